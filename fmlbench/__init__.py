@@ -1,0 +1,41 @@
+"""An event-sourced benchmark harness for ML research agents."""
+
+import importlib
+
+__version__ = "0.1.0"
+__all__ = [
+    "BudgetSpent",
+    "Candidate",
+    "FmlbenchError",
+    "InputError",
+    "Lab",
+    "Step",
+    "connect",
+    "open_lab",
+]
+
+# Imported on first use, so that `fmlbench --help` pays for none of them.
+_MODULES = {
+    "BudgetSpent": "errors",
+    "Candidate": "lab.step",
+    "FmlbenchError": "errors",
+    "InputError": "errors",
+    "Lab": "lab.core",
+    "Step": "lab.step",
+    "connect": "analysis.connection",
+    "open_lab": "lab.session",
+}
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fmlbench.analysis.connection import connect
+    from fmlbench.errors import BudgetSpent, FmlbenchError, InputError
+    from fmlbench.lab.core import Lab
+    from fmlbench.lab.session import open_lab
+    from fmlbench.lab.step import Candidate, Step
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'fmlbench' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"fmlbench.{_MODULES[name]}"), name)

@@ -1,0 +1,176 @@
+"""Finding the tunable numbers in Python code, and moving them sensibly."""
+
+import ast
+import math
+import random
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+Number = int | float
+
+# Numbers under these names are structure, bookkeeping or luck, and no part of the method.
+_NOT_TUNABLE = re.compile(
+    r"(^|_)(axis|axes|dim|dims|ndim|shape|size_?hint|index|idx|seed|state|verbose|verbosity|version"
+    r"|device|workers|jobs|decimals|digits|indent|precision|stacklevel)$"
+)
+_SIZE_OF_A_LAYER = re.compile(r"(hidden|embed\w*|latent|feature|proj\w*|model|out\w*)_dims?$")
+_TUNING_WORD = re.compile(
+    r"(^|_)(lr|rate|weight|decay|epochs?|batch|hidden|units|layers|width|depth|dropout|prob|momentum"
+    r"|temperature|alpha|beta|gamma|lambda|lam|k|steps|iterations|iters?|scale|strength|reg\w*"
+    r"|threshold|margin|neighbou?rs|noise|smoothing)(_|\d|$)"
+)
+_NOT_TUNABLE_CALLS = re.compile(
+    r"(^|_)(print|seed|default_rng|RandomState|Random|exit|reshape|view|permute|transpose|squeeze"
+    r"|unsqueeze|flatten|round|format|log|info|debug|warn|warning|shape|size|zeros|ones|randint)$"
+)
+_LINE_END = re.compile(rb"\r\n|\r|\n")
+
+
+@dataclass(frozen=True)
+class Constant:
+    path: str
+    line: int
+    start: int  # byte offsets in the file
+    end: int
+    name: str
+    value: Number
+    weight: float  # how likely it is to be a hyper-parameter
+
+
+@dataclass(frozen=True)
+class Move:
+    constant: Constant
+    value: Number
+
+    def __str__(self) -> str:
+        old = self.constant
+        place = f"{old.path.rpartition('/')[2]}:{old.line}"
+        return f"{old.name or place} {old.value!r} -> {self.value!r}"
+
+
+def find_constants(files: Mapping[str, str]) -> list[Constant]:
+    """Those that look like hyper-parameters; where none does, every number there is."""
+    found = [each for path, text in sorted(files.items()) for each in _constants_in(path, text)]
+    return [constant for constant in found if constant.weight >= 1] or found
+
+
+def draw_moves(
+    constants: list[Constant], count: int, scale: float, rng: random.Random
+) -> list[Move]:
+    left = list(constants)
+    moves: list[Move] = []
+    while left and len(moves) < count:
+        chosen = rng.choices(left, [constant.weight for constant in left])[0]
+        left.remove(chosen)
+        moves.append(Move(chosen, _moved(chosen, scale, rng)))
+    return moves
+
+
+def apply_moves(files: Mapping[str, str], moves: list[Move]) -> dict[str, str]:
+    """The files that change, with every other byte as it was."""
+    changed: dict[str, bytes] = {}
+    for move in sorted(moves, key=lambda move: -move.constant.start):
+        old = move.constant
+        text = changed.get(old.path) or files[old.path].encode()
+        changed[old.path] = text[: old.start] + repr(move.value).encode() + text[old.end :]
+    return {path: text.decode() for path, text in changed.items()}
+
+
+def _moved(constant: Constant, scale: float, rng: random.Random) -> Number:
+    """A step on a log scale: an integer stays a positive integer, and a fraction a fraction."""
+    value = constant.value
+    factor = math.exp(rng.choice((-1, 1)) * rng.uniform(0.15, 1) * math.log(scale))
+    if isinstance(value, int):
+        moved = max(1, round(value * factor))
+        return moved if moved != value else value + (-1 if factor < 1 and value > 1 else 1)
+    if value == 0:
+        return float(f"{0.01 * factor:.3g}")
+    if 0.5 <= value < 1:  # a momentum or a keep rate: what matters is its distance from 1
+        odds = value / (1 - value) * factor
+        return round(1 - float(f"{1 / (1 + odds):.3g}"), 12)
+    moved_float = float(f"{value * factor:.3g}")
+    return min(moved_float, 0.95) if value < 1 else moved_float
+
+
+@lru_cache(maxsize=64)
+def _constants_in(path: str, text: str) -> tuple[Constant, ...]:
+    if not path.endswith(".py"):
+        return ()
+    code = text.removeprefix("\ufeff")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError):
+        return ()
+    data = text.encode()
+    line_starts = [len(data) - len(code.encode()), *(end.end() for end in _LINE_END.finditer(data))]
+    found = []
+    for node, name, weight in _numbers(tree, "", 1):
+        assert isinstance(node.value, int | float)
+        assert node.end_col_offset is not None
+        line = line_starts[node.lineno - 1]
+        span = line + node.col_offset, line + node.end_col_offset
+        found.append(Constant(path, node.lineno, *span, name, node.value, weight))
+    return tuple(sorted(found, key=lambda constant: constant.start))
+
+
+def _numbers(node: ast.AST, name: str, weight: float) -> Iterator[tuple[ast.Constant, str, float]]:
+    """Each numeric literal, with the name that it is bound to and its weight."""
+    if isinstance(node, ast.Constant):
+        if type(node.value) in (int, float) and abs(node.value) < 1e15:  # type: ignore[arg-type]
+            yield node, name, _weight(node.value, name) * weight  # type: ignore[arg-type]
+    elif not isinstance(node, ast.JoinedStr | ast.Assert | ast.Raise | ast.pattern):
+        for child, bound_to, factor in _children(node):
+            inherited = name if isinstance(node, ast.UnaryOp) else ""
+            yield from _numbers(child, bound_to or inherited, weight * factor)
+
+
+def _children(node: ast.AST) -> Iterator[tuple[ast.AST, str, float]]:
+    names: dict[ast.AST | None, str] = {}
+    match node:
+        case ast.Assign(targets=[target, *_]) | ast.AnnAssign(target=target):
+            names[node.value] = _name_of(target)
+        case ast.keyword(arg=str(argument)):
+            names[node.value] = argument
+        case ast.arguments():
+            positional = reversed([*node.posonlyargs, *node.args])
+            pairs = zip(reversed(node.defaults), positional, strict=False)
+            keyword_only = zip(node.kw_defaults, node.kwonlyargs, strict=True)
+            names = {default: argument.arg for default, argument in [*pairs, *keyword_only]}
+        case ast.Dict():
+            names = {
+                value: _name_of(key) for key, value in zip(node.keys, node.values, strict=True)
+            }
+    for child in ast.iter_child_nodes(node):
+        name = names.get(child, "")
+        yield child, name, 0.01 if _is_structure(node, child, name.lower()) else 1
+
+
+def _is_structure(node: ast.AST, child: ast.AST, name: str) -> bool:
+    match node:
+        case ast.Subscript():
+            return child is node.slice
+        case ast.BinOp(op=ast.Mod() | ast.Pow()) | ast.Compare(ops=[ast.Eq() | ast.NotEq()]):
+            return True
+        case ast.Call(func=function) if _NOT_TUNABLE_CALLS.search(_name_of(function)):
+            return True
+    return bool(_NOT_TUNABLE.search(name)) and not _SIZE_OF_A_LAYER.search(name)
+
+
+def _name_of(node: ast.AST | None) -> str:
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name) | ast.Constant(value=str(name)):
+            return name
+    return ""
+
+
+def _weight(value: Number, name: str) -> float:
+    tuning = _TUNING_WORD.search(name.lower())
+    if value in (0, 1):  # mostly counters, flags and identities
+        return 4 if name.isupper() or (tuning and value == 1 and "prob" not in name) else 0.1
+    if tuning or name.isupper():
+        return 8
+    return 3 if name else 1

@@ -1,0 +1,1 @@
+"""Named queries, embeddings and statistics. Reads the store, and nothing else."""

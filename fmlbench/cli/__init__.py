@@ -1,0 +1,81 @@
+"""The command line. Thin: parse, call, print.
+
+Each command imports what it needs when it runs, which keeps `--help` quick.
+"""
+
+import errno
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from fmlbench import __version__
+from fmlbench.cli import browse, maintain, query, run
+from fmlbench.errors import FmlbenchError
+from fmlbench.terminal import note
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+for command in (
+    run.run,
+    browse.tasks,
+    browse.agents,
+    browse.runs,
+    browse.show,
+    query.query,
+    query.sql,
+    maintain.export,
+    maintain.migrate,
+    maintain.doctor,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"fmlbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    store: Annotated[
+        str | None, typer.Option(metavar="DIR", help="The store, for any command.")
+    ] = None,
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Run ML research agents on real tasks, log every event, and answer in SQL.
+
+    \b
+    Start with:
+      fmlbench run fairness random-search --steps 5
+      fmlbench query performance
+    """
+    if store:
+        os.environ["FMLBENCH_STORE"] = store
+
+
+def main() -> None:
+    try:
+        app(prog_name="fmlbench")
+    except FmlbenchError as error:
+        note(f"Error: {error}")
+        sys.exit(error.exit_status)
+    except OSError as error:
+        cure = (
+            "Free some space." if error.errno == errno.ENOSPC else "Check the path and its rights."
+        )
+        note(f"Error: {error}. {cure}")
+        sys.exit(1)

@@ -1,0 +1,78 @@
+"""`fmlbench tasks`, `agents`, `runs` and `show`."""
+
+import json
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fmlbench.cli import options
+from fmlbench.cli.query import store_to_read
+
+_RUNS = """
+SELECT run_id, task, r.agent, r.model, seed, r.status, steps_executed, r.steps_assigned,
+       baseline_val, best_val, started_at
+FROM runs AS r JOIN performance USING (run_id, task) JOIN step_rates USING (run_id, task)
+ORDER BY started_at
+"""
+
+
+def tasks(format: options.FormatOption = None, output: options.OutputOption = None) -> None:
+    """List the tasks."""
+    from fmlbench.cli.tables import Table, emit
+    from fmlbench.task.loading import load_task, registered_tasks
+
+    specs = {name: load_task(folder).spec for name, folder in registered_tasks().items()}
+    rows = [
+        (name, spec.metric.name, spec.metric.goal, spec.description.strip().partition("\n")[0])
+        for name, spec in specs.items()
+    ]
+    emit(Table(("name", "metric", "goal", "description"), rows), format, output)
+
+
+def agents(format: options.FormatOption = None, output: options.OutputOption = None) -> None:
+    """List the agents, with the parameters that --set changes."""
+    from fmlbench.agents.registry import find_agent, registered_agents
+    from fmlbench.cli.tables import Table, emit
+
+    rows = []
+    for agent in map(find_agent, registered_agents()):
+        defaults = (f"{key}={json.dumps(value)}" for key, value in (agent.defaults or {}).items())
+        rows.append((agent.name, agent.summary, " ".join(defaults)))
+    emit(Table(("name", "description", "parameters"), rows), format, output)
+
+
+def runs(
+    task: options.TaskFilter = None,
+    agent: options.AgentFilter = None,
+    model: options.ModelFilter = None,
+    format: options.FormatOption = None,
+    output: options.OutputOption = None,
+    store: options.StoreOption = None,
+) -> None:
+    """List the runs in the store, oldest first."""
+    from fmlbench.analysis.connection import RunFilter, define_queries
+    from fmlbench.cli.tables import emit
+    from fmlbench.store.views import open_views
+
+    opened = store_to_read(store, output)
+    with open_views(opened, RunFilter(task or (), agent or (), model or ()).run_ids(opened)) as db:
+        define_queries(db, opened, ["performance", "step_rates"], embedder=None)
+        emit(db.sql(_RUNS), format, output)
+
+
+def show(
+    run: Annotated[str, Argument(help="A run's id, the start of one, or latest.")],
+    step: Annotated[int | None, Option(min=0, help="One step; 0 is the baseline.")] = None,
+    store: options.StoreOption = None,
+) -> None:
+    """Show a run's search tree, or one step's idea, diff, output and tokens."""
+    from fmlbench.cli.show import show_run, show_step
+    from fmlbench.store.layout import Store
+    from fmlbench.store.views import find_run, open_views
+
+    opened = Store.open(store)
+    with open_views(opened, [find_run(opened, run)]) as db:
+        if step is None:
+            show_run(db)
+        else:
+            show_step(db, step)

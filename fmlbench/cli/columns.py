@@ -1,0 +1,62 @@
+"""A plain-text table that fits the terminal without hiding a column."""
+
+import textwrap
+from dataclasses import dataclass
+
+from rich.cells import cell_len, set_cell_size
+
+_GAP = "  "
+
+
+@dataclass
+class _Column:
+    name: str
+    cells: list[str]
+    numeric: bool
+
+    def __post_init__(self) -> None:
+        self.width = max(map(cell_len, [self.name, *self.cells]))
+
+    def lines(self) -> list[str]:
+        return [self._fit(text) for text in [self.name, "-" * self.width, *self.cells]]
+
+    def _fit(self, text: str) -> str:
+        spare = self.width - cell_len(text)
+        if spare < 0:
+            return set_cell_size(text, self.width - 1) + "…"
+        return " " * spare + text if self.numeric else text + " " * spare
+
+
+def lay_out(names: list[str], rows: list[list[str]], numeric: list[bool], width: int | None) -> str:
+    """Too wide a table states its constant columns once, then continues in blocks below."""
+    columns = [_Column(name, [row[n] for row in rows], numeric[n]) for n, name in enumerate(names)]
+    if not rows:
+        return textwrap.fill(_GAP.join(names), width or 10**6) + "\n(no rows)\n"
+    if width is None or _width(columns) <= width:
+        return _block(columns)
+    if len(rows) == 1:
+        pad = max(map(cell_len, names))
+        return "".join(f"{column.name:<{pad}}{_GAP}{column.cells[0]}\n" for column in columns)
+
+    key, *others = columns
+    constant = [c for c in others if len(set(c.cells)) == 1 and c.width < width // 2]
+    key.width = min(key.width, width // 2)
+    blocks = [[key]]
+    for column in others:
+        if not any(column is each for each in constant):
+            column.width = min(column.width, max(2, width - key.width - len(_GAP)))
+            if _width([*blocks[-1], column]) > width:
+                blocks.append([key])
+            blocks[-1].append(column)
+    shared = ", ".join(f"{column.name}={column.cells[0]}" for column in constant)
+    caption = textwrap.fill(f"In every row: {shared}", width, break_on_hyphens=False) + "\n"
+    return (caption if constant else "") + "\n".join(map(_block, blocks))
+
+
+def _width(columns: list[_Column]) -> int:
+    return sum(column.width + len(_GAP) for column in columns) - len(_GAP)
+
+
+def _block(columns: list[_Column]) -> str:
+    lines = zip(*(column.lines() for column in columns), strict=True)
+    return "".join(_GAP.join(line).rstrip() + "\n" for line in lines)

@@ -1,0 +1,79 @@
+"""What this machine has and lacks. Looks only: nothing is downloaded or written."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from fmlbench import __version__
+from fmlbench.errors import FmlbenchError
+from fmlbench.lab.machine import hardware
+from fmlbench.places import cache_folder, embedder_names, mirror_folder
+from fmlbench.store.layout import Store
+from fmlbench.task.environment import own_packages
+
+_NEEDED_PACKAGES = ("duckdb", "pyarrow", "torch", "transformers", "uv")
+_LITTLE_ROOM_GIB = 5
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "note", "missing"]
+    subject: str
+    text: str
+
+
+def findings(store: Path | None, embedder: str | None) -> Iterator[Finding]:
+    packages = own_packages()
+    yield Finding("ok", "fmlbench", f"{__version__} on Python {packages['python']}")
+    if absent := [name for name in _NEEDED_PACKAGES if name not in packages]:
+        yield Finding("missing", "packages", f"{', '.join(absent)}: install fmlbench again")
+    else:
+        yield Finding("ok", "packages", ", ".join(f"{n} {packages[n]}" for n in _NEEDED_PACKAGES))
+    git = shutil.which("git")
+    yield Finding("ok", "git", git) if git else Finding("missing", "git", "install it")
+    yield from _machine()
+    try:
+        opened = Store.open(store)
+        runs = len(opened.files(".jsonl") | opened.files(".parquet"))
+        yield _place("store", opened.folder, f"{runs} runs, ")
+    except FmlbenchError as error:
+        yield Finding("missing", "store", str(error))
+    yield _place("cache", cache_folder())
+    if mirror := mirror_folder():
+        there = mirror.is_dir()
+        yield Finding(
+            "ok" if there else "note", "mirror", f"{mirror}{'' if there else ' is absent'}"
+        )
+    yield from map(_embedder, embedder_names(embedder))
+
+
+def _machine() -> Iterator[Finding]:
+    machine = hardware()
+    size = f"{machine['cores']} cores, {machine['memory_gib']} GiB"
+    yield Finding("ok", "cpu", f"{machine['cpu']}; {size}")
+    if isinstance(machine["gpus"], list) and machine["gpus"]:
+        yield Finding("ok", "gpu", ", ".join(map(str, machine["gpus"])))
+    else:
+        yield Finding("note", "gpu", "none found; the small profiles need none")
+
+
+def _place(subject: str, folder: Path, holds: str = "") -> Finding:
+    existing = next(path for path in [folder, *folder.parents] if path.exists())
+    if not os.access(existing, os.W_OK):
+        return Finding("missing", subject, f"{folder} cannot be written; choose another folder")
+    free = shutil.disk_usage(existing).free / 2**30
+    level: Literal["ok", "note"] = "ok" if free >= _LITTLE_ROOM_GIB else "note"
+    return Finding(level, subject, f"{folder} ({holds}{free:.0f} GiB free)")
+
+
+def _embedder(name: str) -> Finding:
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        here = Path(name).is_dir() or isinstance(try_to_load_from_cache(name, "config.json"), str)
+    except ValueError:
+        return Finding("note", "embedder", f"{name} is neither a folder nor a model's name")
+    if here:
+        return Finding("ok", "embedder", f"{name} is on this machine")
+    return Finding("note", "embedder", f"{name} will be downloaded on first use")

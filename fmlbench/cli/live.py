@@ -1,0 +1,118 @@
+"""What the terminal shows while runs go on, and when they end."""
+
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import typer
+from rich import progress as bars
+
+from fmlbench.analysis.connection import define_queries
+from fmlbench.cli.tables import Table, cell_text, emit
+from fmlbench.runner.job import Job, JobEnded, Report, StepReport
+from fmlbench.runner.pool import run_jobs
+from fmlbench.store.layout import Store
+from fmlbench.store.views import open_views
+from fmlbench.terminal import animated, console, duration, note, one_line
+
+_SUMMARY = """
+SELECT run_id, seed, r.status, stop_reason, steps_executed AS steps, steps_valid AS valid,
+       baseline_val, best_val, best_step, r.baseline_test, selected_test
+FROM runs AS r JOIN performance USING (run_id) JOIN step_rates USING (run_id)
+ORDER BY seed
+"""
+_INTERRUPTED = 130
+
+
+def follow(jobs: Sequence[Job], at_once: int, store_option: Path | None) -> None:
+    """Run the jobs, then print a summary and exit with the worst status."""
+    display = _Display(several=len(jobs) > 1)
+    try:
+        run_jobs(jobs, at_once, display.hear)
+    except KeyboardInterrupt:
+        display.exit_status = _INTERRUPTED
+    finally:
+        display.close()
+    if display.exit_status == _INTERRUPTED:
+        note("Interrupted. Every step that ended is in the store.")
+    if display.run_ids:
+        _summarise(jobs[0].store, display.run_ids)
+        where = f" --store {shlex.quote(str(store_option))}" if store_option else ""
+        note(f"\nNext: fmlbench show {display.run_ids[-1]}{where}")
+        note(f"      fmlbench query performance{where}")
+    raise typer.Exit(display.exit_status)
+
+
+def _summarise(store: Store, run_ids: list[str]) -> None:
+    with open_views(store, run_ids) as db:
+        define_queries(db, store, ["performance", "step_rates"], embedder=None)
+        note("")
+        emit(Table.of(db.sql(_SUMMARY)))
+
+
+class _Display:
+    """A line for each step and, on a terminal, a bar for each run below the lines."""
+
+    def __init__(self, several: bool) -> None:
+        self.run_ids: list[str] = []
+        self.exit_status = 0
+        self._several = several
+        self._errors: set[str] = set()
+        self._bars: dict[str, bars.TaskID] = {}
+        self._progress = bars.Progress(
+            bars.SpinnerColumn(),
+            bars.TextColumn("{task.description}"),
+            bars.BarColumn(bar_width=20),
+            bars.MofNCompleteColumn(),
+            bars.TextColumn("{task.fields[state]}"),
+            console=console(),
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),
+            refresh_per_second=4,
+            disable=not animated(),
+        )
+
+    def hear(self, report: Report) -> None:
+        if isinstance(report, JobEnded):
+            self._job_ended(report)
+        else:
+            self._step_ended(report)
+
+    def _step_ended(self, report: StepReport) -> None:
+        left = f", {duration(report.seconds_left)} left" if report.seconds_left else ""
+        state = f"best {cell_text(report.best)}{left}"
+        if report.run_id not in self.run_ids:
+            self.run_ids.append(report.run_id)
+            note(f"Run {report.run_id}: {report.title}")
+            self._bars[report.run_id] = self._progress.add_task(
+                report.run_id, total=report.steps_assigned, state=state
+            )
+            self._progress.start()
+        self._progress.update(self._bars[report.run_id], completed=report.steps_done, state=state)
+        assigned = str(report.steps_assigned)
+        line = (
+            f"{report.run_id if self._several else ''}  "
+            f"step {report.step:>{len(assigned)}}/{assigned}  {report.status:<9} "
+            f"{cell_text(report.score):>7}  "
+        )
+        if animated():
+            room = max(10, shutil.get_terminal_size().columns - len(line) - 1)
+            note(line + one_line(report.remark, room))
+        else:
+            note(f"{line}({state})  {one_line(report.remark, 120)}")
+
+    def _job_ended(self, ended: JobEnded) -> None:
+        if ended.run_id in self._bars:
+            self._progress.remove_task(self._bars.pop(ended.run_id))
+        if not self._bars:
+            self.close()  # the next run's set-up draws bars of its own
+        if ended.error and str(ended.error) not in self._errors:
+            self._errors.add(str(ended.error))
+            self.exit_status = max(self.exit_status, ended.error.exit_status)
+            note(f"Error: {ended.error}")
+
+    def close(self) -> None:
+        if animated():
+            self._progress.stop()

@@ -1,0 +1,80 @@
+"""`fmlbench run`."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from fmlbench.cli.options import StoreOption
+from fmlbench.errors import InputError
+
+
+def run(
+    task: Annotated[str, Argument(help="A name from `fmlbench tasks`, or a task's folder.")],
+    agent: Annotated[str, Argument(help="A name from `fmlbench agents`, or file.py:function.")],
+    steps: Annotated[int, Option(min=0, help="Steps for each run.")] = 100,
+    rounds: Annotated[int, Option(min=1, max=10_000, help="Independent runs.")] = 1,
+    seed: Annotated[int, Option(min=0, help="Round r, from 0, uses seed + r.")] = 0,
+    jobs: Annotated[int, Option(min=1, help="Runs at once.")] = 1,
+    workers: Annotated[int, Option(min=1, help="Candidates of one run at once.")] = 1,
+    model: Annotated[
+        str | None, Option(metavar="PROVIDER/NAME", help="The agent's model, for the tables.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="A parameter of the agent. Repeatable."),
+    ] = None,
+    profile: Annotated[str, Option(help="The task's size: small or full.")] = "small",
+    feedback: Annotated[
+        Literal["val", "test"], Option(help="The score that the agent sees.")
+    ] = "val",
+    name: Annotated[
+        str | None, Option(metavar="LABEL", help="The agent's name in the tables.")
+    ] = None,
+    study: Annotated[str | None, Option(metavar="LABEL", help="A label to group runs by.")] = None,
+    store: StoreOption = None,
+) -> None:
+    """Run an agent on a task."""
+    from fmlbench.agents.registry import find_agent
+    from fmlbench.cli.live import follow
+    from fmlbench.lab.options import RunOptions
+    from fmlbench.lab.ready import make_ready
+    from fmlbench.runner.job import Job
+    from fmlbench.store.layout import Store
+    from fmlbench.task.loading import find_task
+
+    opened, found_task, found_agent = Store.open(store), find_task(task), find_agent(agent)
+    params = found_agent.resolve_params(dict(map(_parse_setting, settings or [])))
+    rounds_options = [
+        RunOptions.checked(
+            agent=name or found_agent.name,
+            agent_source=found_agent.source,
+            agent_hash=found_agent.code_hash,
+            params=params,
+            model=model,
+            steps=steps,
+            seed=seed + number,
+            round=number,
+            profile=profile,
+            feedback=feedback,
+            workers=workers,
+            study=study,
+        )
+        for number in range(rounds)
+    ]
+    make_ready(found_task, profile)  # once, with progress shown, rather than by each job
+    follow([Job(opened, found_task.folder, each) for each in rounds_options], jobs, store)
+
+
+def _parse_setting(setting: str) -> tuple[str, Any]:
+    """A value is JSON where it reads as such, and text otherwise."""
+    key, equals, text = (part.strip() for part in setting.partition("="))
+    if not key or not equals:
+        raise InputError(f"--set takes KEY=VALUE, not {setting!r}.")
+    spelled = {"True": "true", "False": "false"}.get(text, text)
+    if text[:1] == "." and text[1:].isdigit():
+        spelled = "0" + text
+    try:
+        return key, json.loads(spelled, parse_constant=str)
+    except ValueError:
+        return key, text

@@ -1,0 +1,110 @@
+"""One run's search tree, and one step in full. The connection holds that run alone."""
+
+import shutil
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from types import SimpleNamespace
+
+import typer
+
+from fmlbench.cli.tables import cell_text
+from fmlbench.errors import InputError
+from fmlbench.store.views import Connection
+from fmlbench.terminal import duration, one_line, printable
+
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def _rows(db: Connection, query: str, *values: object) -> list[SimpleNamespace]:
+    names = [column[0] for column in db.execute(query, values).description]
+    return [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in db.fetchall()]
+
+
+def _say(text: str = "", colour: str | None = None, bold: bool = False) -> None:
+    typer.secho(printable(text), fg=colour, bold=bold or None)
+
+
+def show_run(db: Connection) -> None:
+    runs = _rows(db, "FROM runs")
+    if not runs:
+        raise InputError("That run's log holds no readable event.")
+    run = runs[0]
+    steps = _rows(db, "FROM steps_and_baselines ORDER BY step")
+    sign = 1 if run.goal == "max" else -1
+    valid = (step for step in steps if step.val_score is not None)
+    best = max(valid, key=lambda step: sign * step.val_score, default=None)
+
+    agent = f"{run.agent} with {run.model}" if run.model else run.agent
+    _say(f"Run {run.run_id}: {agent} on {run.task} ({run.profile}), seed {run.seed}", bold=True)
+    ending = f"{run.status} ({run.stop_reason})" if run.stop_reason else run.status
+    taken = sum(step.step > 0 for step in steps)
+    _say(f"{ending}; {taken} of {run.steps_assigned} steps in {duration(run.seconds or 0)}")
+    _say(f"{run.metric}: {'higher' if sign > 0 else 'lower'} is better; * is the best on val\n")
+
+    tree = list(_tree(steps))
+    pad = max([4, *(len(branch) for branch, _ in tree)])
+    room = shutil.get_terminal_size().columns - pad - 33 if sys.stdout.isatty() else 200
+    _say(f"{'step':<{pad}}    {'status':<9} {'val':>8} {'test':>8} idea", bold=True)
+    for branch, step in tree:
+        _say(
+            f"{branch:<{pad}} {'*' if step is best else ' '}  {step.status:<9} "
+            f"{cell_text(step.val_score):>8} {cell_text(step.test_score):>8} "
+            f"{one_line(step.idea or '', max(room, 12))}",
+            "green" if step is best else None if step.valid else "red",
+        )
+    if run.error:
+        _say(f"\n{run.error.rstrip()}", "red")
+
+
+def _tree(steps: list[SimpleNamespace]) -> Iterator[tuple[str, SimpleNamespace]]:
+    """Parents before children. The largest subtree continues its parent's line, as in a git
+    graph, so that a long chain of steps does not drift off the screen."""
+    numbers = {step.step for step in steps}
+    children = defaultdict(list)
+    size = dict.fromkeys(numbers, 1)
+    for step in reversed(steps):
+        parent = step.parent_step if step.parent_step in numbers else None
+        children[parent].append(step)
+        if parent is not None:
+            size[parent] += size[step.step]
+    pending = [("", "", root) for root in children[None]]
+    while pending:
+        lead, indent, step = pending.pop()
+        yield f"{lead}{step.step}", step
+        by_size = sorted(children[step.step], key=lambda child: (size[child.step], child.step))
+        if by_size:
+            *side, trunk = by_size
+            pending.append((indent, indent, trunk))
+            side.sort(key=lambda child: -child.step)
+            pending += [(indent + "├─", indent + "│ ", child) for child in side]
+
+
+def show_step(db: Connection, number: int) -> None:
+    steps = _rows(db, "FROM steps_and_baselines WHERE step = ?", number)
+    if not steps:
+        last = _rows(db, "SELECT max(step) AS step FROM steps_and_baselines")[0].step
+        raise InputError(f"This run has no step {number}. Its last is {last}.")
+    step = steps[0]
+    origin = "" if step.parent_step is None else f", from step {step.parent_step}"
+    _say(f"Step {number} of run {step.run_id}{origin}: {step.status}", bold=True)
+    if step.reason:
+        _say(step.reason, "red")
+    _say(f"Idea: {step.idea or '-'}")
+    for score in _rows(db, "FROM scores WHERE step = ? ORDER BY split DESC, metric", number):
+        _say(f"{score.split:<4} {score.metric}: {cell_text(score.value)}")
+    for call in _rows(db, "FROM llm_calls WHERE step = ? ORDER BY seq", number):
+        tokens = f"{cell_text(call.input_tokens)} in, {cell_text(call.output_tokens)} out"
+        _say(f"Tokens: {tokens}; {cell_text(call.cost_usd)} USD; {cell_text(call.model)}")
+    if step.unchanged:
+        _say("The code is the same as its parent's.")
+    for edit in _rows(db, "FROM edits WHERE step = ? ORDER BY path", number):
+        _say()
+        for line in (edit.diff or f"{edit.change} {edit.path}").rstrip("\n").split("\n"):
+            _say(line.removesuffix("\r"), _DIFF_COLOURS.get(line[:1]))
+    for command in _rows(db, "FROM commands WHERE step = ? ORDER BY seq", number):
+        ending = f"limit: {command.limit_hit}" if command.limit_hit else f"exit {command.exit_code}"
+        _say(f"\n$ {command.command}  ({ending}, {duration(command.seconds or 0)})", bold=True)
+        for stream in (command.stdout, command.stderr):
+            if stream:
+                _say(stream.rstrip())

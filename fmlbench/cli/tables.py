@@ -1,0 +1,181 @@
+"""A result in each output format. Text stays text in every one."""
+
+import csv
+import io
+import json
+import math
+import re
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fmlbench.cli.options import Format
+from fmlbench.errors import InputError
+from fmlbench.terminal import printable
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+_BY_ENDING: dict[str, Format] = {
+    ".csv": "csv",
+    ".json": "json",
+    ".md": "markdown",
+    ".parquet": "parquet",
+    ".tex": "latex",
+}
+_LATEX_ESCAPES = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+    @classmethod
+    def of(cls, relation: "DuckDBPyRelation") -> "Table":
+        return cls(relation.columns, relation.fetchall())
+
+    def is_numeric(self, column: int) -> bool:
+        values = (row[column] for row in self.rows if row[column] is not None)
+        return all(type(value) in (int, float, Decimal) for value in values)
+
+
+def emit(
+    result: "Table | DuckDBPyRelation", format: Format | None = None, output: Path | None = None
+) -> None:
+    format = format or (_BY_ENDING.get(output.suffix.lower()) if output else None) or "table"
+    if output and not output.parent.is_dir():
+        raise InputError(f"Cannot write {output}: the folder {output.parent} does not exist.")
+    if format == "parquet":
+        if output is None and sys.stdout.isatty():
+            raise InputError("Parquet is binary. Add --output FILE.")
+        data = _parquet(result)
+    else:
+        table = result if isinstance(result, Table) else Table.of(result)
+        on_screen = output is None and sys.stdout.isatty()
+        if format == "table":
+            text = _plain(table, shutil.get_terminal_size().columns if on_screen else None)
+        else:
+            text = _WRITERS[format](table)
+        data = (printable(text) if on_screen else text).encode(errors="replace")
+    if output:
+        output.write_bytes(data)
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+
+
+def cell_text(value: Any) -> str:
+    """A value for people to read: four decimals, or as many as a small number needs."""
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        if 0 < abs(value) < 0.001 or abs(value) >= 1e12:
+            return f"{value:.2e}"
+        return f"{value:.4f}" if abs(value) < 1000 else f"{value:.1f}"
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "seconds")
+    return printable(str(value)).replace("\n", "\\n").replace("\t", " ")
+
+
+def _plain(table: Table, width: int | None) -> str:
+    from fmlbench.cli.columns import lay_out
+
+    cells = [[cell_text(value) for value in row] for row in table.rows]
+    numeric = [table.is_numeric(column) for column in range(len(table.columns))]
+    return lay_out([cell_text(name) for name in table.columns], cells, numeric, width)
+
+
+def _csv(table: Table) -> str:
+    def cell(value: Any) -> Any:
+        # A spreadsheet would run such a cell as a formula.
+        risky = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r"))
+        return f"'{value}" if risky else value
+
+    text = io.StringIO()
+    csv.writer(text).writerows(map(cell, row) for row in [table.columns, *table.rows])
+    return text.getvalue()
+
+
+def _json(table: Table) -> str:
+    def plain(value: Any) -> Any:
+        if isinstance(value, float | Decimal):
+            return float(value) if math.isfinite(value) else None
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        if isinstance(value, dict):
+            return {str(key): plain(item) for key, item in value.items()}
+        if isinstance(value, datetime):
+            return value.isoformat()
+        return value if isinstance(value, str | int | None) else str(value)
+
+    keys = _distinct(table.columns)
+    objects = (json.dumps(dict(zip(keys, map(plain, row), strict=True))) for row in table.rows)
+    return "[" + ",\n ".join(objects) + "]\n"
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    distinct: list[str] = []
+    for name in names:
+        while name in distinct:
+            name += "_1"
+        distinct.append(name)
+    return distinct
+
+
+def _markdown(table: Table) -> str:
+    def line(values: Sequence[Any]) -> str:
+        special = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"  # _ within a word is harmless
+        return "| " + " | ".join(re.sub(special, r"\\\g<0>", cell_text(v)) for v in values) + " |\n"
+
+    rule = "|".join("--:" if table.is_numeric(n) else "---" for n in range(len(table.columns)))
+    return line(table.columns) + f"|{rule}|\n" + "".join(map(line, table.rows))
+
+
+def _latex(table: Table) -> str:
+    def cell(value: Any) -> str:
+        text = "--" if value is None else cell_text(value).translate(_LATEX_ESCAPES)
+        return f"$-${text[1:]}" if isinstance(value, int | float) and value < 0 else text
+
+    def line(values: Sequence[Any]) -> str:
+        return " & ".join(map(cell, values)) + " \\\\\n"
+
+    alignment = "".join("r" if table.is_numeric(n) else "l" for n in range(len(table.columns)))
+    return (
+        f"\\begin{{tabular}}{{{alignment}}}\n\\hline\n{line(table.columns)}\\hline\n"
+        f"{''.join(map(line, table.rows))}\\hline\n\\end{{tabular}}\n"
+    )
+
+
+def _parquet(result: "Table | DuckDBPyRelation") -> bytes:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    if isinstance(result, Table):
+        names = result.columns
+        arrow = pa.table({name: [row[n] for row in result.rows] for n, name in enumerate(names)})
+    else:
+        arrow = result.to_arrow_table()
+    data = io.BytesIO()
+    pq.write_table(arrow.rename_columns(_distinct(arrow.column_names)), data)
+    return data.getvalue()
+
+
+_WRITERS: dict[str, Callable[[Table], str]] = {
+    "csv": _csv,
+    "json": _json,
+    "latex": _latex,
+    "markdown": _markdown,
+}

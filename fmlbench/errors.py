@@ -1,0 +1,45 @@
+"""Errors that reach the user as one message, with no traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class FmlbenchError(Exception):
+    """The work failed. The message names the cause and the cure."""
+
+    exit_status = 1
+
+
+class InputError(FmlbenchError):
+    """The call or an input file is wrong."""
+
+    exit_status = 2
+
+
+class BudgetSpent(BaseException):
+    """The agent asked for more than its budget allows; the run ends as `finished`.
+
+    Not an `Exception`, so that an agent's `except Exception` cannot loop on it for ever.
+    """
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class RunStopped(BaseException):
+    """The harness cannot go on. Passes through the agent's code as `BudgetSpent` does."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str], otherwise: str = "") -> InputError:
+    message = f"Unknown {kind} {name!r}. {suggest(name, known)} {otherwise}"
+    return InputError(message.strip())
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    choices = sorted(known)
+    if nearest := get_close_matches(name.lower(), choices):
+        return f"Did you mean {' or '.join(nearest)}?"
+    if not choices:
+        return "There are none."
+    return f"Choose from: {', '.join(choices[:30])}{', ...' if len(choices) > 30 else '.'}"

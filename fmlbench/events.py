@@ -1,0 +1,198 @@
+"""The event types: the one source of the log's schema.
+
+Every field is a typed column of the log, and fields of one name share a column. A change of
+meaning raises the event's `version` and comes with a migration; a stored event never changes.
+"""
+
+import re
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, JsonValue, field_validator
+from sqlmodel import SQLModel
+
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+Goal = Literal["max", "min"]
+Split = Literal["val", "test"]
+RunStatus = Literal["finished", "interrupted", "failed"]
+StepStatus = Literal["ok", "crashed", "timeout", "no_result", "violation", "rejected"]
+
+# Bulky or identifying. The chain covers their digest, so a log without them still verifies.
+TRANSCRIPT_FIELDS = frozenset(
+    {"error", "feedback_text", "host", "request", "response", "result", "settings"}
+    | {"stderr", "stdout"}
+)
+# Any JSON value, stored as its text.
+JSON_FIELDS = frozenset(
+    {"hardware", "packages", "params", "request", "result", "settings"}
+    | {"task_files", "task_packages", "task_spec"}
+)
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _without_surrogates(value: Any) -> Any:
+    """A lone surrogate is legal in a Python string, but in neither UTF-8 nor Arrow."""
+    if isinstance(value, str):
+        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    if isinstance(value, dict):
+        return {_without_surrogates(key): _without_surrogates(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_surrogates(item) for item in value]
+    return value
+
+
+class Event(SQLModel):
+    model_config = {"frozen": True, "extra": "forbid", "allow_inf_nan": False}
+
+    type: ClassVar[str]
+    version: ClassVar[int] = 1
+
+    step: Count | None = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _storable(cls, value: Any) -> Any:
+        return _without_surrogates(value)
+
+
+class RunStarted(Event):
+    """All that was decided before the first step. What a run did not record is None."""
+
+    type = "run_started"
+
+    task: str
+    agent: str
+    metric: str
+    goal: Goal
+    origin: str = "native"
+    study: str | None = None
+    task_version: str | None = None
+    profile: str | None = None
+    agent_hash: str | None = None
+    params: JsonValue = None
+    model: str | None = None
+    round: Count | None = None
+    seed: Count | None = None
+    steps_assigned: Count | None = None
+    max_seconds: float | None = None
+    max_tokens: Count | None = None
+    max_cost_usd: float | None = None
+    metric_best: float | None = None
+    metric_worst: float | None = None
+    worst_is_baseline: bool = False
+    scoring: Literal["trusted", "self_reported"] | None = None
+    sandbox: str | None = None
+    agent_isolation: Literal["in_process", "sandboxed"] | None = None
+    feedback: Split | None = None
+    settings: JsonValue = None
+    task_spec: JsonValue = None
+    task_files: JsonValue = None
+    task_packages: JsonValue = None
+    packages: JsonValue = None
+    hardware: JsonValue = None
+    host: str | None = None
+
+
+class BaselineFile(Event):
+    """An editable file as the task ships it. With the edits, it rebuilds any step's code."""
+
+    type = "baseline_file"
+
+    path: str
+    content: str
+
+
+class StepStarted(Event):
+    """An idea. Step 0 is the baseline."""
+
+    type = "step_started"
+
+    parent_step: Count | None = None
+    idea: str | None = None
+    proposal_hash: str | None = None
+    rng_position: Count | None = None
+
+
+class FileEdited(Event):
+    type = "file_edited"
+
+    path: str
+    change: Literal["add", "modify", "delete"]
+    diff: str
+    content: str | None
+
+
+class EditRefused(Event):
+    """One file of a rejected step; `reason` is set on those that were at fault."""
+
+    type = "edit_refused"
+
+    path: str
+    content: str | None
+    reason: str | None
+
+
+class CommandRan(Event):
+    type = "command_ran"
+
+    stage: str
+    command: str
+    exit_code: int | None = None
+    limit_hit: Literal["timeout", "memory", "output", "max_time"] | None = None
+    seconds: float | None = None
+    cpu_seconds: float | None = None
+    max_rss_bytes: Count | None = None
+    stdout: str | None = None
+    stderr: str | None = None
+    dropped_bytes: Count | None = None
+
+
+class ModelCalled(Event):
+    """Cached tokens are part of `input_tokens`, reasoning tokens of `output_tokens`."""
+
+    type = "model_called"
+
+    model: str | None = None
+    input_tokens: Count | None = None
+    cached_input_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
+    output_tokens: Count | None = None
+    reasoning_tokens: Count | None = None
+    cost_usd: Annotated[float, Field(ge=0)] | None = None
+    seconds: float | None = None
+    request: JsonValue = None
+    response: str | None = None
+
+
+class Scored(Event):
+    type = "scored"
+
+    split: Split
+    metric: str
+    value: float
+
+
+class StepEnded(Event):
+    """Makes the step count. `feedback_text` is the output as the agent saw it."""
+
+    type = "step_ended"
+
+    status: StepStatus
+    reason: str | None = None
+    val_score: float | None = None
+    test_score: float | None = None
+    code_hash: str | None = None
+    unchanged: bool | None = None
+    seconds: float | None = None
+    feedback_text: str | None = None
+
+
+class RunEnded(Event):
+    type = "run_ended"
+
+    status: RunStatus
+    stop_reason: str | None = None
+    error: str | None = None
+
+
+EVENT_TYPES: dict[str, type[Event]] = {kind.type: kind for kind in Event.__subclasses__()}

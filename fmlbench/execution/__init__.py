@@ -1,0 +1,1 @@
+"""Work trees and processes. Knows nothing of tasks or agents."""

@@ -1,0 +1,116 @@
+"""The one interface through which a task's commands run."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from fmlbench.errors import FmlbenchError
+
+# All that a command inherits. Keys, tokens and proxies are not among them.
+_INHERITED = (
+    "CUDA_DEVICE_ORDER",
+    "CUDA_HOME",
+    "CUDA_VISIBLE_DEVICES",
+    "LD_LIBRARY_PATH",
+    "MKL_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_CORETYPE",
+    "OPENBLAS_NUM_THREADS",
+)
+_FIXED = {
+    "LANG": "C.UTF-8",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONHASHSEED": "0",
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONUTF8": "1",
+}
+
+Limit = Literal["timeout", "memory", "output", "max_time"]
+
+
+@dataclass(frozen=True)
+class Command:
+    line: str
+    folder: Path
+    env: Mapping[str, str]
+    timeout: float
+
+
+@dataclass(frozen=True)
+class Finished:
+    """Of a long output, the start and the end. A signal's number shows as a negative exit code."""
+
+    exit_code: int
+    limit_hit: Limit | None
+    seconds: float
+    cpu_seconds: float
+    max_rss_bytes: int
+    stdout: str
+    stderr: str
+    dropped_bytes: int
+
+    @property
+    def succeeded(self) -> bool:
+        return self.exit_code == 0 and self.limit_hit is None
+
+
+class CutOff(FmlbenchError):
+    """The command was stopped from outside, so its outcome says nothing about it."""
+
+
+def allowed_environment(bin_folder: Path, home: Path) -> dict[str, str]:
+    inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    path = os.pathsep.join([str(bin_folder), os.environ.get("PATH", os.defpath)])
+    return inherited | _FIXED | {"PATH": path, "HOME": str(home), "TMPDIR": str(home)}
+
+
+class Processes:
+    """Runs one command at a time, through a warden process that outlives none of them."""
+
+    def __init__(self) -> None:
+        self._warden = subprocess.Popen(
+            [sys.executable, "-P", "-m", "fmlbench.execution.warden"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+
+    def run(self, command: Command) -> Finished:
+        assert self._warden.stdin
+        assert self._warden.stdout
+        request = {
+            "argv": ["/bin/sh", "-c", command.line],
+            "folder": str(command.folder),
+            "env": dict(command.env),
+            "timeout": command.timeout,
+        }
+        try:
+            self._warden.stdin.write(json.dumps(request).encode() + b"\n")
+            self._warden.stdin.flush()
+            reply = self._warden.stdout.readline()
+        except (BrokenPipeError, ValueError):
+            reply = b""
+        if not reply.endswith(b"\n"):
+            raise CutOff(f"`{command.line}` was stopped from outside.")
+        answer = json.loads(reply)
+        if "failure" in answer:
+            raise CutOff(f"Could not start `{command.line}`: {answer['failure']}")
+        return Finished(**answer)
+
+    def stop(self) -> None:
+        """End the running command, if any. Safe to call from another thread."""
+        self._warden.terminate()
+
+    def close(self) -> None:
+        self.stop()
+        self._warden.wait()
+        for pipe in (self._warden.stdin, self._warden.stdout):
+            with contextlib.suppress(OSError):
+                assert pipe
+                pipe.close()

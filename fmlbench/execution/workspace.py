@@ -1,0 +1,115 @@
+"""One worker's folders, made clean again before each step.
+
+Copying a large source for each step is slow, so the tree is kept and repaired. `git clean` is not
+enough for that: it spares whatever is named `.git`, and it trusts a file's modification time, which
+a candidate can set. A file's change time cannot be set, so the repair goes by that.
+"""
+
+import contextlib
+import itertools
+import os
+import stat
+from collections.abc import Mapping
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from fmlbench.execution.snapshot import Snapshot
+
+_Stamp = tuple[int, int, int]
+
+
+class Workspace:
+    def __init__(self, home: Path, snapshot: Snapshot) -> None:
+        home.mkdir(parents=True, exist_ok=True)
+        # Numbered places, so that the next run clears away what a killed one left.
+        for number in itertools.count():
+            self._lock = FileLock(home / f"{number}.lock", thread_local=False)
+            with contextlib.suppress(Timeout):
+                self._lock.acquire(blocking=False)
+                break
+        self.folder = home / str(number)
+        self.tree = self.folder / "repo"
+        self.out = self.folder / "out"
+        self.tmp = self.folder / "tmp"
+        self._snapshot = snapshot
+        self._paths = snapshot.paths
+        self._folders = {str(up) for path in self._paths for up in Path(path).parents}
+        self._stamps: dict[str, _Stamp] = {}
+        remove(self.folder)
+        self.tree.mkdir(parents=True)
+
+    def lay_out(self, files: Mapping[str, str | None]) -> None:
+        """Leave the source with `files` over it (None deletes), and empty `out` and `tmp`."""
+        for folder in (self.out, self.tmp):
+            remove(folder)
+            folder.mkdir()
+        intact: set[str] = set()
+        self._prune(str(self.tree), "", intact)
+        if missing := [path for path in self._paths if path not in intact and path not in files]:
+            self._snapshot.check_out(self.tree, missing)
+            self._stamps |= {path: _stamp(os.lstat(self.tree / path)) for path in missing}
+        for path, text in sorted(files.items(), key=lambda item: item[1] is not None):
+            target = self.tree / path
+            remove(target)
+            if text is not None:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(text.encode())
+                target.chmod(0o755 if self._snapshot.is_executable(path) else 0o644)
+
+    def _prune(self, folder: str, prefix: str, intact: set[str]) -> None:
+        _wipe_attributes(folder)
+        with os.scandir(folder) as entries:
+            for entry in list(entries):
+                path = prefix + entry.name
+                if entry.is_dir(follow_symlinks=False) and path in self._folders:
+                    self._prune(entry.path, path + "/", intact)
+                elif self._stamps.get(path) == _stamp(entry.stat(follow_symlinks=False)):
+                    intact.add(path)
+                else:
+                    remove(Path(entry.path))
+
+    def close(self) -> None:
+        remove(self.folder)
+        self._lock.release()
+
+
+def _stamp(status: os.stat_result) -> _Stamp:
+    return status.st_ino, status.st_ctime_ns, status.st_size
+
+
+def _wipe_attributes(folder: str) -> None:
+    """A folder outlives the step, and its attributes could carry a message to the next."""
+    os.chmod(folder, 0o755)
+    os.utime(folder)
+    with contextlib.suppress(OSError, AttributeError):  # not every system has them
+        for name in os.listxattr(folder):
+            if name.startswith("user."):
+                os.removexattr(folder, name)
+
+
+def remove(path: Path) -> None:
+    """Remove whatever is there, however deep or write-protected, following no link."""
+    try:
+        mode = path.lstat().st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    if not stat.S_ISDIR(mode):
+        path.unlink()
+        return
+    path.chmod(0o700)
+    # Subfolders are hoisted rather than entered, so that no depth overflows a path or the stack.
+    while children := list(path.iterdir()):
+        for child in children:
+            if not stat.S_ISDIR(child.lstat().st_mode):
+                child.unlink()
+                continue
+            child.chmod(0o700)
+            for entry in list(os.scandir(child)):
+                if entry.is_dir(follow_symlinks=False):
+                    os.chmod(entry.path, 0o700)
+                    os.rename(entry.path, path / os.urandom(8).hex())
+                else:
+                    os.unlink(entry.path)
+            child.rmdir()
+    path.rmdir()

@@ -1,0 +1,1 @@
+"""The Lab: the only way for an agent to act, and the only writer of a run's events."""

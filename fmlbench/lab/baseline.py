@@ -1,0 +1,48 @@
+"""The baseline: measured where the run runs, and cached."""
+
+import json
+from pathlib import Path
+
+from fmlbench.errors import FmlbenchError
+from fmlbench.events import EVENT_TYPES, BaselineFile, CommandRan, Event, StepStarted
+from fmlbench.lab.evaluator import Evaluator, Outcome
+from fmlbench.lab.machine import hardware
+from fmlbench.lab.ready import ReadyTask
+from fmlbench.lab.records import ending_events
+from fmlbench.lab.workers import Workers
+from fmlbench.task.cache import built_once
+from fmlbench.terminal import progress
+
+IDEA = "baseline"
+
+
+def baseline_events(task: ReadyTask, seed: int, workers: Workers) -> list[Event]:
+    """The events of step 0."""
+
+    def measure(evaluator: Evaluator, folder: Path) -> None:
+        commands: list[CommandRan] = []
+        with progress(f"Measuring the baseline of {task.spec.name} with seed {seed}"):
+            outcome = evaluator.evaluate(0, task.editable_files, commands.append)
+        if outcome.val.status != "ok":
+            raise _broken_baseline(task, outcome, commands[-1])
+        events = [*commands, *ending_events(0, task.editable_files, outcome)]
+        stored = [[event.type, event.model_dump()] for event in events]
+        (folder / "events.json").write_text(json.dumps(stored))
+
+    key = [task.version, task.profile, seed, task.environment.packages, hardware()]
+    folder = built_once("baselines", key, lambda to: workers.map(measure, [to])[0])
+    measured = json.loads((folder / "events.json").read_text())
+    return [
+        StepStarted(step=0, idea=IDEA),
+        *(BaselineFile(step=0, path=p, content=text) for p, text in task.editable_files.items()),
+        *(EVENT_TYPES[kind](**fields) for kind, fields in measured),
+    ]
+
+
+def _broken_baseline(task: ReadyTask, outcome: Outcome, last: CommandRan) -> FmlbenchError:
+    printed = f"{last.stdout}{last.stderr}".strip()[-3000:]
+    return FmlbenchError(
+        f"The unchanged code of {task.spec.name} gives no score, so there is nothing to improve "
+        f"on. Fix the task first. {outcome.val.status}: {outcome.val.reason}."
+        + (f"\n`{last.command}` printed:\n{printed}" if printed else "")
+    )

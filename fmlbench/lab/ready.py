@@ -1,0 +1,149 @@
+"""A task made ready to run: source frozen, environment built, data prepared."""
+
+import json
+import os
+import shutil
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from fmlbench.errors import FmlbenchError, InputError, suggest, unknown_name
+from fmlbench.execution.process import Command, Processes, allowed_environment
+from fmlbench.execution.snapshot import Snapshot
+from fmlbench.execution.workspace import Workspace
+from fmlbench.lab.edits import MAX_FILE_BYTES
+from fmlbench.places import cache_folder
+from fmlbench.task.cache import built_once
+from fmlbench.task.downloads import fetch_data
+from fmlbench.task.environment import PythonEnvironment, set_up_environment
+from fmlbench.task.loading import Task
+from fmlbench.task.source import SourceFiles, collect_source, is_editable
+from fmlbench.task.spec import Script, TaskSpec
+from fmlbench.task.version import version_of, version_parts
+from fmlbench.terminal import progress
+
+
+@dataclass(frozen=True)
+class ReadyTask:
+    folder: Path
+    spec: TaskSpec
+    profile: str
+    version_parts: dict[str, str]
+    snapshot: Snapshot
+    editable_files: dict[str, str]
+    environment: PythonEnvironment
+    data: Path
+
+    @property
+    def version(self) -> str:
+        return version_of(self.version_parts)
+
+    def workspace(self) -> Workspace:
+        return Workspace(cache_folder() / "work", self.snapshot)
+
+    def variables(self, home: Path) -> dict[str, str]:
+        return _variables(self.spec, self.profile, self.environment, self.data, home)
+
+
+def make_ready(task: Task, profile: str) -> ReadyTask:
+    if profile not in task.spec.profiles:
+        raise unknown_name("profile", profile, task.spec.profiles)
+    source = collect_source(task)
+    editable_files = _editable_files(task.spec, source)
+    parts = version_parts(task, source)
+    frozen = built_once("sources", source.digest, lambda to: Snapshot.write(to, source.files))
+    snapshot = Snapshot(frozen)
+    environment = set_up_environment(task)
+
+    def prepare(folder: Path) -> None:
+        _fetch_all(task.spec, profile, folder / ("raw" if task.spec.prepare else "data"))
+        if task.spec.prepare:
+            (folder / "data").mkdir()
+            _run_preparation(task, task.spec.prepare, profile, snapshot, environment, folder)
+        _check_parts(task.spec, folder / "data")
+
+    data = built_once("data", [parts, profile], prepare) / "data"
+    return ReadyTask(
+        task.folder, task.spec, profile, parts, snapshot, editable_files, environment, data
+    )
+
+
+def _variables(
+    spec: TaskSpec, profile: str, environment: PythonEnvironment, data: Path, home: Path
+) -> dict[str, str]:
+    return allowed_environment(environment.bin, home) | {
+        "FMLBENCH_DATA": str(data),
+        "FMLBENCH_PROFILE": profile,
+        "FMLBENCH_SETTINGS": json.dumps(spec.profiles[profile].settings),
+    }
+
+
+def _editable_files(spec: TaskSpec, source: SourceFiles) -> dict[str, str]:
+    """Links, binary files and huge files are never editable, whatever pattern they match."""
+    files = {}
+    for name, path in source.files.items():
+        if is_editable(spec, name) and not path.is_symlink():
+            try:
+                if path.stat().st_size <= MAX_FILE_BYTES:
+                    files[name] = path.read_bytes().decode()
+            except UnicodeDecodeError:
+                pass
+            if name not in files and name in spec.editable:
+                raise InputError(
+                    f"The editable file {path} must be UTF-8 text of at most "
+                    f"{MAX_FILE_BYTES:,} bytes. Save it so, or take it out of `editable`."
+                )
+    if not files:
+        raise InputError(
+            f"`editable` matches no file of the source. {suggest(spec.editable[0], source.files)}"
+        )
+    for name in spec.suggested:
+        if name not in files:
+            raise InputError(f"`suggested` names {name}, no editable file. {suggest(name, files)}")
+    return files
+
+
+def _fetch_all(spec: TaskSpec, profile: str, folder: Path) -> None:
+    folder.mkdir()
+    for data in spec.data:
+        if data.profiles is None or profile in data.profiles:
+            fetched = fetch_data(data)
+            try:
+                os.link(fetched, folder / data.name)
+            except OSError:
+                shutil.copyfile(fetched, folder / data.name)
+
+
+def _run_preparation(
+    task: Task,
+    script: Script,
+    profile: str,
+    snapshot: Snapshot,
+    environment: PythonEnvironment,
+    folder: Path,
+) -> None:
+    with (
+        progress(f"Preparing the data of {task.spec.name}"),
+        closing(Workspace(cache_folder() / "work", snapshot)) as workspace,
+        closing(Processes()) as processes,
+    ):
+        workspace.lay_out({})
+        variables = _variables(task.spec, profile, environment, folder / "data", workspace.tmp)
+        variables |= {"FMLBENCH_RAW": str(folder / "raw"), "FMLBENCH_SOURCE": str(workspace.tree)}
+        done = processes.run(Command(script.run, task.folder, variables, script.timeout))
+    if not done.succeeded:
+        how = "ran past prepare.timeout" if done.limit_hit else f"exited with {done.exit_code}"
+        raise FmlbenchError(
+            f"The preparation step `{script.run}` {how}:\n{(done.stdout + done.stderr)[-2000:]}"
+        )
+
+
+def _check_parts(spec: TaskSpec, data: Path) -> None:
+    present = os.listdir(data)
+    for stage in spec.stage:
+        for part in stage.data:
+            if part not in present:
+                raise InputError(
+                    f"The stage `{stage.run}` asks for the data {part!r}, which is not in "
+                    f"$FMLBENCH_DATA after preparation. {suggest(part, present)}"
+                )

@@ -1,0 +1,37 @@
+"""Where things live, and the settings that move them."""
+
+import os
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+DEFAULT_STORE = "fmlbench-store"
+DEFAULT_EMBEDDER = "microsoft/graphcodebert-base"
+STORE_MARKER = "fmlbench-format"
+
+StrPath = str | os.PathLike[str]
+
+
+def store_folder(given: StrPath | None = None) -> Path:
+    return _absolute(given or os.environ.get("FMLBENCH_STORE") or DEFAULT_STORE)
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_dir
+
+    return _absolute(os.environ.get("FMLBENCH_CACHE") or user_cache_dir("fmlbench"))
+
+
+def mirror_folder() -> Path | None:
+    mirror = os.environ.get("FMLBENCH_MIRROR")
+    return _absolute(mirror) if mirror else None
+
+
+def embedder_names(given: str | None = None) -> list[str]:
+    """Hub names or folders, in order of preference."""
+    listed = given or os.environ.get("FMLBENCH_EMBEDDER", "")
+    names = [name.strip() for name in listed.split(",") if name.strip()] or [DEFAULT_EMBEDDER]
+    return [str(_absolute(name)) if Path(name).expanduser().is_dir() else name for name in names]
+
+
+def _absolute(path: StrPath) -> Path:
+    return Path(path).expanduser().resolve()

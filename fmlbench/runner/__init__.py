@@ -1,0 +1,1 @@
+"""Running agents: one run in this process, or several side by side."""

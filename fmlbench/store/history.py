@@ -1,0 +1,39 @@
+"""Every step's code, rebuilt from the log alone."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from fmlbench.store.views import Connection
+
+
+class StepCode(NamedTuple):
+    run_id: str
+    step: int
+    code_hash: str | None
+    files: dict[str, str]
+
+
+def with_edits(files: Mapping[str, str], edits: Mapping[str, str | None]) -> dict[str, str]:
+    return {path: text for path, text in sorted({**files, **edits}.items()) if text is not None}
+
+
+def step_code(db: Connection, run_ids: Collection[str]) -> Iterator[StepCode]:
+    """The editable files of each ended step of these runs, the baseline included."""
+    chosen = "run_id IN (SELECT unnest($1))"
+    edits: dict[tuple[str, int], dict[str, str | None]] = defaultdict(dict)
+    for run_id, step, path, content in db.execute(
+        f"SELECT run_id, step, path, content FROM step_log "
+        f"WHERE type IN ('baseline_file', 'file_edited') AND {chosen}",
+        [list(run_ids)],
+    ).fetchall():
+        edits[run_id, step][path] = content
+
+    code: dict[tuple[str, int], dict[str, str]] = {}
+    for run_id, step, parent, code_hash in db.execute(
+        f"SELECT run_id, step, parent_step, code_hash FROM steps_and_baselines WHERE {chosen} "
+        "ORDER BY run_id, step",
+        [list(run_ids)],
+    ).fetchall():
+        code[run_id, step] = with_edits(code.get((run_id, parent), {}), edits[run_id, step])
+        yield StepCode(run_id, step, code_hash, code[run_id, step])

@@ -1,0 +1,87 @@
+"""Rows to and from a sealed Parquet file."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fmlbench.events import EVENT_TYPES, JSON_FIELDS
+from fmlbench.store.layout import written_aside
+from fmlbench.store.rows import Row, timestamp
+
+ENVELOPE = {
+    "run_id": pa.string(),
+    "seq": pa.int64(),
+    "ts": pa.timestamp("us"),
+    "elapsed": pa.float64(),
+    "attempt": pa.int64(),
+    "type": pa.string(),
+    "version": pa.int64(),
+    "hash": pa.string(),
+    "transcript_hash": pa.string(),
+}
+_ARROW_TYPES = {
+    "boolean": pa.bool_(),
+    "integer": pa.int64(),
+    "number": pa.float64(),
+    "string": pa.string(),
+}
+# Bounds the memory that sealing takes, however long the run.
+_ROW_GROUP_BYTES = 8 * 2**20
+
+
+@cache
+def arrow_schema() -> pa.Schema:
+    columns = dict(ENVELOPE)
+    for kind in EVENT_TYPES.values():
+        for name, described in kind.model_json_schema()["properties"].items():
+            column_type = pa.string() if name in JSON_FIELDS else _arrow_type(described)
+            if columns.setdefault(name, column_type) != column_type:
+                raise TypeError(f"{kind.__name__}.{name} clashes with the column of that name")
+    return pa.schema(columns)
+
+
+def _arrow_type(described: dict[str, Any]) -> pa.DataType:
+    return _ARROW_TYPES[described.get("anyOf", [described])[0]["type"]]
+
+
+def write_rows(target: Path, rows: Iterable[Row]) -> None:
+    schema = arrow_schema()
+    with (
+        written_aside(target) as draft,
+        pq.ParquetWriter(
+            draft,
+            schema,
+            compression="zstd",
+            write_page_checksum=True,
+            write_statistics=["run_id", "type"],
+            store_schema=False,
+        ) as writer,
+    ):
+        for group in _row_groups(rows):
+            writer.write_table(pa.Table.from_pylist(group, schema))
+
+
+def _row_groups(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    group: list[Row] = []
+    size = 0
+    for row in rows:
+        group.append(row | {"ts": datetime.fromisoformat(row["ts"])})
+        size += sum(len(value) + 50 for value in row.values() if isinstance(value, str))
+        if size > _ROW_GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        for batch in file.iter_batches(batch_size=256):
+            for stored in batch.to_pylist():
+                row = {name: value for name, value in stored.items() if value is not None}
+                yield row | {"ts": timestamp(row["ts"])}

@@ -1,0 +1,55 @@
+"""An event as a row of the log, and the hash chain that links the rows.
+
+A row is a flat dictionary without nulls, the same whether it comes from a journal or from Parquet.
+Leaving nulls out of the hash lets a later version add columns without touching old hashes.
+"""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from fmlbench.digests import canonical_json, digest
+from fmlbench.events import EVENT_TYPES, JSON_FIELDS, TRANSCRIPT_FIELDS, Event
+
+Row = dict[str, Any]
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.replace(tzinfo=None).isoformat(timespec="microseconds")
+
+
+def next_row(previous: Row | None, event: Event, run_id: str, attempt: int, elapsed: float) -> Row:
+    row: Row = {
+        "run_id": run_id,
+        "seq": previous["seq"] + 1 if previous else 0,
+        "ts": timestamp(datetime.now(UTC)),
+        "elapsed": round(elapsed, 6),
+        "attempt": attempt,
+        "type": event.type,
+        "version": event.version,
+    }
+    for name, value in event:
+        if value is not None:
+            row[name] = canonical_json(value) if name in JSON_FIELDS else value
+    if transcript := transcript_hash(row):
+        row["transcript_hash"] = transcript
+    row["hash"] = chain_hash(previous, row)
+    return row
+
+
+def transcript_hash(row: Row) -> str | None:
+    transcript = {name: row[name] for name in TRANSCRIPT_FIELDS & row.keys()}
+    return digest(transcript) if transcript else None
+
+
+def chain_hash(previous: Row | None, row: Row) -> str:
+    covered = {name: row[name] for name in row.keys() - TRANSCRIPT_FIELDS - {"hash"}}
+    return digest([previous["hash"] if previous else None, covered])
+
+
+def event_of(row: Row) -> Event:
+    kind = EVENT_TYPES[row["type"]]
+    fields = {name: row.get(name) for name in kind.model_fields}
+    for name in JSON_FIELDS & row.keys():
+        fields[name] = json.loads(row[name])
+    return kind(**fields)

@@ -1,0 +1,1 @@
+"""Tasks: the task file, its source, its environment and its data."""

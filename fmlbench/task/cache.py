@@ -1,0 +1,39 @@
+"""Folders in the user's cache that are built once, whoever asks first."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from fmlbench.digests import digest
+from fmlbench.places import cache_folder
+from fmlbench.terminal import progress
+
+
+def built_once(kind: str, key: object, build: Callable[[Path], None]) -> Path:
+    """Return the folder for `key`, calling `build` to fill it if no call has yet succeeded.
+
+    It is built in place, since an environment cannot be moved. A marker inside says that it is
+    whole, so deleting any such folder is safe.
+    """
+    folder = cache_folder() / kind / digest(key)[:20]
+    marker = folder / ".complete"
+    if marker.exists():
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder.with_suffix(".lock"))
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        with progress(f"Waiting for another process that is building {kind}"):
+            lock.acquire()
+    try:
+        if not marker.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            build(folder)
+            marker.touch()
+    finally:
+        lock.release()
+    return folder

@@ -1,0 +1,134 @@
+"""The Python environment in which a task's commands run."""
+
+import os
+import platform
+import shlex
+import site
+import subprocess
+import sys
+from dataclasses import dataclass
+from importlib.metadata import distributions
+from pathlib import Path
+
+from fmlbench.errors import FmlbenchError, InputError
+from fmlbench.task.cache import built_once
+from fmlbench.task.loading import Task
+from fmlbench.terminal import progress
+
+# uv does not read pip's settings.
+_PIP_SETTINGS = {
+    "PIP_FIND_LINKS": "UV_FIND_LINKS",
+    "PIP_INDEX_URL": "UV_DEFAULT_INDEX",
+    "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL",
+}
+
+
+@dataclass(frozen=True)
+class PythonEnvironment:
+    bin: Path
+    folders: tuple[Path, ...]  # all that its interpreter reads
+    packages: dict[str, str]
+
+
+def installed_packages(folders: list[str]) -> dict[str, str]:
+    # The folder names say as much as the metadata files, at a fraction of the cost.
+    names = (path.stem for folder in reversed(folders) for path in Path(folder).glob("*.dist-info"))
+    found = dict(name.lower().rpartition("-")[::2] for name in names)
+    return dict(sorted(found.items())) or {d.name: d.version for d in distributions(path=folders)}
+
+
+def own_packages() -> dict[str, str]:
+    return installed_packages(_own_site_folders()) | {"python": platform.python_version()}
+
+
+def _own_site_folders() -> list[str]:
+    return [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
+
+
+def set_up_environment(task: Task) -> PythonEnvironment:
+    wanted = task.spec.environment
+    if wanted is None:
+        return _own_environment()
+    python = wanted.python or ".".join(platform.python_version_tuple()[:2])
+    requirements = requirement_lines(task)
+
+    def build(folder: Path) -> None:
+        (folder / "requirements.txt").write_text("\n".join(requirements), encoding="utf-8")
+        venv = str(folder / "venv")
+        with progress(f"Building the environment of {task.spec.name} (once; a minute or so)"):
+            _uv(folder, "venv", "--no-project", "--python", python, venv)
+            if requirements:
+                # Stages write no bytecode, so without this each would compile its imports anew.
+                install = ("pip", "install", "--compile-bytecode", "-r", "requirements.txt")
+                _uv(folder, *install, "--python", venv)
+
+    key = [python, requirements, sys.platform, platform.machine()]
+    venv = built_once("environments", key, build) / "venv"
+    interpreter = (venv / "bin" / "python").resolve()
+    if not interpreter.exists():
+        raise FmlbenchError(
+            f"The interpreter behind {venv} is gone. Delete {venv.parent} to have it built again."
+        )
+    lines = (venv / "pyvenv.cfg").read_text(encoding="utf-8").splitlines()
+    config = dict(line.partition(" = ")[::2] for line in lines)
+    packages = installed_packages([str(path) for path in venv.glob("lib/*/site-packages")])
+    return PythonEnvironment(
+        venv / "bin",
+        (venv, interpreter.parent.parent, Path(config["home"]).parent),
+        packages | {"python": config["version_info"]},
+    )
+
+
+def requirement_lines(task: Task) -> list[str]:
+    """Without comments or order, so that tasks which need the same share one environment."""
+    lines = task.spec.environment.requirements if task.spec.environment else []
+    if isinstance(lines, str):
+        path = task.folder / lines
+        if not path.is_file():
+            raise InputError(
+                f"environment.requirements names the file {path}, which does not exist. "
+                "To name packages, write a list."
+            )
+        lines = path.read_text(encoding="utf-8-sig").replace("\\\n", " ").splitlines()
+    stripped = (line.partition(" #")[0].strip() for line in lines)
+    return sorted({line for line in stripped if line and not line.startswith("#")})
+
+
+def _own_environment() -> PythonEnvironment:
+    prefixes = dict.fromkeys([sys.prefix, sys.base_prefix, *_own_site_folders()])
+    folders = tuple(Path(prefix) for prefix in prefixes if os.path.isdir(prefix))
+    bin_folder = Path(sys.executable).parent
+    python = bin_folder / "python"
+    if not (python.exists() and python.samefile(sys.executable)):
+        bin_folder = built_once("launchers", sys.executable, _write_launcher)
+        folders += (bin_folder,)
+    return PythonEnvironment(bin_folder, folders, own_packages())
+
+
+def _write_launcher(folder: Path) -> None:
+    for name in ("python", "python3"):
+        (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+        (folder / name).chmod(0o755)
+
+
+def _uv(folder: Path, *arguments: str) -> None:
+    from uv import find_uv_bin
+
+    env = dict(os.environ)
+    for pip_name, uv_name in _PIP_SETTINGS.items():
+        if value := env.get(pip_name):
+            env.setdefault(uv_name, ",".join(value.split()) if "LINKS" in uv_name else value)
+    done = subprocess.run(
+        [find_uv_bin(), "--color", "never", *arguments],
+        cwd=folder,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if done.returncode:
+        raise FmlbenchError(
+            "Could not build the task's environment. Check the network and the [environment] "
+            f"table of task.toml. uv said:\n{done.stderr.strip()[-2000:]}"
+        )

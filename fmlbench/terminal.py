@@ -1,0 +1,96 @@
+"""Notes, warnings and progress, all on standard error."""
+
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+# Control characters and the marks that reorder text: either lets text rewrite the screen.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SECONDS_BETWEEN_PLAIN_LINES = 15
+
+_plain_only = False
+
+
+def printable(text: str) -> str:
+    """Spell out whatever a terminal would obey instead of showing."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int) -> str:
+    line = printable(" ".join(text.split()))
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.5:
+        return f"{seconds:.1f}s" if seconds < 10 else f"{seconds:.0f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m{rest:02d}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02d}m"
+
+
+@cache
+def console() -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=True, markup=False, emoji=False, highlight=False)
+
+
+def animated() -> bool:
+    return not _plain_only and sys.stderr.isatty()
+
+
+def use_plain_lines() -> None:
+    """For a process that shares the terminal with the one that draws on it."""
+    global _plain_only
+    _plain_only = True
+
+
+def note(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+@cache
+def warn(message: str) -> None:
+    """Print a warning, once."""
+    note(f"Warning: {message}")
+
+
+@contextmanager
+def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Show that slow work is under way. Yields a function that counts the units done."""
+    if not animated():
+        yield _plain_progress(label, total)
+        return
+    from rich import progress as bars
+
+    columns: list[bars.ProgressColumn] = [bars.TextColumn("{task.description}", markup=False)]
+    if total:
+        columns += [bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeRemainingColumn()]
+    else:
+        columns += [bars.SpinnerColumn(), bars.TimeElapsedColumn()]
+    start = time.monotonic()
+    with bars.Progress(*columns, console=console(), transient=True, redirect_stdout=False) as shown:
+        bar = shown.add_task(printable(label), total=total)
+        yield lambda units: shown.advance(bar, units)
+    note(f"{label}: {duration(time.monotonic() - start)}")
+
+
+def _plain_progress(label: str, total: int | None) -> Callable[[int], None]:
+    note(f"{label} ...")
+    done, last_line = 0, time.monotonic()
+
+    def advance(units: int) -> None:
+        nonlocal done, last_line
+        done += units
+        if total and time.monotonic() - last_line > _SECONDS_BETWEEN_PLAIN_LINES:
+            last_line = time.monotonic()
+            note(f"{label}: {done / total:.0%}")
+
+    return advance

@@ -1,0 +1,129 @@
+-- Format 1. Applied to a fresh in-memory database each time a store is opened; the sealed files
+-- are then laid under `log`. A later format adds a file that replaces views, and rewrites no event.
+
+-- The log's columns, so that an empty store answers too. A test holds this list to events.py.
+CREATE TABLE journal_log (
+    run_id VARCHAR, seq BIGINT, ts TIMESTAMP, elapsed DOUBLE, attempt BIGINT, type VARCHAR,
+    version BIGINT, hash VARCHAR, transcript_hash VARCHAR, step BIGINT,
+    -- runs
+    task VARCHAR, agent VARCHAR, metric VARCHAR, goal VARCHAR, origin VARCHAR, study VARCHAR,
+    task_version VARCHAR, profile VARCHAR, agent_hash VARCHAR, params VARCHAR, model VARCHAR,
+    round BIGINT, seed BIGINT, steps_assigned BIGINT, max_seconds DOUBLE, max_tokens BIGINT,
+    max_cost_usd DOUBLE, metric_best DOUBLE, metric_worst DOUBLE, worst_is_baseline BOOLEAN,
+    scoring VARCHAR, sandbox VARCHAR, agent_isolation VARCHAR, feedback VARCHAR, settings VARCHAR,
+    task_spec VARCHAR, task_files VARCHAR, task_packages VARCHAR, packages VARCHAR,
+    hardware VARCHAR, host VARCHAR, stop_reason VARCHAR, error VARCHAR,
+    -- steps
+    parent_step BIGINT, idea VARCHAR, proposal_hash VARCHAR, rng_position BIGINT, status VARCHAR,
+    reason VARCHAR, val_score DOUBLE, test_score DOUBLE, code_hash VARCHAR, unchanged BOOLEAN,
+    seconds DOUBLE, feedback_text VARCHAR, split VARCHAR, value DOUBLE,
+    -- files
+    path VARCHAR, content VARCHAR, change VARCHAR, diff VARCHAR,
+    -- commands
+    stage VARCHAR, command VARCHAR, exit_code BIGINT, limit_hit VARCHAR, cpu_seconds DOUBLE,
+    max_rss_bytes BIGINT, stdout VARCHAR, stderr VARCHAR, dropped_bytes BIGINT,
+    -- model calls
+    input_tokens BIGINT, cached_input_tokens BIGINT, cache_write_tokens BIGINT,
+    output_tokens BIGINT, reasoning_tokens BIGINT, cost_usd DOUBLE, request VARCHAR,
+    response VARCHAR
+);
+CREATE VIEW log AS FROM journal_log;
+
+-- The runs whose journal some process holds open for writing.
+CREATE TABLE live_runs (run_id VARCHAR);
+
+CREATE TABLE no_embeddings (code_hash VARCHAR, embedder VARCHAR, vector FLOAT[]);
+CREATE VIEW embeddings AS FROM no_embeddings;
+
+CREATE MACRO without_nulls(object) AS map_from_entries(
+    list_filter(map_entries(to_json(object)::MAP(VARCHAR, JSON)), lambda e: e.value IS NOT NULL)
+)::JSON;
+
+CREATE VIEW typed_log AS
+SELECT * REPLACE (
+    params::JSON AS params, settings::JSON AS settings, request::JSON AS request,
+    task_spec::JSON AS task_spec, task_files::JSON AS task_files,
+    task_packages::JSON AS task_packages, packages::JSON AS packages, hardware::JSON AS hardware
+)
+FROM log;
+
+CREATE VIEW events AS
+SELECT
+    run_id, seq, ts, type, step,
+    without_nulls(struct_pack(*COLUMNS(* EXCLUDE (
+        run_id, seq, ts, type, step, elapsed, attempt, version, hash, transcript_hash
+    )))) AS payload,
+    elapsed, attempt, version, hash, transcript_hash
+FROM typed_log;
+
+-- The events of the steps that ended. What an attempt left half done stays in `events` alone.
+CREATE VIEW step_log AS
+SELECT log.*
+FROM log
+SEMI JOIN (SELECT run_id, step, attempt FROM log WHERE type = 'step_ended')
+    USING (run_id, step, attempt);
+
+CREATE VIEW steps_and_baselines AS
+SELECT
+    run_id, step, started.parent_step, started.idea, ended.status, ended.status = 'ok' AS valid,
+    ended.val_score, ended.test_score, ended.code_hash, ended.seconds, ended.reason,
+    ended.unchanged, ended.feedback_text AS output, ended.ts AS ended_at
+FROM (FROM log WHERE type = 'step_ended') AS ended
+JOIN (FROM log WHERE type = 'step_started') AS started USING (run_id, step, attempt);
+
+CREATE VIEW steps AS FROM steps_and_baselines WHERE step > 0;
+
+CREATE VIEW runs AS
+WITH latest AS (
+    SELECT
+        run_id,
+        max(elapsed) AS seconds,
+        any_value(val_score) FILTER (type = 'step_ended' AND step = 0) AS baseline_val,
+        any_value(test_score) FILTER (type = 'step_ended' AND step = 0) AS baseline_test,
+        max(seq) AS seq
+    FROM log
+    GROUP BY run_id
+)
+SELECT
+    run_id, s.study, s.task, s.task_version, s.profile, s.agent, s.agent_hash,
+    s.params::JSON AS params, s.model, s.round, s.seed,
+    coalesce(
+        ended.status, if(run_id IN (FROM live_runs), 'running', 'interrupted')
+    ) AS status,
+    ended.stop_reason, s.steps_assigned, s.metric, s.goal, baseline_val, baseline_test,
+    s.scoring, s.sandbox, s.agent_isolation, s.feedback, s.origin, s.ts AS started_at,
+    ended.ts AS ended_at, latest.seconds, s.metric_best, s.metric_worst, s.worst_is_baseline,
+    s.max_seconds, s.max_tokens, s.max_cost_usd, ended.error, s.hardware::JSON AS hardware
+FROM (FROM log WHERE type = 'run_started') AS s
+JOIN latest USING (run_id)
+LEFT JOIN (SELECT run_id AS ended_id, * EXCLUDE (run_id) FROM log WHERE type = 'run_ended') AS ended
+    ON ended_id = run_id AND ended.seq = latest.seq;
+
+CREATE VIEW edits AS
+SELECT run_id, step, path, change, diff, content FROM step_log WHERE type = 'file_edited';
+
+CREATE VIEW baseline_files AS
+SELECT run_id, path, content FROM step_log WHERE type = 'baseline_file';
+
+CREATE VIEW commands AS
+SELECT
+    run_id, step, stage, command, exit_code, coalesce(limit_hit = 'timeout', false) AS timed_out,
+    seconds, cpu_seconds, max_rss_bytes, stdout, stderr, limit_hit, dropped_bytes, seq
+FROM step_log
+WHERE type = 'command_ran';
+
+CREATE VIEW llm_calls AS
+SELECT
+    run_id, step, model, input_tokens, cached_input_tokens, output_tokens, reasoning_tokens,
+    cost_usd, request::JSON AS request, response, cache_write_tokens, seconds, seq
+FROM log
+WHERE type = 'model_called';
+
+CREATE VIEW scores AS
+SELECT run_id, step, split, metric, value FROM step_log WHERE type = 'scored';
+
+-- +1 where more is better, and -1 where less is.
+CREATE MACRO goal_sign(goal) AS if(goal = 'max', 1, -1);
+
+-- The sum, or NULL if any term is unknown.
+CREATE MACRO known_sum(term) AS if(count(term) = count(*), sum(term), NULL);

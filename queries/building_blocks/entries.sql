@@ -1,0 +1,41 @@
+-- The entry that each run belongs to, and whether tables across runs count it.
+--
+-- entry: the agent's name. Where runs of one agent and model differ in parameters, code or budget,
+--   what differs follows in brackets.
+-- counted: the run finished, and is the first to do so for its entry, task and seed; so running a
+--   seed again cannot replace its result.
+WITH described AS (
+    SELECT
+        *,
+        coalesce(params::VARCHAR, '{}') AS params_text,
+        concat_ws(
+            ', ',
+            steps_assigned || ' steps', max_seconds || ' s', max_tokens || ' tokens',
+            max_cost_usd || ' USD'
+        ) AS budget
+    FROM runs
+),
+labelled AS (
+    SELECT
+        *,
+        concat_ws(
+            '; ',
+            if(count(DISTINCT params_text) OVER same_name > 1, params_text, NULL),
+            if(count(DISTINCT coalesce(agent_hash, '')) OVER same_name > 1, 'code ' || agent_hash[:8], NULL),
+            if(count(DISTINCT budget) OVER same_name > 1, budget, NULL)
+        ) AS differences
+    FROM described
+    WINDOW same_name AS (PARTITION BY agent, model, profile, feedback)
+)
+SELECT
+    run_id, task, task_version, profile, feedback, agent, model,
+    agent || if(differences = '', '', ' [' || differences || ']') AS entry,
+    round, seed, status,
+    status = 'finished' AND row_number() OVER (
+        PARTITION BY
+            task, task_version, profile, feedback, entry, model, status,
+            coalesce(seed::VARCHAR, run_id)
+        ORDER BY started_at, run_id
+    ) = 1 AS counted
+FROM labelled
+ORDER BY task, entry, model, seed, started_at

@@ -1,0 +1,20 @@
+-- Statistics that the named queries share. student_t_tail(t, freedom) comes from SciPy.
+
+-- The two-sided p of a correlation with this many degrees of freedom.
+CREATE MACRO correlation_p(r, freedom) AS CASE
+    WHEN abs(r) = 1 THEN 0
+    WHEN freedom > 0 THEN 2 * student_t_tail(abs(r) * sqrt(freedom / (1 - r * r)), freedom)
+END;
+
+-- One end (side = -1 or 1) of a correlation's 95% interval, by Fisher's z.
+CREATE MACRO correlation_bound(r, freedom, side) AS CASE
+    WHEN freedom < 2 THEN NULL
+    WHEN abs(r) = 1 THEN r
+    ELSE tanh(atanh(r) + side * 1.959963984540054 / sqrt(freedom - 1))
+END;
+
+-- Holm's adjustment of p within its family, a list of p-values in which NULLs do not count.
+CREATE MACRO holm(p, family) AS CASE WHEN p IS NOT NULL THEN least(1, list_max(list_transform(
+    list_filter(list_sort(family), lambda other: other <= p),
+    lambda other, position: (list_count(family) - position + 1) * other
+))) END;

@@ -1,0 +1,36 @@
+-- The tokens, money and time that each run took, in all and per executed step.
+--
+-- One call with an unknown count or price makes that total NULL. A run of this harness that called
+-- no model cost 0. seconds leaves out set-up, the baseline and any time spent interrupted.
+WITH calls AS (
+    SELECT
+        run_id,
+        count(*) AS calls,
+        known_sum(input_tokens)::BIGINT AS input_tokens,
+        known_sum(output_tokens)::BIGINT AS output_tokens,
+        known_sum(cost_usd) AS cost_usd
+    FROM llm_calls
+    GROUP BY run_id
+),
+totals AS (
+    SELECT
+        runs.*,
+        calls IS NULL AND origin = 'native' AS free,
+        if(free, 0, calls.input_tokens) AS input_tokens,
+        if(free, 0, calls.output_tokens) AS output_tokens,
+        if(free, 0, calls.cost_usd) AS cost_usd,
+        steps
+    FROM runs
+    LEFT JOIN calls USING (run_id)
+    LEFT JOIN (SELECT run_id, count(*) AS steps FROM steps GROUP BY run_id) USING (run_id)
+)
+SELECT
+    run_id, task, profile, agent, model,
+    input_tokens, output_tokens, input_tokens + output_tokens AS total_tokens, cost_usd, seconds,
+    input_tokens / steps AS input_tokens_per_step,
+    output_tokens / steps AS output_tokens_per_step,
+    total_tokens / steps AS total_tokens_per_step,
+    cost_usd / steps AS cost_usd_per_step,
+    seconds / steps AS seconds_per_step
+FROM totals
+ORDER BY task, agent, model, seed, started_at

@@ -1,0 +1,101 @@
+import http.server
+import json
+import os
+import sys
+import threading
+from dataclasses import dataclass
+from functools import partial
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from fmlbench.cli import main
+from fmlbench.terminal import warn
+
+from support import write_task
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+USER_CACHE = os.environ.get("FMLBENCH_CACHE", "")
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path, monkeypatch):
+    """Each test has a store, a cache and a working folder of its own."""
+    for name in ("FMLBENCH_MIRROR", "FMLBENCH_EMBEDDER"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("FMLBENCH_STORE", str(tmp_path / "store"))
+    monkeypatch.setenv("FMLBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+    warn.cache_clear()
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def user_cache(monkeypatch):
+    """The ordinary cache, for the tests that need a real task's environment."""
+    monkeypatch.setenv("FMLBENCH_CACHE", USER_CACHE)
+
+
+@pytest.fixture
+def task(tmp_path):
+    return write_task(tmp_path / "toy")
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capfd, monkeypatch):
+    """Runs the command line in this process. Any traceback fails the test."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["fmlbench", *map(str, arguments)])
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Ran(int(ended.value.code or 0), *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def web(tmp_path):
+    """A web server on loopback: `web.folder` is served at `web.url`."""
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            server.requests.append(self.path)
+
+        def log_error(self, *_):
+            pass
+
+    folder = tmp_path / "www"
+    folder.mkdir()
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder))
+    server.folder, server.url, server.requests = (
+        folder,
+        f"http://127.0.0.1:{server.server_port}",
+        [],
+    )
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()

@@ -1,0 +1,108 @@
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fmlbench import InputError
+from fmlbench.task.loading import load_task
+
+from support import column, edit_task, model, scripted_run, write_files, write_task
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("[metric]", "[metric", "not valid TOML"),
+        ("timeout", "timout", "stage[1].timout is an unknown key. Did you mean timeout?"),
+        ("timeout = 60", "timeout = -1", "stage[1].timeout"),
+        ('goal = "max"', 'goal = "higher"', "'max' or 'min'"),
+        ("worst = 0.0", "worst = 2", "no better than"),
+        ("worst = 0.0", 'worst = "base"', "metric.worst"),
+        ("[[stage]]", "[stage]", "write [[stage]]"),
+        ('path = "repo"', 'path = "rep"', "source.path"),
+        ('path = "repo"', 'pypi = "a==1"', "`sha256` go together"),
+        ('["model.py",', '["modle.py",', "Did you mean model.py?"),
+        ("[source]", 'suggested = ["train.py"]\n[source]', "no editable file"),
+        ("[score]", 'data = ["train"]\n[score]', "asks for the data 'train'"),
+        ("[score]", "[profile.full]\nsetings = {}\n[score]", "profile.full.setings"),
+    ],
+)
+def test_a_broken_task_file_gives_one_clear_message(task, cli, store, old, new, message):
+    edit_task(task, old, new)
+    ran = cli("run", task, "random-search")
+    assert (ran.status, ran.out) == (2, "")
+    assert message in ran.err
+    assert not list(store.glob("runs/*"))
+
+
+@given(data=st.data())
+def test_any_damage_to_a_task_file_is_read_or_explained(tmp_path, data):
+    path = write_task(tmp_path / "toy") / "task.toml"
+    text = path.read_bytes()
+    at = data.draw(st.integers(0, len(text)))
+    junk = data.draw(st.binary(max_size=3) | st.sampled_from([b"[", b"= 1\n", b"\n[a.b]\n"]))
+    path.write_bytes(text[:at] + junk + text[at + data.draw(st.integers(0, 30)) :])
+    try:
+        assert load_task(path.parent).spec.metric.goal == "max"
+    except InputError as error:
+        assert str(path) in str(error)
+
+
+def version(task):
+    lab = scripted_run(task, [])
+    return column("SELECT task_version FROM runs WHERE run_id = ?", lab.run_id)[0]
+
+
+@pytest.mark.parametrize("path", ["repo/train.py", "private/score.py", "labels.txt"])
+def test_the_version_follows_every_file_that_may_decide_a_score(task, path):
+    before = version(task)
+    with (task / path).open("a") as file:
+        file.write("# changed\n")
+    assert version(task) != before
+
+
+def test_the_version_follows_settings_but_not_place_or_form(task, tmp_path):
+    before = version(task)
+    moved = shutil.copytree(task, tmp_path / "elsewhere")
+    resaved = "\ufeff# A comment\r\n" + (task / "task.toml").read_text().replace("\n", "\r\n")
+    write_files(moved, {"task.toml": resaved, "README.md": "", "repo/__pycache__/a.pyc": ""})
+    scripted_run(moved, [], store=moved / "results")
+    assert version(moved) == before
+    edit_task(task, "timeout = 60", "timeout = 61")
+    assert version(task) != before
+
+
+def test_a_source_that_encloses_the_task_leaves_the_judge_out(task):
+    edit_task(task, 'path = "repo"', 'path = "."')
+    for name in ("model.py", "train.py"):
+        (task / "repo" / name).rename(task / name)
+    assert scripted_run(task, []).paths() == ["model.py", "task.toml", "train.py"]
+
+
+def test_the_source_arrives_byte_for_byte_whatever_git_would_do(tmp_path):
+    files = {".gitattributes": "* text eol=crlf\n", ".gitignore": "*", "a.txt": "1\n2\r\n"}
+    task = write_task(
+        tmp_path / "toy", files={f"repo/{name}": text for name, text in files.items()}
+    )
+    step = scripted_run(task, [model(0.6, before="print(open('a.txt', 'rb').read())")]).steps[0]
+    assert step.output == "b'1\\n2\\r\\n'\n"
+
+
+def test_a_profile_changes_the_settings_that_the_stages_get(tmp_path, cli):
+    task = write_task(
+        tmp_path / "toy",
+        extra="[profile.small]\nsettings = {n = 1}\n[profile.full]\nsettings = {n = 2}",
+        files={
+            "repo/model.py": "import json, os\nVAL = TEST = json.loads(os.environ['FMLBENCH_SETTINGS'])['n']"
+        },
+    )
+    assert [scripted_run(task, [], profile=p).baseline.score for p in ("small", "full")] == [1, 2]
+    assert "Did you mean full?" in cli("run", task, "random-search", "--profile", "ful").err
+
+
+def test_a_baseline_that_fails_shows_why_and_starts_no_run(tmp_path, cli):
+    task = write_task(tmp_path / "toy", files={"private/score.py": "import missing_module"})
+    ran = cli("run", task, "random-search")
+    assert (ran.status, "missing_module" in ran.err) == (1, True)
+    assert column("FROM runs") == []

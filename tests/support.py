@@ -96,7 +96,7 @@ def scripted_run(task, edits, **options):
 
 def rows(statement, *values, store=None, **options):
     with fmlbench.connect(store, **options) as db:
-        return db.execute(statement, values).to_arrow_table().to_pylist()
+        return db.sql(statement, params=values).to_arrow_table().to_pylist()
 
 
 def column(statement, *values, **options):

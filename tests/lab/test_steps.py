@@ -59,7 +59,8 @@ def test_nothing_of_one_step_reaches_the_next(task):
     """
     look = """
         import os
-        print([sorted(os.listdir(p)) for p in (".", os.environ["FMLBENCH_OUT"], os.environ["TMPDIR"])])
+        places = (".", os.environ["FMLBENCH_OUT"], os.environ["TMPDIR"])
+        print([sorted(os.listdir(place)) for place in places])
     """
     lab = scripted_run(task, [model(0.6, before=litter), model(0.7, before=look)])
     assert [step.score for step in lab.steps] == [0.6, 0.7]

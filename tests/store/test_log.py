@@ -23,8 +23,8 @@ from support import column, model, rows, scripted_run
 
 PROMISED_COLUMNS = {
     "events": "run_id seq ts type step payload",
-    "runs": "run_id study task task_version profile agent agent_hash params model round seed status "
-    "stop_reason steps_assigned metric goal baseline_val baseline_test scoring sandbox "
+    "runs": "run_id study task task_version profile agent agent_hash params model round seed "
+    "status stop_reason steps_assigned metric goal baseline_val baseline_test scoring sandbox "
     "agent_isolation feedback origin started_at ended_at",
     "steps": "run_id step parent_step idea status valid val_score test_score code_hash seconds",
     "edits": "run_id step path change diff content",

@@ -94,7 +94,8 @@ def test_a_profile_changes_the_settings_that_the_stages_get(tmp_path, cli):
         tmp_path / "toy",
         extra="[profile.small]\nsettings = {n = 1}\n[profile.full]\nsettings = {n = 2}",
         files={
-            "repo/model.py": "import json, os\nVAL = TEST = json.loads(os.environ['FMLBENCH_SETTINGS'])['n']"
+            "repo/model.py": "import json, os\n"
+            "VAL = TEST = json.loads(os.environ['FMLBENCH_SETTINGS'])['n']"
         },
     )
     assert [scripted_run(task, [], profile=p).baseline.score for p in ("small", "full")] == [1, 2]

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import select
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -30,6 +31,7 @@ _FIXED = {
     "PYTHONUNBUFFERED": "1",
     "PYTHONUTF8": "1",
 }
+_POLL_SECONDS = 0.2
 
 Limit = Literal["timeout", "memory", "output", "max_time"]
 
@@ -93,6 +95,9 @@ class Processes:
         try:
             self._warden.stdin.write(json.dumps(request).encode() + b"\n")
             self._warden.stdin.flush()
+            # One long wait would sleep through a signal that another thread happens to take.
+            while not select.select([self._warden.stdout], [], [], _POLL_SECONDS)[0]:
+                pass
             reply = self._warden.stdout.readline()
         except (BrokenPipeError, ValueError):
             reply = b""

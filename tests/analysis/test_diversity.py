@@ -149,7 +149,7 @@ def test_correlations_equal_scipys_for_either_goal(tmp_path, tiny_embedder):
 
 def test_holm_equals_statsmodels_with_ties_and_gaps():
     family = [0.04, 0.01, None, 0.04, 0.5, 0.011, 0.9]
-    adjusted = column("SELECT holm(unnest($1), $1)", family)
+    adjusted = column("SELECT holm(p, $1) FROM unnest($1) AS family(p)", family)
     assert adjusted.pop(2) is None
     assert adjusted == approx(multipletests([p for p in family if p], method="holm")[1])
 

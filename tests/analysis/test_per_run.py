@@ -60,7 +60,8 @@ def test_cost(task):
             )
             lab.step(CRASH)
     scripted_run(task, [model(0.6)], seed=2)
-    figures = "input_tokens, output_tokens, total_tokens, cost_usd, total_tokens_per_step, cost_usd_per_step"
+    figures = "input_tokens, output_tokens, total_tokens, cost_usd"
+    figures += ", total_tokens_per_step, cost_usd_per_step"
     assert column(f"SELECT [{figures}] FROM cost") == [
         [300, 40, 340, 0.75, 170, 0.375],
         [300, 40, 340, None, 170, None],

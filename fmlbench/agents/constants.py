@@ -157,6 +157,8 @@ def _is_structure(node: ast.AST, child: ast.AST, name: str) -> bool:
             return True
         case ast.Call(func=function) if _NOT_TUNABLE_CALLS.search(_name_of(function)):
             return True
+        case ast.Call() if isinstance(child, ast.List | ast.Tuple):  # mostly a shape
+            return True
     return bool(_NOT_TUNABLE.search(name)) and not _SIZE_OF_A_LAYER.search(name)
 
 

@@ -136,13 +136,14 @@ def _load(name: str) -> Embedder:
 
 def _fetch_config(name: str) -> None:
     """Fails at once, before the seconds that importing torch takes."""
-    import huggingface_hub
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     if name.startswith(("/", ".", "~")):
         raise FileNotFoundError("no such folder")
-    huggingface_hub.utils.disable_progress_bars()  # type: ignore[attr-defined]
-    if not isinstance(huggingface_hub.try_to_load_from_cache(name, "config.json"), str):
-        huggingface_hub.hf_hub_download(name, "config.json")
+    disable_progress_bars()
+    if not isinstance(try_to_load_from_cache(name, "config.json"), str):
+        hf_hub_download(name, "config.json")
 
 
 def _read(folder: Path, name: str) -> Embedded:

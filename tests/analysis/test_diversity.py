@@ -1,6 +1,7 @@
 """Diversity and its correlation, against plain implementations on the real model and SciPy."""
 
 import functools
+import json
 import random
 
 import numpy as np
@@ -12,7 +13,7 @@ from statsmodels.stats.multitest import multipletests
 
 from fmlbench import open_lab
 
-from support import EMBEDDER, ROOT, column, edit_task, model, rows, scripted_run, write_task
+from support import EMBEDDER, ROOT, column, edit_task, model, rows, scripted_run, start, write_task
 
 
 @functools.cache
@@ -29,8 +30,8 @@ def plain_embedding(files):
     text = "\n".join(files[path] for path in sorted(files) if path != "notes.txt")
     total = np.zeros(768)
     tokens = tokenizer(text, add_special_tokens=False)["input_ids"] if text.strip() else []
-    for start in range(0, len(tokens), 510):
-        piece = [tokenizer.bos_token_id, *tokens[start : start + 510], tokenizer.eos_token_id]
+    for first in range(0, len(tokens), 510):
+        piece = [tokenizer.bos_token_id, *tokens[first : first + 510], tokenizer.eos_token_id]
         with torch.no_grad():
             total += network(torch.tensor([piece])).last_hidden_state[0, 0].numpy()
     return total
@@ -65,8 +66,9 @@ def test_diversity_equals_the_plain_method(task, cli):
     scripted_run(task, [{"model.py": "1 / 0"}], seed=1)
     scripted_run(task, [], seed=2)
 
-    ran = cli("query", "diversity", "--embedder", EMBEDDER, "--format", "json")
-    first, none_valid, no_steps = ran.json
+    # In a process of its own, which has imported nothing of the model's yet.
+    out, err = start("query", "diversity", "--embedder", EMBEDDER, "--format", "json").communicate()
+    first, none_valid, no_steps = json.loads(out)
     assert first["diversity"] == approx(spread(lab.steps[:5]), abs=1e-4)
     assert first["diversity_all_steps"] == approx(spread(lab.steps), abs=1e-4)
     assert first["embedder"] == EMBEDDER
@@ -74,8 +76,8 @@ def test_diversity_equals_the_plain_method(task, cli):
     assert (no_steps["diversity"], no_steps["diversity_all_steps"]) == (None, None)
 
     again = cli("query", "diversity", "--embedder", EMBEDDER, "--format", "json")
-    assert again.json == ran.json
-    assert ("Loading" in ran.err, "Loading" in again.err) == (True, False)
+    assert again.json == json.loads(out)
+    assert ("Loading" in err, "Loading" in again.err) == (True, False)
     assert column("SELECT count(*) = count(DISTINCT code_hash) FROM embeddings") == [True]
 
 

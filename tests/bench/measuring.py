@@ -1,0 +1,46 @@
+"""What the benchmarks share. Each prints its figures and exits with 1 if one misses its limit."""
+
+import contextlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+
+from support import edit_task, write_task
+
+_missed = []
+
+
+def report(label, value, unit, at_most=None, at_least=None):
+    limit = f" (at most {at_most})" if at_most is not None else ""
+    limit += f" (at least {at_least})" if at_least is not None else ""
+    missed = (at_most is not None and value > at_most) or (
+        at_least is not None and value < at_least
+    )
+    print(f"{label}: {value:.4g} {unit}{limit}{'  MISSED' * missed}", flush=True)
+    _missed.extend([label] * missed)
+
+
+@contextlib.contextmanager
+def bench():
+    """Yields a folder that also holds the store and the cache."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(FMLBENCH_STORE=f"{folder}/store", FMLBENCH_CACHE=f"{folder}/cache")
+        yield Path(folder)
+    sys.exit(bool(_missed))
+
+
+def idle_task(folder, **fields):
+    """A task that does nothing: its stage and its scorer are shell built-ins."""
+    task = write_task(folder, **fields)
+    edit_task(task, '"python train.py"', '":"')
+    edit_task(task, '"python private/score.py"', """'''echo '{"val": {"score": 1}}' '''""")
+    return task
+
+
+def cpu_seconds():
+    """Of this process and all that it has started, living or ended."""
+    own = psutil.Process()
+    return sum(sum(each.cpu_times()[:4]) for each in [own, *own.children(recursive=True)])

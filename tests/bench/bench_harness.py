@@ -26,8 +26,9 @@ with bench() as folder:
 
     spent = {}
     with open_lab(idle_task(folder / "idle"), steps=1000) as lab:
+        step = lab.baseline
         while lab.steps_left:
-            step = lab.step(model(lab.rng.random()), lab.steps[-1] if lab.steps else None)
+            step = lab.step(model(lab.rng.random()), step)
             assert step.valid
             if step.number in (10, 10 + WINDOW, 1000 - WINDOW, 1000):
                 spent[step.number] = cpu_seconds()

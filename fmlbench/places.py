@@ -30,8 +30,8 @@ def embedder_names(given: str | None = None) -> list[str]:
     """Hub names or folders, in order of preference."""
     listed = given or os.environ.get("FMLBENCH_EMBEDDER", "")
     names = [name.strip() for name in listed.split(",") if name.strip()] or [DEFAULT_EMBEDDER]
-    return [str(_absolute(name)) if Path(name).expanduser().is_dir() else name for name in names]
+    return [str(_absolute(name)) if _absolute(name).is_dir() else name for name in names]
 
 
 def _absolute(path: StrPath) -> Path:
-    return Path(path).expanduser().resolve()
+    return Path(os.path.expanduser(path)).resolve()

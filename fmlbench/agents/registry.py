@@ -1,9 +1,10 @@
 """Finding an agent by name, by entry point or as `file.py:function`."""
 
-import hashlib
 import importlib
 import importlib.util
 import inspect
+import json
+import os
 import pkgutil
 import sys
 import traceback
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from fmlbench import agents
+from fmlbench.digests import digest, file_digest
 from fmlbench.errors import InputError, suggest, unknown_name
 from fmlbench.lab.core import Lab
 from fmlbench.places import PACKAGE
@@ -45,6 +47,8 @@ class Agent:
 def _like(default: Any, value: Any, key: str) -> Any:
     if isinstance(default, float) and type(value) is int:
         return float(value)
+    if isinstance(default, str) and isinstance(value, int | float):
+        return json.dumps(value)
     if default is not None and type(value) is not type(default):
         raise InputError(f"{key} takes a value like its default, {default!r}, not {value!r}.")
     return value
@@ -71,7 +75,7 @@ def find_agent(wanted: str) -> Agent:
                 "agent", wanted, registered, "Your own is given as file.py:function."
             )
         return _describe(wanted, wanted, registered[wanted]())
-    path = Path(file).expanduser().resolve()
+    path = Path(os.path.expanduser(file)).resolve()
     name = path.stem if function == DEFAULT_FUNCTION else f"{path.stem}:{function}"
     return _describe(name, f"{path}:{function}", _load_function(path, function), path)
 
@@ -80,8 +84,22 @@ def _describe(name: str, source: str, search: Search, path: Path | None = None) 
     module = inspect.getmodule(search)
     file = path or getattr(module, "__file__", None)
     summary = (search.__doc__ or getattr(module, "__doc__", None) or "").strip().partition("\n")[0]
-    code_hash = hashlib.sha256(Path(file).read_bytes()).hexdigest()[:16] if file else None
-    return Agent(name, source, search, summary, getattr(module, "DEFAULTS", None), code_hash)
+    defaults = getattr(module, "DEFAULTS", None)
+    if not isinstance(defaults, Mapping | None):
+        raise InputError(
+            f"DEFAULTS in {file} must be a dict of parameters. Rename it if it is not."
+        )
+    code = [Path(file), *(_imported_beside(path) if path else ())] if file else []
+    code_hash = digest([source.rpartition(":")[2], *map(file_digest, code)])[:16] if code else None
+    return Agent(name, source, search, summary, defaults, code_hash)
+
+
+def _imported_beside(path: Path) -> list[Path]:
+    """The user's own modules that an agent's file has brought in."""
+    beside = {entry.stem for entry in path.parent.iterdir()} - {"fmlbench"}
+    modules = [module for name, module in list(sys.modules.items()) if name.split(".")[0] in beside]
+    files = {Path(file) for module in modules if (file := getattr(module, "__file__", None))}
+    return sorted(file for file in files if file.is_relative_to(path.parent) and file.is_file())
 
 
 def _load_function(path: Path, name: str) -> Search:
@@ -93,7 +111,7 @@ def _load_function(path: Path, name: str) -> Search:
         sys.path.append(str(path.parent))  # for the modules beside it
     try:
         spec.loader.exec_module(module)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"Could not load {path.name}: {describe_exception(error)}") from None
     search: Search | None = getattr(module, name, None)
     if not callable(search):

@@ -35,7 +35,8 @@ for command in (
     maintain.migrate,
     maintain.doctor,
 ):
-    app.command()(command)
+    # A statement may open with a comment, which looks like an option.
+    app.command(context_settings={"ignore_unknown_options": command is query.sql})(command)
 
 
 def _print_version(asked: bool) -> None:

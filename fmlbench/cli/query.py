@@ -1,5 +1,6 @@
 """`fmlbench query` and `fmlbench sql`."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -34,7 +35,11 @@ def query(
         listed = [(each.name, each.summary) for each in named_queries().values()]
         emit(Table(("name", "summary"), sorted(listed)), format, output)
     elif show_sql:
-        print(find_query(name).sql, end="")
+        if output:
+            store_to_read(store, output)
+            output.write_text(find_query(name).sql, encoding="utf-8")
+        else:
+            print(find_query(name).sql, end="")
     else:
         from fmlbench.analysis.connection import RunFilter
         from fmlbench.analysis.statements import run_query
@@ -60,8 +65,8 @@ def sql(
     from fmlbench.analysis.statements import run_sql
     from fmlbench.cli.tables import emit
 
-    if statement == "-":
-        statement = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+    typed = sys.stdin.buffer.read() if statement == "-" else os.fsencode(statement)
+    statement = typed.decode("utf-8-sig", errors="replace")
     runs = RunFilter(task or (), agent or (), model or (), run or ())
     with run_sql(store_to_read(store, output), statement, runs, embedder) as result:
         emit(result, format, output)

@@ -55,6 +55,8 @@ def emit(
     format = format or (_BY_ENDING.get(output.suffix.lower()) if output else None) or "table"
     if output and not output.parent.is_dir():
         raise InputError(f"Cannot write {output}: the folder {output.parent} does not exist.")
+    if output and output.is_dir():
+        raise InputError(f"{output} is a folder. Give --output a file's name.")
     if format == "parquet":
         if output is None and sys.stdout.isatty():
             raise InputError("Parquet is binary. Add --output FILE.")

@@ -29,7 +29,7 @@ def baseline_events(task: ReadyTask, seed: int, workers: Workers) -> list[Event]
         stored = [[event.type, event.model_dump()] for event in events]
         (folder / "events.json").write_text(json.dumps(stored))
 
-    key = [task.version, task.profile, seed, task.environment.packages, hardware()]
+    key = [str(task.version), task.profile, seed, task.environment.packages, hardware()]
     folder = built_once("baselines", key, lambda to: workers.map(measure, [to])[0])
     measured = json.loads((folder / "events.json").read_text())
     return [

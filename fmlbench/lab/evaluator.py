@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from fmlbench.events import CommandRan, StepStatus
-from fmlbench.execution.process import Command, Finished, Processes
+from fmlbench.execution.process import Command, CutOff, Finished, Processes
 from fmlbench.lab.feedback import shortened, type_and_place
 from fmlbench.lab.ready import ReadyTask
 from fmlbench.lab.scoring import Verdict, read_verdicts
@@ -66,6 +66,11 @@ class Evaluator:
                 reason = f"`{stage.run}` {self._failure(done, timeout, quiet, files)}"
                 return Outcome.failed(status, reason, shortened(output), time.monotonic() - started)
 
+        if edited := task.version.edited_since():
+            raise CutOff(
+                f"{task.folder / edited[0]} changed during the run, so new scores would not be "
+                "comparable. Put it back as it was."
+            )
         scorer = task.spec.score
         done = run("score", Command(scorer.run, task.folder, self._variables, scorer.timeout))
         if done.succeeded:

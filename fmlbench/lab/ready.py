@@ -19,7 +19,7 @@ from fmlbench.task.environment import PythonEnvironment, set_up_environment
 from fmlbench.task.loading import Task
 from fmlbench.task.source import SourceFiles, collect_source, is_editable
 from fmlbench.task.spec import Script, TaskSpec
-from fmlbench.task.version import version_of, version_parts
+from fmlbench.task.version import TaskVersion, announce_change
 from fmlbench.terminal import progress
 
 
@@ -28,15 +28,11 @@ class ReadyTask:
     folder: Path
     spec: TaskSpec
     profile: str
-    version_parts: dict[str, str]
+    version: TaskVersion
     snapshot: Snapshot
     editable_files: dict[str, str]
     environment: PythonEnvironment
     data: Path
-
-    @property
-    def version(self) -> str:
-        return version_of(self.version_parts)
 
     def workspace(self) -> Workspace:
         return Workspace(cache_folder() / "work", self.snapshot)
@@ -50,7 +46,8 @@ def make_ready(task: Task, profile: str) -> ReadyTask:
         raise unknown_name("profile", profile, task.spec.profiles)
     source = collect_source(task)
     editable_files = _editable_files(task.spec, source)
-    parts = version_parts(task, source)
+    version = TaskVersion(task, source)
+    announce_change(task, version)
     frozen = built_once("sources", source.digest, lambda to: Snapshot.write(to, source.files))
     snapshot = Snapshot(frozen)
     environment = set_up_environment(task)
@@ -62,9 +59,9 @@ def make_ready(task: Task, profile: str) -> ReadyTask:
             _run_preparation(task, task.spec.prepare, profile, snapshot, environment, folder)
         _check_parts(task.spec, folder / "data")
 
-    data = built_once("data", [parts, profile], prepare) / "data"
+    data = built_once("data", [version.parts, profile], prepare) / "data"
     return ReadyTask(
-        task.folder, task.spec, profile, parts, snapshot, editable_files, environment, data
+        task.folder, task.spec, profile, version, snapshot, editable_files, environment, data
     )
 
 

@@ -121,9 +121,9 @@ def _run_started(task: ReadyTask, options: RunOptions) -> RunStarted:
     metric = task.spec.metric
     return RunStarted(
         task=task.spec.name,
-        task_version=task.version,
+        task_version=str(task.version),
         task_spec=task.spec.model_dump(mode="json", exclude_none=True),
-        task_files=dict(task.version_parts),
+        task_files=dict(task.version.parts),
         task_packages=dict(task.environment.packages),
         metric=metric.name,
         goal=metric.goal,

@@ -85,3 +85,22 @@ def read_rows(path: Path) -> Iterator[Row]:
             for stored in batch.to_pylist():
                 row = {name: value for name, value in stored.items() if value is not None}
                 yield row | {"ts": timestamp(row["ts"])}
+
+
+def check_readable(path: Path, run_id: str) -> None:
+    """Raise `OSError` or `ValueError` unless every page reads as part of this run's log."""
+    expected = arrow_schema()
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            found = file.schema_arrow
+            if not {"run_id", "seq", "type", "hash"} <= set(found.names) or any(
+                field.name in expected.names and field.type != expected.field(field.name).type
+                for field in found
+            ):
+                raise ValueError("its columns are not those of a log")
+            for batch in file.iter_batches(batch_size=1024, use_threads=False):
+                batch.validate(full=True)
+                if batch["run_id"].unique().to_pylist() != [run_id]:
+                    raise ValueError("it holds another run's events")
+    except pa.ArrowException as error:
+        raise ValueError(str(error)) from None

@@ -10,6 +10,7 @@ from pathlib import Path
 import duckdb
 
 from fmlbench.errors import InputError, unknown_name
+from fmlbench.store.health import readable_files
 from fmlbench.store.layout import MIGRATIONS, Store
 from fmlbench.store.reading import DamagedLog, has_writer, journal_rows
 from fmlbench.terminal import warn
@@ -44,8 +45,8 @@ def open_views(store: Store, only: Collection[str] | None = None) -> Connection:
     sealed = store.files(".parquet")
     db.execute("DELETE FROM journal_log WHERE run_id IN (SELECT unnest(?))", [list(sealed)])
 
-    wanted = [path for run_id, path in sealed.items() if only is None or run_id in only]
-    _extend_view(db, "log", "journal_log", wanted)
+    wanted = {run_id: path for run_id, path in sealed.items() if only is None or run_id in only}
+    _extend_view(db, "log", "journal_log", readable_files(store, wanted).values())
     _extend_view(db, "embeddings", "no_embeddings", store.cache.glob("embeddings/*/*.parquet"))
     return db
 

@@ -2,10 +2,12 @@
 
 import os
 import platform
+import re
 import shlex
 import site
 import subprocess
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
@@ -83,15 +85,30 @@ def requirement_lines(task: Task) -> list[str]:
     """Without comments or order, so that tasks which need the same share one environment."""
     lines = task.spec.environment.requirements if task.spec.environment else []
     if isinstance(lines, str):
-        path = task.folder / lines
-        if not path.is_file():
-            raise InputError(
-                f"environment.requirements names the file {path}, which does not exist. "
-                "To name packages, write a list."
-            )
-        lines = path.read_text(encoding="utf-8-sig").replace("\\\n", " ").splitlines()
-    stripped = (line.partition(" #")[0].strip() for line in lines)
-    return sorted({line for line in stripped if line and not line.startswith("#")})
+        lines = [f"-r {lines}"]
+    return sorted(set(_with_included(lines, task.folder, ())))
+
+
+def _with_included(lines: list[str], folder: Path, within: tuple[Path, ...]) -> Iterator[str]:
+    for line in (line.partition(" #")[0].strip() for line in lines):
+        if included := re.fullmatch(r"(?:-r|--requirement)[ =]*(.+)", line):
+            path = (folder / included[1]).resolve()
+            if path not in within:
+                yield from _with_included(_lines_of(path), path.parent, (*within, path))
+        elif line and not line.startswith("#"):
+            yield line
+
+
+def _lines_of(path: Path) -> list[str]:
+    try:
+        return path.read_text(encoding="utf-8-sig").replace("\\\n", " ").splitlines()
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8. Save it with that encoding.") from None
+    except OSError:
+        raise InputError(
+            f"environment.requirements names the file {path}, which does not exist. "
+            "To name packages, write a list."
+        ) from None
 
 
 def _own_environment() -> PythonEnvironment:

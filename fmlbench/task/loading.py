@@ -1,5 +1,6 @@
 """Finding a task by name or folder, and reading its `task.toml`."""
 
+import os
 import tomllib
 import typing
 from dataclasses import dataclass
@@ -37,7 +38,7 @@ def find_task(wanted: StrPath) -> Task:
     registered = registered_tasks()
     if isinstance(wanted, str) and wanted in registered:
         return load_task(registered[wanted])
-    path = Path(wanted).expanduser()
+    path = Path(os.path.expanduser(wanted))
     folder = path.parent if path.name == TASK_FILE else path
     if (folder / TASK_FILE).is_file():
         return load_task(folder)

@@ -1,30 +1,87 @@
 """A task's version: a hash of all that decides its scores."""
 
+import contextlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
 from fmlbench.digests import digest
+from fmlbench.places import cache_folder
 from fmlbench.task.environment import requirement_lines
 from fmlbench.task.loading import TASK_FILE, Task
 from fmlbench.task.source import SourceFiles, fingerprint, walk
+from fmlbench.terminal import note
+
+_NOTES_AND_LOGS = (".md", ".log", ".out", "~")
 
 
-def version_parts(task: Task, source: SourceFiles) -> dict[str, str]:
-    """The digest of each part, so that a change can be named.
+class TaskVersion:
+    """`parts` has a digest for each part, so that a change can be named."""
 
-    A scorer may read any file in the task's folder, so all count but notes and hidden files.
-    """
-    in_source = set(source.files.values())
-    parts = {
-        name: fingerprint(path.resolve() if path.is_file() else path)
-        for name, path in walk(task.folder)
-        if name.startswith("private/")
-        or not (path in in_source or name.startswith(".") or name.endswith(".md"))
-    }
-    # Parsed and without defaults, so that neither a comment nor a key added by a later release
-    # changes the version. It holds the data's checksums.
-    parts[TASK_FILE] = digest(task.spec.model_dump(mode="json", exclude_defaults=True))
-    parts["(source)"] = source.digest
-    parts["(requirements)"] = digest(requirement_lines(task))
-    return parts
+    def __init__(self, task: Task, source: SourceFiles) -> None:
+        in_source = set(source.files.values())
+        # A scorer may read any file in the task's folder.
+        self._files = {
+            name: path
+            for name, path in _walk_through_links(task.folder, {task.folder})
+            if name != TASK_FILE
+            and not name.endswith(_NOTES_AND_LOGS)
+            and (name.startswith("private/") or not (path in in_source or name.startswith(".")))
+        }
+        self._stamps = {name: _stamp(path) for name, path in self._files.items()}
+        self.parts = {name: _content(path) for name, path in self._files.items()}
+        # Parsed and without defaults, so that neither a comment nor a key added by a later release
+        # changes the version. It holds the data's checksums.
+        self.parts[TASK_FILE] = digest(task.spec.model_dump(mode="json", exclude_defaults=True))
+        self.parts["(source)"] = source.digest
+        self.parts["(requirements)"] = digest(requirement_lines(task))
+
+    def __str__(self) -> str:
+        return digest(self.parts)[:16]
+
+    def edited_since(self) -> list[str]:
+        """The files that are no longer as they were hashed. Quick while none has been touched."""
+        return [
+            name
+            for name, path in self._files.items()
+            if _stamp(path) != self._stamps[name] and _content(path) != self.parts[name]
+        ]
+
+    def differences(self, other: Mapping[str, str]) -> str:
+        names = sorted({name for name, _ in self.parts.items() ^ other.items()})
+        return ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)
 
 
-def version_of(parts: dict[str, str]) -> str:
-    return digest(parts)[:16]
+def announce_change(task: Task, version: TaskVersion) -> None:
+    """A stray file makes a new version too, and the user should hear of it before the tables."""
+    memo = cache_folder() / "versions" / f"{digest(str(task.folder))[:20]}.json"
+    with contextlib.suppress(OSError, ValueError):
+        if not (changed := version.differences(json.loads(memo.read_text()))):
+            return
+        note(
+            f"{task.spec.name} has a new version, since this changed: {changed}. "
+            "Runs of different versions are not pooled."
+        )
+    memo.parent.mkdir(parents=True, exist_ok=True)
+    memo.write_text(json.dumps(version.parts))
+
+
+def _walk_through_links(root: Path, above: set[Path]) -> Iterator[tuple[str, Path]]:
+    for name, path in walk(root):
+        if not path.is_dir():
+            yield name, path
+        elif not any(seen.is_relative_to(target := path.resolve()) for seen in above):
+            for below, file in _walk_through_links(target, above | {target}):
+                yield f"{name}/{below}", file
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns
+
+
+def _content(path: Path) -> str:
+    return fingerprint(path.resolve()) if path.is_file() else "absent"

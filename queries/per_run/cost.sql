@@ -1,7 +1,8 @@
 -- The tokens, money and time that each run took, in all and per executed step.
 --
--- One call with an unknown count or price makes that total NULL. A run of this harness that called
--- no model cost 0. seconds leaves out set-up, the baseline and any time spent interrupted.
+-- One call with an unknown count or price makes that total NULL. A run with no model cost 0; one
+-- that names a model and logged no call is NULL. seconds leaves out set-up, the baseline and any
+-- time spent interrupted.
 WITH calls AS (
     SELECT
         run_id,
@@ -15,7 +16,7 @@ WITH calls AS (
 totals AS (
     SELECT
         runs.*,
-        calls IS NULL AND origin = 'native' AS free,
+        calls IS NULL AND origin = 'native' AND coalesce(model = 'mutator', true) AS free,
         if(free, 0, calls.input_tokens) AS input_tokens,
         if(free, 0, calls.output_tokens) AS output_tokens,
         if(free, 0, calls.cost_usd) AS cost_usd,

@@ -111,6 +111,8 @@ def test_ctrl_c_ends_the_runs_as_interrupted(task, agent, store, jobs):
         ("runs --store mine.py", "is a file"),
         ("export mine.py", "is a file"),
         ("qurey", "query"),
+        ("run ~no-such-user/toy random-search", "Unknown task"),
+        ("query performance --output toy", "is a folder"),
     ],
 )
 def test_a_mistake_gets_a_message_and_status_2(task, agent, cli, arguments, message):
@@ -211,3 +213,17 @@ def test_help_imports_nothing_heavy():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "typer" in loaded.split()
     assert not {"duckdb", "git", "numpy", "pyarrow", "sqlmodel", "torch"} & set(loaded.split())
+
+
+def test_the_sql_of_a_named_query_runs_as_it_is_printed(task, cli):
+    scripted_run(task, [model(0.6)])
+    printed = cli("query", "step_rates", "--show-sql").out
+    assert cli("sql", printed, "--format", "json").json[0]["steps_valid"] == 1
+
+
+def test_an_agents_hash_covers_the_modules_beside_it(task, tmp_path):
+    agent = "import helper\ndef search(lab): pass"
+    for helper in ("A = 1", "A = 22"):
+        write_files(tmp_path, {"mine.py": agent, "helper.py": helper})
+        start("run", task, "mine.py").communicate()
+    assert column("SELECT count(DISTINCT entry) FROM entries WHERE counted") == [2]

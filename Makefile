@@ -15,7 +15,7 @@ install: .venv/.installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fmlbench needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	@echo "Installing into .venv. This takes a few minutes, most of them for torch."
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,ray]"
 	@touch $@
 
 demo: install
@@ -42,5 +42,5 @@ bench: install
 
 # Pins every package again, for every platform and supported Python.
 constraints:
-	echo "torch==2.13.0" | $(BIN)/uv pip compile pyproject.toml --extra dev --constraint - \
+	echo "torch==2.13.0" | $(BIN)/uv pip compile pyproject.toml --all-extras --constraint - \
 		--universal --python-version 3.11 --no-header --no-annotate --quiet -o constraints.txt

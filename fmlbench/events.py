@@ -93,6 +93,18 @@ class RunStarted(Event):
     host: str | None = None
 
 
+class RunResumed(Event):
+    """Opens a further attempt, with what may differ from the first."""
+
+    type = "run_resumed"
+
+    agent_hash: str | None = None
+    sandbox: str | None = None
+    packages: JsonValue = None
+    hardware: JsonValue = None
+    host: str | None = None
+
+
 class BaselineFile(Event):
     """An editable file as the task ships it. With the edits, it rebuilds any step's code."""
 
@@ -162,6 +174,27 @@ class ModelCalled(Event):
     seconds: float | None = None
     request: JsonValue = None
     response: str | None = None
+    request_hash: str | None = None  # set by `Lab.ask`, which finds the reply by it on resume
+    reason: str | None = None  # why the reply cannot be used, such as truncation
+
+
+class ValueRecorded(Event):
+    type = "value_recorded"
+
+    key: str
+    result: JsonValue = None
+
+
+class AgentActed(Event):
+    """One entry of an outside program's transcript."""
+
+    type = "agent_acted"
+
+    kind: str
+    command: str | None = None
+    exit_code: int | None = None
+    response: str | None = None
+    result: JsonValue = None
 
 
 class Scored(Event):
@@ -185,6 +218,46 @@ class StepEnded(Event):
     unchanged: bool | None = None
     seconds: float | None = None
     feedback_text: str | None = None
+
+
+class StepTested(Event):
+    """The test score of a step that had ended without one."""
+
+    type = "step_tested"
+
+    test_score: float | None = None
+    reason: str | None = None
+
+
+class SeedMeasured(Event):
+    """Unchanged code on a fresh seed: a task's baseline, or a step of the run `about_run`.
+
+    A finished run's log is never rewritten, so this and `StepLabelled` stand in logs of their own.
+    """
+
+    type = "seed_measured"
+
+    about_run: str | None = None
+    task: str
+    task_version: str
+    profile: str
+    seed: Count
+    status: StepStatus
+    val_score: float | None = None
+    test_score: float | None = None
+    seconds: float | None = None
+
+
+class StepLabelled(Event):
+    """A model's judgement of a step of the run `about_run`."""
+
+    type = "step_labelled"
+
+    about_run: str
+    model: str
+    metric: str
+    value: float | None = None
+    reason: str | None = None
 
 
 class RunEnded(Event):

@@ -4,7 +4,7 @@
 -- The log's columns, so that an empty store answers too. A test holds this list to events.py.
 CREATE TABLE journal_log (
     run_id VARCHAR, seq BIGINT, ts TIMESTAMP, elapsed DOUBLE, attempt BIGINT, type VARCHAR,
-    version BIGINT, hash VARCHAR, transcript_hash VARCHAR, step BIGINT,
+    version BIGINT, hash VARCHAR, transcript_hash VARCHAR, redacted BOOLEAN, step BIGINT,
     -- runs
     task VARCHAR, agent VARCHAR, metric VARCHAR, goal VARCHAR, origin VARCHAR, study VARCHAR,
     task_version VARCHAR, profile VARCHAR, agent_hash VARCHAR, params VARCHAR, model VARCHAR,
@@ -25,7 +25,9 @@ CREATE TABLE journal_log (
     -- model calls
     input_tokens BIGINT, cached_input_tokens BIGINT, cache_write_tokens BIGINT,
     output_tokens BIGINT, reasoning_tokens BIGINT, cost_usd DOUBLE, request VARCHAR,
-    response VARCHAR
+    response VARCHAR, request_hash VARCHAR,
+    -- recorded values, transcripts, and notes on other runs
+    key VARCHAR, result VARCHAR, kind VARCHAR, about_run VARCHAR
 );
 CREATE VIEW log AS FROM journal_log;
 
@@ -43,7 +45,8 @@ CREATE VIEW typed_log AS
 SELECT * REPLACE (
     params::JSON AS params, settings::JSON AS settings, request::JSON AS request,
     task_spec::JSON AS task_spec, task_files::JSON AS task_files,
-    task_packages::JSON AS task_packages, packages::JSON AS packages, hardware::JSON AS hardware
+    task_packages::JSON AS task_packages, packages::JSON AS packages, hardware::JSON AS hardware,
+    result::JSON AS result
 )
 FROM log;
 
@@ -51,25 +54,31 @@ CREATE VIEW events AS
 SELECT
     run_id, seq, ts, type, step,
     without_nulls(struct_pack(*COLUMNS(* EXCLUDE (
-        run_id, seq, ts, type, step, elapsed, attempt, version, hash, transcript_hash
+        run_id, seq, ts, type, step, elapsed, attempt, version, hash, transcript_hash, redacted
     )))) AS payload,
-    elapsed, attempt, version, hash, transcript_hash
+    elapsed, attempt, version, hash, transcript_hash, redacted
 FROM typed_log;
 
--- The events of the steps that ended. What an attempt left half done stays in `events` alone.
+-- The events of the steps that ended or were tested later. What an attempt left half done stays in
+-- `events` alone.
 CREATE VIEW step_log AS
 SELECT log.*
 FROM log
-SEMI JOIN (SELECT run_id, step, attempt FROM log WHERE type = 'step_ended')
+SEMI JOIN (SELECT run_id, step, attempt FROM log WHERE type IN ('step_ended', 'step_tested'))
     USING (run_id, step, attempt);
 
 CREATE VIEW steps_and_baselines AS
 SELECT
     run_id, step, started.parent_step, started.idea, ended.status, ended.status = 'ok' AS valid,
-    ended.val_score, ended.test_score, ended.code_hash, ended.seconds, ended.reason,
-    ended.unchanged, ended.feedback_text AS output, ended.ts AS ended_at
+    ended.val_score, coalesce(ended.test_score, tested.test_score) AS test_score, ended.code_hash,
+    ended.seconds, ended.reason, ended.unchanged, ended.feedback_text AS output,
+    ended.ts AS ended_at
 FROM (FROM log WHERE type = 'step_ended') AS ended
-JOIN (FROM log WHERE type = 'step_started') AS started USING (run_id, step, attempt);
+JOIN (FROM log WHERE type = 'step_started') AS started USING (run_id, step, attempt)
+LEFT JOIN (
+    SELECT run_id, step, arg_min(test_score, seq) AS test_score
+    FROM log WHERE type = 'step_tested' GROUP BY ALL
+) AS tested USING (run_id, step);
 
 CREATE VIEW steps AS FROM steps_and_baselines WHERE step > 0;
 
@@ -80,6 +89,7 @@ WITH latest AS (
         max(elapsed) AS seconds,
         any_value(val_score) FILTER (type = 'step_ended' AND step = 0) AS baseline_val,
         any_value(test_score) FILTER (type = 'step_ended' AND step = 0) AS baseline_test,
+        bool_or(sandbox = 'none') AS ever_unconfined,
         max(seq) AS seq
     FROM log
     GROUP BY run_id
@@ -91,7 +101,8 @@ SELECT
         ended.status, if(run_id IN (FROM live_runs), 'running', 'interrupted')
     ) AS status,
     ended.stop_reason, s.steps_assigned, s.metric, s.goal, baseline_val, baseline_test,
-    s.scoring, s.sandbox, s.agent_isolation, s.feedback, s.origin, s.ts AS started_at,
+    s.scoring, if(ever_unconfined, 'none', s.sandbox) AS sandbox, s.agent_isolation, s.feedback,
+    s.origin, s.ts AS started_at,
     ended.ts AS ended_at, latest.seconds, s.metric_best, s.metric_worst, s.worst_is_baseline,
     s.max_seconds, s.max_tokens, s.max_cost_usd, ended.error, s.hardware::JSON AS hardware
 FROM (FROM log WHERE type = 'run_started') AS s
@@ -115,12 +126,29 @@ WHERE type = 'command_ran';
 CREATE VIEW llm_calls AS
 SELECT
     run_id, step, model, input_tokens, cached_input_tokens, output_tokens, reasoning_tokens,
-    cost_usd, request::JSON AS request, response, cache_write_tokens, seconds, seq
+    cost_usd, request::JSON AS request, response, cache_write_tokens, seconds, reason, seq
 FROM log
 WHERE type = 'model_called';
 
+CREATE VIEW transcripts AS
+SELECT run_id, seq, step, kind, command, exit_code, response AS text, result::JSON AS details
+FROM log
+WHERE type = 'agent_acted';
+
 CREATE VIEW scores AS
 SELECT run_id, step, split, metric, value FROM step_log WHERE type = 'scored';
+
+CREATE VIEW seed_scores AS
+SELECT
+    run_id AS log_id, about_run AS run_id, step, task, task_version, profile, seed, status,
+    val_score, test_score, seconds, ts
+FROM log
+WHERE type = 'seed_measured';
+
+CREATE VIEW labels AS
+SELECT run_id AS log_id, about_run AS run_id, step, model, metric, value, reason, ts
+FROM log
+WHERE type = 'step_labelled';
 
 -- +1 where more is better, and -1 where less is.
 CREATE MACRO goal_sign(goal) AS if(goal = 'max', 1, -1);

@@ -23,6 +23,7 @@ ENVELOPE = {
     "version": pa.int64(),
     "hash": pa.string(),
     "transcript_hash": pa.string(),
+    "redacted": pa.bool_(),
 }
 _ARROW_TYPES = {
     "boolean": pa.bool_(),

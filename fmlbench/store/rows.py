@@ -2,6 +2,7 @@
 
 A row is a flat dictionary without nulls, the same whether it comes from a journal or from Parquet.
 Leaving nulls out of the hash lets a later version add columns without touching old hashes.
+A row whose transcript fields were left out on purpose has `redacted` set.
 """
 
 import json
@@ -43,7 +44,7 @@ def transcript_hash(row: Row) -> str | None:
 
 
 def chain_hash(previous: Row | None, row: Row) -> str:
-    covered = {name: row[name] for name in row.keys() - TRANSCRIPT_FIELDS - {"hash"}}
+    covered = {name: row[name] for name in row.keys() - TRANSCRIPT_FIELDS - {"hash", "redacted"}}
     return digest([previous["hash"] if previous else None, covered])
 
 

@@ -26,6 +26,9 @@ PUBLIC_VIEWS = (
     "commands",
     "llm_calls",
     "scores",
+    "seed_scores",
+    "labels",
+    "transcripts",
     "embeddings",
 )
 

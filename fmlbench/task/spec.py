@@ -86,6 +86,13 @@ class Stage(Table):
     timeout: Positive = 3600
     data: list[Name] = []
     quiet: bool = False
+    memory_mb: Positive | None = None
+    output_mb: Positive = 20_000
+    carry_mb: Positive | None = None
+
+
+class SandboxTable(Table):
+    read: list[Text] = []
 
 
 class Profile(Table):
@@ -99,12 +106,14 @@ class TaskSpec(Table):
     editable: Annotated[list[Text], Field(min_length=1)]
     protected: list[Text] = []
     suggested: list[Text] = []
+    uses: list[Text] = []
     source: Source
     metric: Metric
     environment: Environment | None = None
     data: list[Data] = []
     prepare: Script | None = None
     profile: dict[Name, Profile] = {}
+    sandbox: SandboxTable = SandboxTable()
     stage: Annotated[list[Stage], Field(min_length=1)]
     score: Script
 

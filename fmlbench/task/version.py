@@ -28,6 +28,8 @@ class TaskVersion:
             and not name.endswith(_NOTES_AND_LOGS)
             and (name.startswith("private/") or not (path in in_source or name.startswith(".")))
         }
+        for shared in task.spec.uses:
+            self._files |= {f"{shared}/{name}": path for name, path in walk(task.folder / shared)}
         self._stamps = {name: _stamp(path) for name, path in self._files.items()}
         self.parts = {name: _content(path) for name, path in self._files.items()}
         # Parsed and without defaults, so that neither a comment nor a key added by a later release

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 from fmlbench.cli import main
 from fmlbench.terminal import warn
 
-from support import write_task
+from support import ROOT, write_task
 
 settings.register_profile(
     "seeded",
@@ -43,6 +43,16 @@ def store(tmp_path, monkeypatch):
 def user_cache(monkeypatch):
     """The ordinary cache, for the tests that need a real task's environment."""
     monkeypatch.setenv("FMLBENCH_CACHE", USER_CACHE)
+
+
+@pytest.fixture
+def shared():
+    """The folder of outside data and reference results, beside the checkout."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        assert not os.environ.get("CI"), f"CI skips nothing, but {folder} is absent"
+        pytest.skip(f"needs {folder}")
+    return folder
 
 
 @pytest.fixture

@@ -4,14 +4,15 @@ Each command imports what it needs when it runs, which keeps `--help` quick.
 """
 
 import errno
+import importlib
 import os
+import pkgutil
 import sys
 from typing import Annotated
 
 import typer
 
 from fmlbench import __version__
-from fmlbench.cli import browse, maintain, query, run
 from fmlbench.errors import FmlbenchError
 from fmlbench.terminal import note
 
@@ -23,20 +24,22 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for command in (
-    run.run,
-    browse.tasks,
-    browse.agents,
-    browse.runs,
-    browse.show,
-    query.query,
-    query.sql,
-    maintain.export,
-    maintain.migrate,
-    maintain.doctor,
-):
-    # A statement may open with a comment, which looks like an option.
-    app.command(context_settings={"ignore_unknown_options": command is query.sql})(command)
+
+def _add_commands() -> None:
+    """Each module here lists its `COMMANDS`, or has a `GROUP` of them."""
+    for listed in pkgutil.iter_modules(__path__):
+        if not listed.ispkg:
+            module = importlib.import_module(f"{__name__}.{listed.name}")
+            for command in getattr(module, "COMMANDS", ()):
+                # A statement may open with a comment, which looks like an option.
+                lenient = {"ignore_unknown_options": command.__name__ == "sql"}
+                app.command(command.__name__.rstrip("_"), context_settings=lenient)(command)
+            if hasattr(module, "GROUP"):
+                app.add_typer(module.GROUP)
+    app.registered_commands.sort(key=lambda command: command.name or "")
+
+
+_add_commands()
 
 
 def _print_version(asked: bool) -> None:

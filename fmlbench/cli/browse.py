@@ -18,7 +18,7 @@ ORDER BY started_at
 
 def tasks(format: options.FormatOption = None, output: options.OutputOption = None) -> None:
     """List the tasks."""
-    from fmlbench.cli.tables import Table, emit
+    from fmlbench.cli.display.tables import Table, emit
     from fmlbench.task.loading import load_task, registered_tasks
 
     specs = {name: load_task(folder).spec for name, folder in registered_tasks().items()}
@@ -32,7 +32,7 @@ def tasks(format: options.FormatOption = None, output: options.OutputOption = No
 def agents(format: options.FormatOption = None, output: options.OutputOption = None) -> None:
     """List the agents, with the parameters that --set changes."""
     from fmlbench.agents.registry import find_agent, registered_agents
-    from fmlbench.cli.tables import Table, emit
+    from fmlbench.cli.display.tables import Table, emit
 
     rows = []
     for agent in map(find_agent, registered_agents()):
@@ -51,7 +51,7 @@ def runs(
 ) -> None:
     """List the runs in the store, oldest first."""
     from fmlbench.analysis.connection import RunFilter, define_queries
-    from fmlbench.cli.tables import emit
+    from fmlbench.cli.display.tables import emit
     from fmlbench.store.views import open_views
 
     opened = store_to_read(store, output)
@@ -66,7 +66,7 @@ def show(
     store: options.StoreOption = None,
 ) -> None:
     """Show a run's search tree, or one step's idea, diff, output and tokens."""
-    from fmlbench.cli.show import show_run, show_step
+    from fmlbench.cli.display.show import show_run, show_step
     from fmlbench.store.layout import Store
     from fmlbench.store.views import find_run, open_views
 
@@ -76,3 +76,6 @@ def show(
             show_run(db)
         else:
             show_step(db, step)
+
+
+COMMANDS = [tasks, agents, runs, show]

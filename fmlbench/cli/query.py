@@ -29,7 +29,7 @@ def query(
 ) -> None:
     """Run a named query, such as performance."""
     from fmlbench.analysis.catalog import find_query, named_queries
-    from fmlbench.cli.tables import Table, emit
+    from fmlbench.cli.display.tables import Table, emit
 
     if name is None:
         listed = [(each.name, each.summary) for each in named_queries().values()]
@@ -63,7 +63,7 @@ def sql(
     """Run read-only SQL over the views and the named queries."""
     from fmlbench.analysis.connection import RunFilter
     from fmlbench.analysis.statements import run_sql
-    from fmlbench.cli.tables import emit
+    from fmlbench.cli.display.tables import emit
 
     typed = sys.stdin.buffer.read() if statement == "-" else os.fsencode(statement)
     statement = typed.decode("utf-8-sig", errors="replace")
@@ -81,3 +81,6 @@ def store_to_read(folder: Path | None, output: Path | None = None) -> "Store":
     if not store.runs.is_dir():
         note(f"No runs yet in {store.folder}. Try: fmlbench run fairness random-search --steps 5")
     return store
+
+
+COMMANDS = [query, sql]

@@ -36,7 +36,7 @@ def run(
 ) -> None:
     """Run an agent on a task."""
     from fmlbench.agents.registry import find_agent
-    from fmlbench.cli.live import follow
+    from fmlbench.cli.display.live import follow
     from fmlbench.lab.options import RunOptions
     from fmlbench.lab.ready import make_ready
     from fmlbench.runner.job import Job
@@ -78,3 +78,6 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
         return key, json.loads(spelled, parse_constant=str)
     except ValueError:
         return key, text
+
+
+COMMANDS = [run]

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import typer
 
-from fmlbench.cli.tables import cell_text
+from fmlbench.cli.display.tables import cell_text
 from fmlbench.errors import InputError
 from fmlbench.store.views import Connection
 from fmlbench.terminal import duration, one_line, printable

@@ -10,7 +10,7 @@ import typer
 from rich import progress as bars
 
 from fmlbench.analysis.connection import define_queries
-from fmlbench.cli.tables import Table, cell_text, emit
+from fmlbench.cli.display.tables import Table, cell_text, emit
 from fmlbench.runner.job import Job, JobEnded, Report, StepReport
 from fmlbench.runner.pool import run_jobs
 from fmlbench.store.layout import Store

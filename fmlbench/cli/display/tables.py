@@ -93,7 +93,7 @@ def cell_text(value: Any) -> str:
 
 
 def _plain(table: Table, width: int | None) -> str:
-    from fmlbench.cli.columns import lay_out
+    from fmlbench.cli.display.columns import lay_out
 
     cells = [[cell_text(value) for value in row] for row in table.rows]
     numeric = [table.is_numeric(column) for column in range(len(table.columns))]

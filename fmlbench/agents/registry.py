@@ -14,14 +14,15 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from fmlbench import agents
 from fmlbench.digests import digest, file_digest
 from fmlbench.errors import InputError, suggest, unknown_name
 from fmlbench.lab.core import Lab
+from fmlbench.lab.options import RunOptions
 from fmlbench.places import PACKAGE
 
 Search = Callable[[Lab], object]
 DEFAULT_FUNCTION = "search"
+_BUILT_IN = ("fmlbench.agents", "fmlbench.adapters.agents")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,9 @@ class Agent:
     summary: str
     defaults: Mapping[str, Any] | None  # its module's DEFAULTS; None accepts any parameter
     code_hash: str | None
+    isolation: str  # its module's ISOLATION
+    # Its module's `check(options)`, which raises InputError before any set-up.
+    check: Callable[[RunOptions], object]
 
     def resolve_params(self, given: Mapping[str, Any]) -> dict[str, Any]:
         if self.defaults is None:
@@ -57,10 +61,11 @@ def _like(default: Any, value: Any, key: str) -> Any:
 def registered_agents() -> dict[str, Callable[[], Search]]:
     """A loader for each built-in agent and each `fmlbench.agents` entry point."""
     found = {point.name: point.load for point in entry_points(group="fmlbench.agents")}
-    for listed in pkgutil.iter_modules(agents.__path__):
-        module = importlib.import_module(f"{agents.__name__}.{listed.name}")
-        if search := getattr(module, DEFAULT_FUNCTION, None):
-            found[listed.name.replace("_", "-")] = lambda search=search: search  # type: ignore[misc]
+    for package in _BUILT_IN:
+        for listed in pkgutil.iter_modules(importlib.import_module(package).__path__):
+            module = importlib.import_module(f"{package}.{listed.name}")
+            if search := getattr(module, DEFAULT_FUNCTION, None):
+                found[listed.name.replace("_", "-")] = lambda search=search: search  # type: ignore[misc]
     return dict(sorted(found.items()))
 
 
@@ -91,7 +96,17 @@ def _describe(name: str, source: str, search: Search, path: Path | None = None) 
         )
     code = [Path(file), *(_imported_beside(path) if path else ())] if file else []
     code_hash = digest([source.rpartition(":")[2], *map(file_digest, code)])[:16] if code else None
-    return Agent(name, source, search, summary, defaults, code_hash)
+    # A user's file runs in our process, whatever it says of itself.
+    isolation = "in_process" if path else getattr(module, "ISOLATION", "in_process")
+    return Agent(name, source, search, summary, defaults, code_hash, isolation, _check_of(module))
+
+
+def _check_of(module: object) -> Callable[[RunOptions], object]:
+    """A `check` that takes anything but `options` is the module's own business."""
+    check: Callable[[RunOptions], object] | None = getattr(module, "check", None)
+    if inspect.isfunction(check) and list(inspect.signature(check).parameters) == ["options"]:
+        return check
+    return lambda options: None
 
 
 def _imported_beside(path: Path) -> list[Path]:

@@ -1,0 +1,1 @@
+"""Outside agents: one module each, with a `search(lab)` function."""

@@ -1,0 +1,1 @@
+"""Language models: providers, tokens and prices."""

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ from fmlbench.execution.workspace import Workspace
 from fmlbench.lab.edits import MAX_FILE_BYTES
 from fmlbench.places import cache_folder
 from fmlbench.task.cache import built_once
-from fmlbench.task.downloads import fetch_data
+from fmlbench.task.data import RawData
 from fmlbench.task.environment import PythonEnvironment, set_up_environment
 from fmlbench.task.loading import Task
 from fmlbench.task.source import SourceFiles, collect_source, is_editable
@@ -46,14 +45,14 @@ def make_ready(task: Task, profile: str) -> ReadyTask:
         raise unknown_name("profile", profile, task.spec.profiles)
     source = collect_source(task)
     editable_files = _editable_files(task.spec, source)
-    version = TaskVersion(task, source)
+    version = TaskVersion(task, source, RawData(task.spec, profile))
     announce_change(task, version)
     frozen = built_once("sources", source.digest, lambda to: Snapshot.write(to, source.files))
     snapshot = Snapshot(frozen)
     environment = set_up_environment(task)
 
     def prepare(folder: Path) -> None:
-        _fetch_all(task.spec, profile, folder / ("raw" if task.spec.prepare else "data"))
+        version.raw.lay_out(folder / ("raw" if task.spec.prepare else "data"))
         if task.spec.prepare:
             (folder / "data").mkdir()
             _run_preparation(task, task.spec.prepare, profile, snapshot, environment, folder)
@@ -98,17 +97,6 @@ def _editable_files(spec: TaskSpec, source: SourceFiles) -> dict[str, str]:
         if name not in files:
             raise InputError(f"`suggested` names {name}, no editable file. {suggest(name, files)}")
     return files
-
-
-def _fetch_all(spec: TaskSpec, profile: str, folder: Path) -> None:
-    folder.mkdir()
-    for data in spec.data:
-        if data.profiles is None or profile in data.profiles:
-            fetched = fetch_data(data)
-            try:
-                os.link(fetched, folder / data.name)
-            except OSError:
-                shutil.copyfile(fetched, folder / data.name)
 
 
 def _run_preparation(

@@ -1,10 +1,12 @@
 """Files from the mirror, an address or PyPI, checked against their SHA-256 and cached."""
 
+import gzip
 import html
 import os
 import re
 import shutil
 import zipfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
@@ -24,6 +26,10 @@ class _Unreachable(Exception):
     pass
 
 
+class _NotFetched(FmlbenchError):
+    pass
+
+
 def fetch_data(data: Data) -> Path:
     def from_origin(target: Path) -> None:
         if data.url:
@@ -33,8 +39,9 @@ def fetch_data(data: Data) -> Path:
         else:
             raise _Unreachable("it has no public address")
 
+    assert data.sha256
     origin = data.url or (f"the wheel of {data.pypi}" if data.pypi else "its makers")
-    return _fetch(data.name, data.sha256, origin, from_origin)
+    return _fetch(data.name, data.sha256, origin, from_origin, gzipped=bool(data.unpack))
 
 
 def fetch_wheel(release: str, sha256: str) -> Path:
@@ -44,33 +51,67 @@ def fetch_wheel(release: str, sha256: str) -> Path:
     return _fetch(f"{_wheel_prefix(release)}*.whl", sha256, "PyPI", from_index)
 
 
-def _fetch(name: str, sha256: str, origin: str, download: Callable[[Path], None]) -> Path:
+def is_at_hand(data: Data) -> bool:
+    """Whether the cache or the mirror has the file."""
+    try:
+        fetch_data(data.model_copy(update={"url": None, "pypi": None}))
+    except _NotFetched:
+        return False
+    return True
+
+
+def _fetch(
+    name: str, sha256: str, origin: str, download: Callable[[Path], None], gzipped: bool = False
+) -> Path:
+    checksum = "SHA-256, unpacked," if gzipped else "SHA-256"
+
     def build(folder: Path) -> None:
         target = folder / "file"
         mirror = mirror_folder()
-        namesakes = [path for path in mirror.rglob(name) if path.is_file()] if mirror else []
+        namesakes = _namesakes(mirror, name) if mirror else []
         for path in namesakes:
-            if file_digest(path) == sha256:
+            with progress(f"Copying {path.name} from the mirror"):
                 shutil.copyfile(path, target)
-                return
+                if _digest_of_content(target, gzipped) == sha256:
+                    return
+            target.unlink()
         try:
             download(target)
         except _Unreachable as failure:
             wrong = f" {namesakes[0]} has the wrong SHA-256 checksum." if namesakes else ""
             place = mirror or "a folder, and set FMLBENCH_MIRROR to that folder"
-            raise FmlbenchError(
+            raise _NotFetched(
                 f"Could not download {name} from {origin}: {failure}.{wrong} Try again, or put "
-                f"the file (SHA-256 {sha256}) in {place}."
+                f"the file ({checksum} {sha256}) in {place}."
             ) from None
-        if (found := file_digest(target)) != sha256:
+        if (found := _digest_of_content(target, gzipped)) != sha256:
             target.unlink()
             raise FmlbenchError(
-                f"{name} from {origin} has the wrong checksum: its SHA-256 is {found}, but the "
+                f"{name} from {origin} has the wrong checksum: its {checksum} is {found}, but the "
                 f"task expects {sha256}. It was discarded. Try again; if the file has really "
                 "changed, correct `sha256` in task.toml."
             )
 
     return built_once("downloads", sha256, build) / "file"
+
+
+def _namesakes(mirror: Path, pattern: str) -> list[Path]:
+    # Links directly in the mirror are followed, since that is how people gather their data sets.
+    roots = [mirror, *(path for path in mirror.glob("*") if path.is_symlink())]
+    return sorted({path for root in roots for path in root.rglob(pattern) if path.is_file()})
+
+
+def _digest_of_content(file: Path, gzipped: bool) -> str:
+    """Unpacks the file in place. One that cannot be unpacked stays, and fails by its checksum."""
+    if gzipped:
+        unpacked = file.with_suffix(".unpacked")
+        try:
+            with gzip.open(file) as packed, unpacked.open("wb") as target:
+                shutil.copyfileobj(packed, target)
+            unpacked.replace(file)
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            unpacked.unlink()
+    return file_digest(file)
 
 
 def _download(address: str, target: Path, label: str) -> None:

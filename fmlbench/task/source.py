@@ -1,22 +1,17 @@
 """The code that a task hands to the agent: which files it has, and which may be edited."""
 
-import os
-import stat
 import zipfile
-from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from fmlbench.digests import digest, file_digest
+from fmlbench.digests import digest
 from fmlbench.errors import InputError
-from fmlbench.places import STORE_MARKER, cache_folder
 from fmlbench.task.cache import built_once
 from fmlbench.task.downloads import fetch_wheel
 from fmlbench.task.loading import Task
 from fmlbench.task.spec import TaskSpec
-
-_LITTER = {".git", "__pycache__", ".DS_Store", ".ipynb_checkpoints"}
+from fmlbench.task.walking import fingerprint, walk
 
 
 @dataclass(frozen=True)
@@ -41,32 +36,6 @@ def collect_source(task: Task) -> SourceFiles:
     files = {name: path for root in roots for name, path in walk(root, judge)}
     files = dict(sorted(files.items()))
     return SourceFiles(files, digest({name: fingerprint(path) for name, path in files.items()}))
-
-
-def walk(root: Path, skip: Collection[Path] = ()) -> Iterator[tuple[str, Path]]:
-    """Files and links below `root`, without litter, stores, environments or our cache."""
-    skipped = {*skip, cache_folder()}
-    for folder, folders, names in os.walk(root):
-        here = Path(folder)
-        names += [name for name in folders if (here / name).is_symlink()]
-        folders[:] = [
-            name
-            for name in folders
-            if name not in _LITTER
-            and here / name not in skipped
-            and not (here / name / STORE_MARKER).exists()
-            and not (here / name / "pyvenv.cfg").exists()
-        ]
-        for name in names:
-            path = here / name
-            if name not in _LITTER and (path.is_symlink() or path.is_file()):
-                yield path.relative_to(root).as_posix(), path
-
-
-def fingerprint(path: Path) -> str:
-    if path.is_symlink():
-        return f"link:{os.readlink(path)}"
-    return file_digest(path) + ("+x" if path.stat().st_mode & stat.S_IXUSR else "")
 
 
 def _unpacked_wheel(release: str, sha256: str) -> Path:

@@ -2,14 +2,16 @@
 
 import contextlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from fmlbench.digests import digest
 from fmlbench.places import cache_folder
+from fmlbench.task.data import RawData
 from fmlbench.task.environment import requirement_lines
 from fmlbench.task.loading import TASK_FILE, Task
-from fmlbench.task.source import SourceFiles, fingerprint, walk
+from fmlbench.task.source import SourceFiles
+from fmlbench.task.walking import fingerprint, walk, walk_through_links
 from fmlbench.terminal import note
 
 _NOTES_AND_LOGS = (".md", ".log", ".out", "~")
@@ -18,12 +20,13 @@ _NOTES_AND_LOGS = (".md", ".log", ".out", "~")
 class TaskVersion:
     """`parts` has a digest for each part, so that a change can be named."""
 
-    def __init__(self, task: Task, source: SourceFiles) -> None:
+    def __init__(self, task: Task, source: SourceFiles, raw: RawData) -> None:
+        self.raw = raw
         in_source = set(source.files.values())
         # A scorer may read any file in the task's folder.
         self._files = {
             name: path
-            for name, path in _walk_through_links(task.folder, {task.folder})
+            for name, path in walk_through_links(task.folder)
             if name != TASK_FILE
             and not name.endswith(_NOTES_AND_LOGS)
             and (name.startswith("private/") or not (path in in_source or name.startswith(".")))
@@ -37,6 +40,7 @@ class TaskVersion:
         self.parts[TASK_FILE] = digest(task.spec.model_dump(mode="json", exclude_defaults=True))
         self.parts["(source)"] = source.digest
         self.parts["(requirements)"] = digest(requirement_lines(task))
+        self.parts |= raw.version_parts
 
     def __str__(self) -> str:
         return digest(self.parts)[:16]
@@ -56,7 +60,9 @@ class TaskVersion:
 
 def announce_change(task: Task, version: TaskVersion) -> None:
     """A stray file makes a new version too, and the user should hear of it before the tables."""
-    memo = cache_folder() / "versions" / f"{digest(str(task.folder))[:20]}.json"
+    memo = (
+        cache_folder() / "versions" / f"{digest([str(task.folder), version.raw.profile])[:20]}.json"
+    )
     with contextlib.suppress(OSError, ValueError):
         if not (changed := version.differences(json.loads(memo.read_text()))):
             return
@@ -66,15 +72,6 @@ def announce_change(task: Task, version: TaskVersion) -> None:
         )
     memo.parent.mkdir(parents=True, exist_ok=True)
     memo.write_text(json.dumps(version.parts))
-
-
-def _walk_through_links(root: Path, above: set[Path]) -> Iterator[tuple[str, Path]]:
-    for name, path in walk(root):
-        if not path.is_dir():
-            yield name, path
-        elif not any(seen.is_relative_to(target := path.resolve()) for seen in above):
-            for below, file in _walk_through_links(target, above | {target}):
-                yield f"{name}/{below}", file
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

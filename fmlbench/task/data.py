@@ -1,0 +1,74 @@
+"""The raw data of one profile: which files and folders it is on this machine."""
+
+import os
+import shutil
+from pathlib import Path
+
+from fmlbench.digests import digest
+from fmlbench.errors import InputError
+from fmlbench.task.downloads import fetch_data, is_at_hand
+from fmlbench.task.spec import Data, TaskSpec
+from fmlbench.task.walking import walk_through_links
+
+
+def is_trial() -> bool:
+    return os.environ.get("FMLBENCH_TRIAL", "") not in ("", "0")
+
+
+class RawData:
+    """`version_parts` holds what the task file alone does not tell about the data."""
+
+    def __init__(self, spec: TaskSpec, profile: str) -> None:
+        self.profile = profile
+        self.version_parts = {"(FMLBENCH_TRIAL)": "1"} if is_trial() else {}
+        self.folders: dict[str, Path] = {}
+        self._files: dict[str, Data] = {}
+        for data in spec.data:
+            if data.profiles is not None and profile not in data.profiles:
+                continue
+            part = f"(data {data.name})"
+            if data.folder_env:
+                folder = self.folders[data.name] = _brought_folder(data.name, data.folder_env)
+                self.version_parts[part] = listing_digest(folder)
+            else:
+                chosen = self._files[data.raw_name] = _choose(data, profile)
+                if chosen is not data:
+                    self.version_parts[part] = str(chosen.sha256)
+
+    def lay_out(self, target: Path) -> None:
+        target.mkdir()
+        for name, folder in self.folders.items():
+            (target / name).symlink_to(folder)
+        for name, data in self._files.items():
+            fetched = fetch_data(data)
+            try:
+                os.link(fetched, target / name)
+            except OSError:
+                shutil.copyfile(fetched, target / name)
+
+
+def listing_digest(folder: Path) -> str:
+    """Of names and sizes, for data that is too large to read before each run."""
+    files = walk_through_links(folder)
+    return digest({name: path.stat().st_size for name, path in files if path.exists()})
+
+
+def _choose(data: Data, profile: str) -> Data:
+    stand_ins = [
+        data.model_copy(update={"name": other.name, "sha256": other.sha256})
+        for other in data.alternative
+        if other.profiles is None or profile in other.profiles or is_trial()
+    ]
+    return next(filter(is_at_hand, [data, *stand_ins]), data) if stand_ins else data
+
+
+def _brought_folder(name: str, variable: str) -> Path:
+    if not (given := os.environ.get(variable)):
+        raise InputError(
+            f"This profile needs your own copy of {name}. Set {variable} to its folder."
+        )
+    folder = Path(os.path.expanduser(given)).resolve()
+    if not folder.is_dir() or not any(folder.iterdir()):
+        problem = "is empty" if folder.is_dir() else "is no folder"
+        raise InputError(f"{variable} names {folder}, which {problem}. Point it at {name}.")
+    return folder

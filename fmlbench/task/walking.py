@@ -1,0 +1,47 @@
+"""Listing a folder's files, and telling whether one has changed."""
+
+import os
+import stat
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from fmlbench.digests import file_digest
+from fmlbench.places import STORE_MARKER, cache_folder
+
+_LITTER = {".git", "__pycache__", ".DS_Store", ".ipynb_checkpoints"}
+
+
+def walk(root: Path, skip: Collection[Path] = ()) -> Iterator[tuple[str, Path]]:
+    """Files and links below `root`, without litter, stores, environments or our cache."""
+    skipped = {*skip, cache_folder()}
+    for folder, folders, names in os.walk(root):
+        here = Path(folder)
+        names += [name for name in folders if (here / name).is_symlink()]
+        folders[:] = [
+            name
+            for name in folders
+            if name not in _LITTER
+            and here / name not in skipped
+            and not (here / name / STORE_MARKER).exists()
+            and not (here / name / "pyvenv.cfg").exists()
+        ]
+        for name in names:
+            path = here / name
+            if name not in _LITTER and (path.is_symlink() or path.is_file()):
+                yield path.relative_to(root).as_posix(), path
+
+
+def fingerprint(path: Path) -> str:
+    if path.is_symlink():
+        return f"link:{os.readlink(path)}"
+    return file_digest(path) + ("+x" if path.stat().st_mode & stat.S_IXUSR else "")
+
+
+def walk_through_links(root: Path, above: Collection[Path] = ()) -> Iterator[tuple[str, Path]]:
+    within = {*above, root.resolve()}
+    for name, path in walk(root):
+        if not path.is_dir():
+            yield name, path
+        elif not any(seen.is_relative_to(path.resolve()) for seen in within):
+            for below, file in walk_through_links(path.resolve(), within):
+                yield f"{name}/{below}", file

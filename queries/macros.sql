@@ -18,3 +18,7 @@ CREATE MACRO holm(p, family) AS CASE WHEN p IS NOT NULL THEN least(1, list_max(l
     list_filter(list_sort(family), lambda other: other <= p),
     lambda other, position: (list_count(family) - position + 1) * other
 ))) END;
+
+-- The texts that are not NULL, joined; NULL if there is none.
+CREATE MACRO reasons(separator, texts) AS
+    nullif(array_to_string(texts, separator), '');

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from fmlbench.errors import unknown_name
 from fmlbench.places import PACKAGE
@@ -21,6 +21,18 @@ class Query:
     def summary(self) -> str:
         return self.sql.partition("\n")[0].removeprefix("--").strip()
 
+    @cached_property
+    def sources(self) -> list[str]:
+        return re.findall(r"\b(?:FROM|JOIN)\s+(\w+)", self._code)
+
+    @cached_property
+    def calls(self) -> set[str]:
+        return set(re.findall(r"(\w+)\(", self._code))
+
+    @cached_property
+    def _code(self) -> str:
+        return re.sub("--.*", "", self.sql)
+
 
 @cache
 def named_queries() -> dict[str, Query]:
@@ -28,6 +40,14 @@ def named_queries() -> dict[str, Query]:
         path.stem: Query(path.stem, path.parent.name, path.read_text(encoding="utf-8"))
         for path in sorted(QUERIES.glob("*/*.sql"))
     }
+
+
+@cache
+def macros() -> dict[str, Query]:
+    """The statements of `macros.sql`, by the name that each defines."""
+    text = (QUERIES / "macros.sql").read_text(encoding="utf-8")
+    found = re.finditer(r"^CREATE MACRO (\w+).*?;$", text, re.MULTILINE | re.DOTALL)
+    return {each[1]: Query(each[1], "macros", each[0]) for each in found}
 
 
 def find_query(name: str) -> Query:
@@ -41,6 +61,15 @@ def with_dependencies(names: Iterable[str]) -> list[Query]:
     ordered: dict[str, Query] = {}
     for name in names:
         if query := named_queries().get(name):
-            sources = re.findall(r"\b(?:FROM|JOIN)\s+(\w+)", re.sub("--.*", "", query.sql))
-            ordered |= {each.name: each for each in [*with_dependencies(sources), query]}
+            ordered |= {each.name: each for each in [*with_dependencies(query.sources), query]}
     return list(ordered.values())
+
+
+def functions_needed(names: Iterable[str]) -> set[str]:
+    """`names`, and all that the queries and macros among them call."""
+    needed = set(names)
+    needed.update(*(query.calls for query in with_dependencies(needed)))
+    for name, macro in reversed(macros().items()):  # a macro calls only earlier ones
+        if name in needed:
+            needed |= macro.calls
+    return needed

@@ -1,19 +1,16 @@
 """A connection with the views, the named queries and the Python functions that they call."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from duckdb.func import PythonUDFType
-
-from fmlbench.analysis.catalog import QUERIES, Query, named_queries, with_dependencies
+from fmlbench.analysis.catalog import functions_needed, macros, named_queries, with_dependencies
+from fmlbench.analysis.functions import SIGNATURES, Functions
 from fmlbench.errors import InputError, suggest
 from fmlbench.places import StrPath
 from fmlbench.store.layout import Store
 from fmlbench.store.views import Connection, find_run, open_views
 
-if TYPE_CHECKING:
-    from fmlbench.analysis.vectors import Vectors
+EVERYTHING = (*named_queries(), *macros(), *SIGNATURES)
 
 
 def connect(store: StrPath | None = None, *, embedder: str | None = None) -> Connection:
@@ -24,53 +21,28 @@ def connect(store: StrPath | None = None, *, embedder: str | None = None) -> Con
     """
     opened = Store.open(store)
     db = open_views(opened)
-    define_queries(db, opened, named_queries(), embedder=embedder)
+    define_queries(db, opened, EVERYTHING, embedder=embedder)
     return db
 
 
 def define_queries(
     db: Connection,
     store: Store,
-    names: Iterable[str],
+    names: Collection[str],
     *,
     embedder: str | None,
-    about_to_run: Iterable[str] = (),
+    about_to_run: Collection[str] = (),
 ) -> None:
-    """Create the named queries as views.
-
-    What `about_to_run` needs is embedded now rather than in the middle of the query, where Ctrl-C
-    cannot reach it and DuckDB would wrap its errors.
-    """
-    queries = with_dependencies(names)
-    if _call(queries, "correlation_p"):
-        db.create_function("student_t_tail", _student_t_tail, ["DOUBLE", "DOUBLE"], "DOUBLE")
-        db.execute((QUERIES / "macros.sql").read_text(encoding="utf-8"))
-    if _call(queries, "embedding"):
-        vectors = _define_embedding(db, store, embedder)
-        if _call(with_dependencies(about_to_run), "embedding"):
-            vectors.ready()
-    for query in queries:
-        db.execute(f"CREATE VIEW {query.name} AS {query.sql}")
-
-
-def _call(queries: list[Query], function: str) -> bool:
-    return any(f"{function}(" in query.sql for query in queries)
-
-
-def _student_t_tail(t: float, freedom: float) -> float:
-    from scipy.special import stdtr
-
-    return float(stdtr(freedom, -t))
-
-
-def _define_embedding(db: Connection, store: Store, embedder: str | None) -> "Vectors":
-    from fmlbench.analysis.vectors import Vectors
-
-    vectors = Vectors(db.cursor(), store, embedder)
-    db.create_function("embedding", vectors.of, ["VARCHAR"], "FLOAT[]", type=PythonUDFType.ARROW)
-    # The argument keeps DuckDB from folding the call, and loading a model, while it plans.
-    db.create_function("embedder_name", lambda _: vectors.ready().name, ["VARCHAR"], "VARCHAR")
-    return vectors
+    """Create these named queries as views, and do the slow work that `about_to_run` needs."""
+    needed = functions_needed([*names, *about_to_run])
+    functions = Functions(db, store, embedder)
+    functions.define(needed)
+    for name, macro in macros().items():
+        if name in needed:
+            db.execute(macro.sql)
+    for query in with_dependencies(names):
+        db.execute(f"CREATE VIEW {query.name} WITH (DEFER_BINDING) AS {query.sql}")
+    functions.prepare(functions_needed(about_to_run))
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import Any
 
 import duckdb
 
-from fmlbench.analysis.catalog import Query, named_queries
-from fmlbench.analysis.connection import RunFilter, define_queries
+from fmlbench.analysis.catalog import Query
+from fmlbench.analysis.connection import EVERYTHING, RunFilter, define_queries
 from fmlbench.errors import InputError
 from fmlbench.store.layout import Store
 from fmlbench.store.views import Connection, open_views
@@ -30,7 +30,7 @@ def run_query(
 ) -> Iterator[Relation]:
     with open_views(store, runs.run_ids(store)) as db:
         define_queries(db, store, [query.name], embedder=embedder, about_to_run=[query.name])
-        yield db.view(query.name)
+        yield db.sql(f"FROM {query.name}")
 
 
 @contextmanager
@@ -40,7 +40,7 @@ def run_sql(
     with open_views(store, runs.run_ids(store)) as db:
         try:
             tables = _tables_read(db, statement)
-            define_queries(db, store, named_queries(), embedder=embedder, about_to_run=tables)
+            define_queries(db, store, EVERYTHING, embedder=embedder, about_to_run=tables)
             db.execute("SET lock_configuration = true")
             yield db.sql(statement)
         except duckdb.InterruptException:

@@ -4,6 +4,9 @@
 --   what differs follows in brackets.
 -- counted: the run finished, and is the first to do so for its entry, task and seed; so running a
 --   seed again cannot replace its result.
+-- replicate: a counted run's round. Where runs started one by one share a round, or have none, its
+--   place in order of seed, from 0.
+-- board: numbers the pairs of profile and feedback mode. No table pools two boards.
 WITH described AS (
     SELECT
         *,
@@ -26,16 +29,27 @@ labelled AS (
         ) AS differences
     FROM described
     WINDOW same_name AS (PARTITION BY agent, model, profile, feedback)
+),
+judged AS (
+    SELECT
+        *,
+        agent || if(differences = '', '', ' [' || differences || ']') AS entry,
+        status = 'finished' AND row_number() OVER (
+            PARTITION BY
+                task, task_version, profile, feedback, entry, model, status,
+                coalesce(seed::VARCHAR, run_id)
+            ORDER BY started_at, run_id
+        ) = 1 AS counted
+    FROM labelled
 )
 SELECT
-    run_id, task, task_version, profile, feedback, agent, model,
-    agent || if(differences = '', '', ' [' || differences || ']') AS entry,
-    round, seed, status,
-    status = 'finished' AND row_number() OVER (
-        PARTITION BY
-            task, task_version, profile, feedback, entry, model, status,
-            coalesce(seed::VARCHAR, run_id)
-        ORDER BY started_at, run_id
-    ) = 1 AS counted
-FROM labelled
+    run_id, task, task_version, profile, feedback, agent, model, entry, round, seed, status, counted,
+    CASE
+        WHEN NOT counted THEN NULL
+        WHEN count(DISTINCT round) OVER cell = count(*) OVER cell THEN round
+        ELSE row_number() OVER (cell ORDER BY seed, round, origin, started_at, run_id) - 1
+    END AS replicate,
+    dense_rank() OVER (ORDER BY profile, feedback) AS board
+FROM judged
+WINDOW cell AS (PARTITION BY task, task_version, profile, feedback, entry, model, counted)
 ORDER BY task, entry, model, seed, started_at

@@ -27,7 +27,7 @@ gains AS (
         0 + goal_sign(goal) * (selected_test - baseline_test)
             / nullif(abs(metric_best - if(worst_is_baseline, baseline_test, metric_worst)), 0)
             AS signed_improvement,
-        goal_sign(goal) * (coalesce(best_val, baseline_val) - baseline_val)
+        goal_sign(goal) * (if(best_step IS NULL, baseline_val, best_val) - baseline_val)
             / nullif(abs(metric_best - if(worst_is_baseline, baseline_val, metric_worst)), 0)
             AS val_improvement
     FROM runs

@@ -1,0 +1,109 @@
+"""The Python functions that SQL can call. Each imports what it needs at its first call."""
+
+import threading
+from collections.abc import Callable, Collection
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Any
+
+from duckdb.func import FunctionNullHandling, PythonUDFType
+
+from fmlbench.store.layout import Store
+from fmlbench.store.views import Connection
+
+if TYPE_CHECKING:
+    from fmlbench.analysis.geometry import Matrix
+    from fmlbench.analysis.vectors import Vectors
+
+# The types of each function's arguments, and then of its result.
+_ON_EMBEDDINGS = {
+    "embedding": ("VARCHAR", "FLOAT[]"),
+    "embedder_name": ("VARCHAR", "VARCHAR"),
+    "embedding_spread": ("VARCHAR[]", "DOUBLE"),
+    "embedding_reach": ("VARCHAR[]", "VARCHAR", "DOUBLE"),
+    "embedding_clusters": ("VARCHAR[]", "DOUBLE", "BIGINT"),
+    "embedding_dimension": ("VARCHAR[]", "DOUBLE"),
+}
+_ON_NUMBERS = {
+    "student_t_tail": ("DOUBLE", "DOUBLE", "DOUBLE"),
+    "student_t_quantile": ("DOUBLE", "DOUBLE", "DOUBLE"),
+    "bootstrap_interval": ("DOUBLE[][]", "DOUBLE[]"),
+}
+SIGNATURES = _ON_EMBEDDINGS | _ON_NUMBERS
+
+
+class Functions:
+    def __init__(self, db: Connection, store: Store, embedder: str | None) -> None:
+        self._db = db
+        self._cursor = db.cursor()  # a function cannot use the connection that is calling it
+        self._store = store
+        self._embedder = embedder
+        self._one_at_a_time = threading.Lock()
+
+    def define(self, names: Collection[str]) -> None:
+        for name in SIGNATURES.keys() & names:
+            *arguments, result = SIGNATURES[name]
+            self._db.create_function(
+                name,
+                self._null_for_null(name),
+                arguments,
+                result,
+                type=PythonUDFType.ARROW if name == "embedding" else PythonUDFType.NATIVE,
+                null_handling=FunctionNullHandling.SPECIAL,
+            )
+
+    def prepare(self, names: Collection[str]) -> None:
+        """Do slow work now rather than in the middle of a query, where Ctrl-C cannot reach it and
+        DuckDB would wrap its errors."""
+        if _ON_EMBEDDINGS.keys() & names:
+            self._vectors.ready()
+
+    def _null_for_null(self, name: str) -> Callable[..., Any]:
+        from fmlbench.analysis import statistics
+
+        function = getattr(statistics if name in _ON_NUMBERS else self, name)
+
+        @wraps(function)
+        def call(*values: Any) -> Any:
+            with self._one_at_a_time:
+                return None if any(value is None for value in values) else function(*values)
+
+        return call
+
+    @cached_property
+    def _vectors(self) -> "Vectors":
+        from fmlbench.analysis.vectors import Vectors
+
+        return Vectors(self._cursor, self._store, self._embedder)
+
+    def _matrix(self, code_hashes: list[str]) -> "Matrix":
+        import pyarrow as pa
+
+        flat = self._vectors.of(pa.array(code_hashes)).flatten().to_numpy()
+        return flat.reshape(len(code_hashes), -1).astype(float)  # type: ignore[no-any-return]
+
+    def embedding(self, code_hashes: Any) -> Any:
+        return self._vectors.of(code_hashes)
+
+    def embedder_name(self, _run_id: str) -> str:
+        # The argument keeps DuckDB from folding the call, and loading a model, while it plans.
+        return self._vectors.ready().name
+
+    def embedding_spread(self, code_hashes: list[str]) -> float:
+        from fmlbench.analysis.geometry import spread
+
+        return spread(self._matrix(code_hashes))
+
+    def embedding_reach(self, code_hashes: list[str], origin: str) -> float:
+        from fmlbench.analysis.geometry import farthest
+
+        return farthest(self._matrix(code_hashes), self._matrix([origin]))
+
+    def embedding_clusters(self, code_hashes: list[str], cut: float) -> int:
+        from fmlbench.analysis.geometry import cluster_count
+
+        return cluster_count(self._matrix(code_hashes), cut)
+
+    def embedding_dimension(self, code_hashes: list[str]) -> float:
+        from fmlbench.analysis.geometry import participation_ratio
+
+        return participation_ratio(self._matrix(code_hashes))

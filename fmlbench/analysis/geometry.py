@@ -1,0 +1,39 @@
+"""The shape of a set of embeddings, given as a matrix with one row for each step."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Matrix = NDArray[np.float64]
+
+
+def spread(vectors: Matrix) -> float:
+    return float(np.linalg.norm(_centred(vectors), axis=1).mean())
+
+
+def farthest(vectors: Matrix, origin: Matrix) -> float:
+    return float(np.linalg.norm(vectors - origin, axis=1).max())
+
+
+def cluster_count(vectors: Matrix, cut: float) -> int:
+    """By average linkage on cosine distance. Zero vectors have no direction, and make one more."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    directed = vectors[vectors.any(axis=1)]
+    clusters = len(directed)
+    if clusters > 1:
+        clusters = fcluster(linkage(directed, "average", "cosine"), cut, "distance").max()
+    return int(clusters) + (len(directed) < len(vectors))
+
+
+def participation_ratio(vectors: Matrix) -> float:
+    """(Σλ)² / Σλ² of the covariance, from traces, which need no eigenvalues."""
+    centred = _centred(vectors)
+    gram = centred @ centred.T if len(centred) < centred.shape[1] else centred.T @ centred
+    return float(gram.trace() ** 2 / np.square(gram).sum()) if gram.any() else 0.0
+
+
+def _centred(vectors: Matrix) -> Matrix:
+    # Shifted first, so that equal rows give exactly zero rather than rounding error.
+    shifted: Matrix = vectors - vectors[0]
+    shifted -= shifted.mean(axis=0)
+    return shifted

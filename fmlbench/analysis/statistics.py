@@ -1,0 +1,60 @@
+"""The statistics that SQL cannot do. SciPy and statsmodels are slow to import, so each function
+imports what it needs."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+RESAMPLES = 4000
+_VALUES_AT_ONCE = 2**20
+
+
+def student_t_tail(t: float, freedom: float) -> float:
+    from scipy.special import stdtr
+
+    return float(stdtr(freedom, -t))
+
+
+def student_t_quantile(p: float, freedom: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, p))
+
+
+def bootstrap_interval(strata: list[list[float]]) -> list[float] | None:
+    """A 95% interval for the mean of the strata's means, each resampled on its own.
+
+    It is studentised, since percentile intervals cover far too little of a few skewed values.
+    None where the values are too few or too alike to bound it.
+    """
+    samples = [np.sort(stratum) for stratum in strata]
+    if not samples or min(map(len, samples)) < 2:
+        return None
+    rng = np.random.default_rng(0)
+    estimate = variance = 0.0
+    shifts, variances = np.zeros(RESAMPLES), np.zeros(RESAMPLES)
+    for sample in sorted(samples, key=list):
+        estimate += sample.mean()
+        variance += sample.var(ddof=1) / len(sample)
+        means, squared_errors = _resampled(sample - sample.mean(), rng)
+        shifts += means
+        variances += squared_errors
+    if variance <= (1e-12 * estimate) ** 2:
+        return None
+    varied = variances > 1e-20 * variance
+    t = np.full(RESAMPLES, np.inf)
+    t[varied] = np.abs(shifts[varied]) / np.sqrt(variances[varied])
+    margin = np.sort(t)[int(0.95 * RESAMPLES)] * np.sqrt(variance)
+    if not np.isfinite(margin):
+        return None
+    return [float(estimate + side * margin) / len(samples) for side in (-1, 1)]
+
+
+def _resampled(sample: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:
+    """Two rows: each resample's mean, and its squared standard error."""
+    size = len(sample)
+    at_once = max(1, _VALUES_AT_ONCE // size)
+    figures = []
+    for done in range(0, RESAMPLES, at_once):
+        drawn = sample[rng.integers(size, size=(size, min(at_once, RESAMPLES - done)))]
+        figures.append([drawn.mean(axis=0), drawn.var(axis=0, ddof=1) / size])
+    return np.concatenate(figures, axis=1)

@@ -1,0 +1,35 @@
+-- Each run's normalised improvement, as `leaderboard` and `compare` count it.
+--
+-- improvement: NULL unless the run is counted (see `entries`) and on its board's version of the
+--   task. That is the version which most entries have a result on, and the newest of those.
+-- MLE-bench reports have no baseline to improve on; see `medals`.
+WITH scored AS (
+    SELECT
+        e.*, origin, scoring, sandbox, agent_isolation, started_at,
+        if(counted, p.normalized_improvement, NULL) AS figure
+    FROM entries AS e
+    JOIN runs USING (run_id)
+    JOIN performance AS p USING (run_id)
+    WHERE origin NOT LIKE 'mle-bench:%'
+),
+versions AS (
+    SELECT board, task, task_version AS board_version
+    FROM scored
+    GROUP BY board, task, task_version
+    QUALIFY row_number() OVER (
+        PARTITION BY board, task
+        ORDER BY
+            count(DISTINCT (entry, model)) FILTER (figure IS NOT NULL) DESC,
+            max(started_at) DESC, task_version
+    ) = 1
+)
+SELECT
+    run_id, board, profile, feedback,
+    dense_rank() OVER (ORDER BY board, entry, model) AS entry_id,
+    entry, agent, model, task, task_version, replicate, status,
+    task_version IS DISTINCT FROM board_version AS other_version,
+    if(other_version, NULL, figure) AS improvement,
+    origin, scoring, sandbox, agent_isolation
+FROM scored
+JOIN versions USING (board, task)
+ORDER BY entry_id, task, replicate

@@ -183,6 +183,7 @@ class ValueRecorded(Event):
 
     key: str
     result: JsonValue = None
+    rng_position: Count | None = None
 
 
 class AgentActed(Event):

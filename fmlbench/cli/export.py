@@ -14,7 +14,7 @@ def export(
     store: options.StoreOption = None,
 ) -> None:
     """Write every view as DIR/<view>.parquet, readable without fmlbench."""
-    from fmlbench.cli.tables import Table, emit
+    from fmlbench.cli.display.tables import Table, emit
     from fmlbench.store.export import export as export_views
 
     counts = export_views(store_to_read(store), folder)

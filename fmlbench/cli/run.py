@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from fmlbench.cli.options import StoreOption
+from fmlbench.cli.run_options import SandboxOption
 from fmlbench.errors import InputError
 
 
@@ -28,6 +29,12 @@ def run(
     feedback: Annotated[
         Literal["val", "test"], Option(help="The score that the agent sees.")
     ] = "val",
+    sandbox: SandboxOption = "auto",
+    max_time: Annotated[
+        str | None, Option(metavar="DURATION", help="For each run, such as 90s or 1h30m.")
+    ] = None,
+    max_tokens: Annotated[int | None, Option(min=1, help="For each run, in and out.")] = None,
+    max_cost: Annotated[float | None, Option(metavar="USD", help="For each run.")] = None,
     name: Annotated[
         str | None, Option(metavar="LABEL", help="The agent's name in the tables.")
     ] = None,
@@ -35,33 +42,31 @@ def run(
     store: StoreOption = None,
 ) -> None:
     """Run an agent on a task."""
-    from fmlbench.agents.registry import find_agent
     from fmlbench.cli.display.live import follow
-    from fmlbench.lab.options import RunOptions
     from fmlbench.lab.ready import make_ready
     from fmlbench.runner.job import Job
+    from fmlbench.runner.options import plan_runs
     from fmlbench.store.layout import Store
     from fmlbench.task.loading import find_task
 
-    opened, found_task, found_agent = Store.open(store), find_task(task), find_agent(agent)
-    params = found_agent.resolve_params(dict(map(_parse_setting, settings or [])))
-    rounds_options = [
-        RunOptions.checked(
-            agent=name or found_agent.name,
-            agent_source=found_agent.source,
-            agent_hash=found_agent.code_hash,
-            params=params,
-            model=model,
-            steps=steps,
-            seed=seed + number,
-            round=number,
-            profile=profile,
-            feedback=feedback,
-            workers=workers,
-            study=study,
-        )
-        for number in range(rounds)
-    ]
+    opened, found_task = Store.open(store), find_task(task)
+    rounds_options = plan_runs(
+        agent,
+        rounds=rounds,
+        seed=seed,
+        name=name,
+        params=dict(map(_parse_setting, settings or [])),
+        model=model,
+        steps=steps,
+        profile=profile,
+        feedback=feedback,
+        workers=workers,
+        sandbox=sandbox,
+        max_time=max_time,
+        max_tokens=max_tokens,
+        max_cost=max_cost,
+        study=study,
+    )
     make_ready(found_task, profile)  # once, with progress shown, rather than by each job
     follow([Job(opened, found_task.folder, each) for each in rounds_options], jobs, store)
 

@@ -11,8 +11,10 @@ class Capture:
         self._head = b""
         self._tail = b""
         self.dropped = 0
+        self.size = 0
 
     def add(self, chunk: bytes) -> None:
+        self.size += len(chunk)
         room = HEAD_BYTES - len(self._head)
         self._head += chunk[:room]
         tail = self._tail + chunk[room:]

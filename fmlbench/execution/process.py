@@ -1,9 +1,11 @@
 """The one interface through which a task's commands run."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import select
+import site
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -12,12 +14,14 @@ from pathlib import Path
 from typing import Literal
 
 from fmlbench.errors import FmlbenchError
+from fmlbench.execution.access import Access
 
 # All that a command inherits. Keys, tokens and proxies are not among them.
 _INHERITED = (
     "CUDA_DEVICE_ORDER",
     "CUDA_HOME",
     "CUDA_VISIBLE_DEVICES",
+    "FMLBENCH_TRIAL",
     "LD_LIBRARY_PATH",
     "MKL_NUM_THREADS",
     "OMP_NUM_THREADS",
@@ -38,10 +42,16 @@ Limit = Literal["timeout", "memory", "output", "max_time"]
 
 @dataclass(frozen=True)
 class Command:
+    """`output_bytes` bounds what it prints and what it writes to its writable folders, together."""
+
     line: str
     folder: Path
     env: Mapping[str, str]
     timeout: float
+    sandbox: str = "none"
+    access: Access = dataclasses.field(default_factory=lambda: Access((), ()))
+    memory_bytes: int | None = None
+    output_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +79,8 @@ class CutOff(FmlbenchError):
 def allowed_environment(bin_folder: Path, home: Path) -> dict[str, str]:
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     path = os.pathsep.join([str(bin_folder), os.environ.get("PATH", os.defpath)])
+    if site.ENABLE_USER_SITE:  # or it would be looked for in the new home
+        inherited["PYTHONUSERBASE"] = site.getuserbase()
     return inherited | _FIXED | {"PATH": path, "HOME": str(home), "TMPDIR": str(home)}
 
 
@@ -86,11 +98,10 @@ class Processes:
     def run(self, command: Command) -> Finished:
         assert self._warden.stdin
         assert self._warden.stdout
-        request = {
-            "argv": ["/bin/sh", "-c", command.line],
+        request = vars(command) | {
             "folder": str(command.folder),
             "env": dict(command.env),
-            "timeout": command.timeout,
+            "access": vars(command.access),
         }
         try:
             self._warden.stdin.write(json.dumps(request).encode() + b"\n")

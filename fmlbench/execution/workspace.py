@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from fmlbench.execution.snapshot import Snapshot
 
 _Stamp = tuple[int, int, int]
+_DEEPEST_OUTPUT = 12
 
 
 class Workspace:
@@ -32,6 +33,7 @@ class Workspace:
         self.tree = self.folder / "repo"
         self.out = self.folder / "out"
         self.tmp = self.folder / "tmp"
+        self.scorer_home = self.folder / "scorer"
         self._snapshot = snapshot
         self._paths = snapshot.paths
         self._folders = {str(up) for path in self._paths for up in Path(path).parents}
@@ -39,11 +41,14 @@ class Workspace:
         remove(self.folder)
         self.tree.mkdir(parents=True)
 
-    def lay_out(self, files: Mapping[str, str | None]) -> None:
-        """Leave the source with `files` over it (None deletes), and empty `out` and `tmp`."""
-        for folder in (self.out, self.tmp):
+    def lay_out(self, files: Mapping[str, str | None], *, keep_out: bool = False) -> None:
+        """Leave the source with `files` over it (None deletes), and the other folders empty."""
+        for folder in (self.tmp, self.scorer_home, *[self.out] * (not keep_out)):
             remove(folder)
             folder.mkdir()
+        if self.tree.is_symlink() or not self.tree.is_dir():  # possible with no sandbox
+            remove(self.tree)
+            self.tree.mkdir()
         intact: set[str] = set()
         self._prune(str(self.tree), "", intact)
         if missing := [path for path in self._paths if path not in intact and path not in files]:
@@ -56,6 +61,12 @@ class Workspace:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 target.write_bytes(text.encode())
                 target.chmod(0o755 if self._snapshot.is_executable(path) else 0o644)
+
+    def disarm_out(self) -> None:
+        """Leave only plain files in `out`: a link could hand the scorer its own labels, and a pipe
+        would make it wait."""
+        _keep_plain_files(self.out, _DEEPEST_OUTPUT)
+        self.out.mkdir(exist_ok=True)
 
     def _prune(self, folder: str, prefix: str, intact: set[str]) -> None:
         _wipe_attributes(folder)
@@ -76,6 +87,16 @@ class Workspace:
 
 def _stamp(status: os.stat_result) -> _Stamp:
     return status.st_ino, status.st_ctime_ns, status.st_size
+
+
+def _keep_plain_files(path: Path, levels: int) -> None:
+    mode = path.lstat().st_mode if os.path.lexists(path) else 0
+    if stat.S_ISDIR(mode) and levels:
+        path.chmod(0o755)
+        for child in list(path.iterdir()):
+            _keep_plain_files(child, levels - 1)
+    elif not stat.S_ISREG(mode):
+        remove(path)
 
 
 def _wipe_attributes(folder: str) -> None:

@@ -1,11 +1,12 @@
 """The baseline: measured where the run runs, and cached."""
 
 import json
+import re
 from pathlib import Path
 
 from fmlbench.errors import FmlbenchError
 from fmlbench.events import EVENT_TYPES, BaselineFile, CommandRan, Event, StepStarted
-from fmlbench.lab.evaluator import Evaluator, Outcome
+from fmlbench.lab.evaluator import Conditions, Evaluator, Outcome
 from fmlbench.lab.machine import hardware
 from fmlbench.lab.ready import ReadyTask
 from fmlbench.lab.records import ending_events
@@ -14,22 +15,28 @@ from fmlbench.task.cache import built_once
 from fmlbench.terminal import progress
 
 IDEA = "baseline"
+_REFUSAL = re.compile("No such file|not found|Permission denied|Read-only|No module|unreachable")
+_OUTSIDE_FILES = (
+    " In the sandbox a stage has no network, and sees only its copy, its environment, its `data` "
+    "and what `[sandbox] read` lists."
+)
 
 
-def baseline_events(task: ReadyTask, seed: int, workers: Workers) -> list[Event]:
+def baseline_events(task: ReadyTask, conditions: Conditions, workers: Workers) -> list[Event]:
     """The events of step 0."""
 
     def measure(evaluator: Evaluator, folder: Path) -> None:
         commands: list[CommandRan] = []
-        with progress(f"Measuring the baseline of {task.spec.name} with seed {seed}"):
+        with progress(f"Measuring the baseline of {task.spec.name} with seed {conditions.seed}"):
             outcome = evaluator.evaluate(0, task.editable_files, commands.append)
         if outcome.val.status != "ok":
-            raise _broken_baseline(task, outcome, commands[-1])
+            raise _broken_baseline(task, outcome, commands[-1], conditions.sandbox != "none")
         events = [*commands, *ending_events(0, task.editable_files, outcome)]
         stored = [[event.type, event.model_dump()] for event in events]
         (folder / "events.json").write_text(json.dumps(stored))
 
-    key = [str(task.version), task.profile, seed, task.environment.packages, hardware()]
+    key: list[object] = [str(task.version), task.profile, task.environment.packages, hardware()]
+    key += [conditions.seed, conditions.sandbox]
     folder = built_once("baselines", key, lambda to: workers.map(measure, [to])[0])
     measured = json.loads((folder / "events.json").read_text())
     return [
@@ -39,10 +46,13 @@ def baseline_events(task: ReadyTask, seed: int, workers: Workers) -> list[Event]
     ]
 
 
-def _broken_baseline(task: ReadyTask, outcome: Outcome, last: CommandRan) -> FmlbenchError:
+def _broken_baseline(
+    task: ReadyTask, outcome: Outcome, last: CommandRan, sandboxed: bool
+) -> FmlbenchError:
     printed = f"{last.stdout}{last.stderr}".strip()[-3000:]
     return FmlbenchError(
         f"The unchanged code of {task.spec.name} gives no score, so there is nothing to improve "
         f"on. Fix the task first. {outcome.val.status}: {outcome.val.reason}."
+        + _OUTSIDE_FILES * (sandboxed and bool(_REFUSAL.search(printed)))
         + (f"\n`{last.command}` printed:\n{printed}" if printed else "")
     )

@@ -1,35 +1,26 @@
 """The Lab."""
 
 import os
-import random
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from pydantic import ValidationError
-
-from fmlbench.errors import BudgetSpent, FmlbenchError, RunStopped
-from fmlbench.events import EditRefused, Event, ModelCalled, StepStarted
+from fmlbench.errors import BudgetSpent
+from fmlbench.events import Event
 from fmlbench.lab.baseline import IDEA
-from fmlbench.lab.edits import MAX_FILE_BYTES, MAX_FILES, Scope, edit_events
-from fmlbench.lab.evaluator import Evaluator, Outcome
+from fmlbench.lab.budget import Budget
+from fmlbench.lab.calls import Calls
+from fmlbench.lab.edits import Scope
+from fmlbench.lab.evaluator import Conditions, Evaluator
 from fmlbench.lab.options import RunOptions
+from fmlbench.lab.proposals import Proposal, as_candidate, as_edits
+from fmlbench.lab.randomness import CountingRandom
 from fmlbench.lab.ready import ReadyTask
+from fmlbench.lab.recorder import Recorder
 from fmlbench.lab.records import ending_events, visible_step
+from fmlbench.lab.replay import Diverged, Replay
 from fmlbench.lab.step import Candidate, Edits, Step, TaskBrief
 from fmlbench.lab.workers import Workers
-from fmlbench.store.history import with_edits
-from fmlbench.store.journal import Journal
-
-
-@dataclass(frozen=True)
-class _Proposal:
-    number: int
-    parent: Step
-    idea: str
-    edits: Edits
 
 
 class Lab:
@@ -39,26 +30,33 @@ class Lab:
         self,
         task: ReadyTask,
         options: RunOptions,
-        journal: Journal,
+        conditions: Conditions,
+        recorder: Recorder,
         workers: Workers,
-        baseline: list[Event],
+        replay: Replay,
         on_step: Callable[["Lab", Step], None],
     ) -> None:
         self._ready = task
         self._options = options
-        self._journal = journal
+        self._conditions = conditions
+        self._recorder = recorder
         self._workers = workers
+        self._replay = replay
         self._on_step = on_step
+        self._budget = Budget(options, lambda: recorder.journal.elapsed, replay.calls)
+        self._calls = Calls(options, recorder, replay, self._budget)
         self._scope = Scope(task.spec, task.snapshot, task.editable_files)
-        self._baseline = visible_step(baseline, None, IDEA, task.editable_files, options.feedback)
+        measured = replay.steps[0].ending
+        self._baseline = visible_step(measured, None, IDEA, task.editable_files, options.feedback)
         self._best = self._baseline
         self._steps = {0: self._baseline}
         self._stepping = threading.Lock()
         self._keeping = threading.Lock()
-        self.run_id = journal.run_id
+        self.run_id = recorder.journal.run_id
         self.task = _brief(task, self._baseline)
+        self.model = options.model
         self.params: dict[str, Any] = options.model_dump()["params"]
-        self.rng = random.Random(options.seed)
+        self.rng = CountingRandom(options.seed)
 
     @property
     def baseline(self) -> Step:
@@ -75,7 +73,18 @@ class Lab:
 
     @property
     def steps_left(self) -> int:
-        return self._options.steps - self._steps_taken
+        """0 also once the run's time, tokens or money are spent."""
+        return 0 if self.stop_reason else self._options.steps - self._steps_taken
+
+    @property
+    def stop_reason(self) -> str | None:
+        """The budget that is spent, if any. A step that has been paid for may still be taken."""
+        taken = self._steps_taken
+        if taken >= self._options.steps:
+            return "steps"
+        if taken < self._replay.last_ended:
+            return None
+        return "max_time" if self._budget.seconds_left() <= 0 else self._budget.overspent(taken)
 
     @property
     def _steps_taken(self) -> int:
@@ -95,18 +104,15 @@ class Lab:
         Each is a `Candidate`, the arguments of `step` as a tuple or a dict, or just the files.
         Those beyond the budget are left out.
         """
-        given = [_candidate(each) for each in candidates]
+        given = [as_candidate(each) for each in candidates]
         with self._stepping:
-            if given and not self.steps_left:
-                raise BudgetSpent("steps")
-            proposals = [
-                _Proposal(number, self._parent(parent), str(idea or ""), _edits(files))
-                for number, (files, parent, idea) in enumerate(
-                    given[: self.steps_left], start=self._steps_taken + 1
-                )
-            ]
-            with self._harness_at_work():
-                return self._workers.map(self._take, proposals)
+            numbers = self._next_numbers() if given else range(0)
+            proposals = [self._proposal(*pair) for pair in zip(numbers, given, strict=False)]
+            return self._take_all(proposals)
+
+    def reject(self, reason: str, parent: Step | int | None = None, idea: str = "") -> Step:
+        """Spend a step on an edit that could not be applied."""
+        return self.step_all([Candidate({}, parent, idea, str(reason) or "no reason given")])[0]
 
     def paths(self) -> list[str]:
         """Every file of the repository as the task ships it."""
@@ -119,16 +125,47 @@ class Lab:
             raise FileNotFoundError(f"{name} is not in the repository; see lab.paths()")
         return self._ready.snapshot.read(name).decode(errors="replace")
 
+    def ask(self, messages: str | Sequence[Mapping[str, str]]) -> str:
+        """One logged call to the run's model. Returns the reply's text."""
+        return self._calls.ask(self._steps_taken + 1, messages)
+
     def record_usage(self, **columns: Any) -> None:
         """Log a call that the agent made with its own client. Takes the columns of `llm_calls`."""
-        columns.setdefault("step", self._steps_taken + 1)
-        try:
-            call = ModelCalled(**columns)
-        except ValidationError as error:
-            details = error.errors()[0]
-            raise ValueError(f"record_usage: {details['loc'][0]}: {details['msg']}") from None
-        with self._harness_at_work():
-            self._journal.append(call)
+        self._calls.record_usage(self._steps_taken + 1, columns)
+
+    def recorded(self, key: str, function: Callable[[], object]) -> Any:
+        """Call `function` and log its JSON result; on resume, return that without calling.
+
+        A key may be used again: its results come back in their order.
+        """
+        return self._calls.recorded(self._steps_taken + 1, str(key), function, self.rng)
+
+    def catch_up(self) -> None:
+        """Take up the logged steps, for an agent that goes on from them instead of replaying."""
+        while (number := self._steps_taken + 1) <= self._replay.last_ended:
+            # One that was cut off among others that ended is run again here.
+            logged = self._replay.steps[number]
+            parent = self._steps[logged.started.parent_step or 0]
+            proposal = Proposal(number, parent, logged.started.idea or "", logged.edits, {})
+            self.rng.skip_to(logged.started.rng_position or 0)
+            if logged.ended:
+                self._keep(proposal, logged.ending)
+            elif not self._take_all([proposal]):
+                break
+        self._replay.forget_calls_before(self._steps_taken + 1)
+
+    def _next_numbers(self) -> range:
+        if self._calls.inside_recorded:
+            raise ValueError("Take steps outside lab.recorded: a resume would skip them.")
+        if reason := self.stop_reason:
+            raise BudgetSpent(reason)
+        return range(self._steps_taken + 1, self._options.steps + 1)
+
+    def _proposal(self, number: int, candidate: Candidate) -> Proposal:
+        parent, edits = self._parent(candidate.parent), as_edits(candidate.files)
+        refusals = self._scope.refusals(edits, parent.files)
+        idea = str(candidate.idea or "")
+        return Proposal(number, parent, idea, edits, refusals, candidate.rejection)
 
     def _parent(self, parent: Step | int | None) -> Step:
         number = parent.number if isinstance(parent, Step) else parent or 0
@@ -137,72 +174,55 @@ class Lab:
             raise ValueError(f"The parent must be a step of this run, not {parent!r}")
         return own
 
-    def _take(self, evaluator: Evaluator, proposal: _Proposal) -> Step:
-        number, parent = proposal.number, proposal.parent
-        started = StepStarted(step=number, parent_step=parent.number, idea=proposal.idea)
-        if refusals := self._scope.refusals(proposal.edits, parent.files):
-            files = parent.files
-            self._journal.append(started, *_refused_events(proposal, refusals))
-            reason = "; ".join(f"{p[:200]!r} {why}" for p, why in list(refusals.items())[:10])
-            ending = ending_events(number, files, Outcome.failed("rejected", reason, "", 0))
-        else:
-            files = with_edits(parent.files, proposal.edits)
-            self._journal.append(started, *edit_events(number, parent.files, files))
-            outcome = evaluator.evaluate(number, files, self._journal.append)
-            ending = ending_events(number, files, outcome, unchanged=files == parent.files)
-        self._journal.append(*ending)
-        return self._keep(
-            visible_step(ending, parent, proposal.idea, files, self._options.feedback)
-        )
+    def _take_all(self, proposals: list[Proposal]) -> list[Step]:
+        with self._recorder.at_work() as journal:
+            endings = {p.number: self._logged_ending(p) for p in proposals}
+            # All are logged before any runs, so that a resume can fill a gap between them.
+            opening: list[Event] = []
+            for proposal in proposals:
+                if not endings[proposal.number]:
+                    endings[proposal.number] = rejection = proposal.rejection_events()
+                    opening += [*proposal.opening_events(self.rng.position), *rejection]
+            if opening:
+                journal.append(*opening)
+            for proposal in proposals:
+                if ending := endings[proposal.number]:
+                    self._keep(proposal, ending)
+            self._workers.map(self._run, [p for p in proposals if not endings[p.number]])
+            steps = [self._steps[p.number] for p in proposals if p.number in self._steps]
+            if proposals and not steps:
+                raise BudgetSpent("max_time")
+            return steps
 
-    def _keep(self, step: Step) -> Step:
+    def _logged_ending(self, proposal: Proposal) -> list[Event]:
+        if not (logged := self._replay.ended_step(proposal.number)):
+            return []
+        if logged.started.proposal_hash != proposal.hash:
+            raise Diverged(f"step {proposal.number} has other code or another parent")
+        return logged.ending
+
+    def _run(self, evaluator: Evaluator, proposal: Proposal) -> None:
+        if self._budget.seconds_left() <= 0 and proposal.number > self._replay.last_ended:
+            return
+        number, files, log = proposal.number, proposal.files, self._recorder.journal.append
+        outcome = evaluator.evaluate(number, files, log, self._budget.seconds_left)
+        ending = ending_events(number, files, outcome, unchanged=files == proposal.parent.files)
+        log(*ending)
+        self._keep(proposal, ending)
+
+    def _keep(self, proposal: Proposal, ending: list[Event]) -> None:
+        feedback = self._options.feedback
+        step = visible_step(ending, proposal.parent, proposal.idea, proposal.files, feedback)
         with self._keeping:
             self._steps[step.number] = step
             self._best = max(self._best, step, key=self._merit)
-            self._on_step(self, step)
-        return step
+            if not self._replay.ended_step(step.number):
+                self._on_step(self, step)
 
     def _merit(self, step: Step) -> tuple[float, int]:
         if step.score is None:
             return -float("inf"), -step.number
         return step.score if self.task.goal == "max" else -step.score, -step.number
-
-    @contextmanager
-    def _harness_at_work(self) -> Iterator[None]:
-        """A fault in here is neither the agent's nor the candidate's, and stops the run."""
-        if self._journal.closed:
-            raise FmlbenchError("This run has ended. Use the Lab inside its `with` block.")
-        try:
-            yield
-        except (OSError, FmlbenchError) as error:
-            raise RunStopped(str(error)) from error
-
-
-def _candidate(given: Candidate | Mapping[str, Any]) -> Candidate:
-    if not isinstance(given, Mapping):
-        return Candidate(*given)
-    return Candidate(**given) if isinstance(given.get("files"), Mapping) else Candidate(given)
-
-
-def _edits(files: Edits) -> Edits:
-    if not isinstance(files, Mapping):
-        raise TypeError(f"files must map each path to its text, not be a {type(files).__name__}")
-    for path, text in files.items():
-        if not isinstance(text, str | None):
-            raise TypeError(f"The text of {path} must be a str or None, not {type(text).__name__}")
-    return {os.fsdecode(path).removeprefix("./"): text for path, text in files.items()}
-
-
-def _refused_events(proposal: _Proposal, refusals: dict[str, str]) -> list[EditRefused]:
-    return [
-        EditRefused(
-            step=proposal.number,
-            path=path[:4096],
-            content=text and text[:MAX_FILE_BYTES],
-            reason=refusals.get(path),
-        )
-        for path, text in list(proposal.edits.items())[:MAX_FILES]
-    ]
 
 
 def _brief(task: ReadyTask, baseline: Step) -> TaskBrief:

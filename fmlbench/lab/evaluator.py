@@ -1,17 +1,29 @@
 """Running one candidate: a clean copy, the stages in order, then the scorer."""
 
 import dataclasses
+import errno
+import math
+import os
+import shutil
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
 
 from fmlbench.events import CommandRan, StepStatus
 from fmlbench.execution.process import Command, CutOff, Finished, Processes
+from fmlbench.execution.usage import bytes_on_disk
 from fmlbench.lab.feedback import shortened, type_and_place
 from fmlbench.lab.ready import ReadyTask
 from fmlbench.lab.scoring import Verdict, read_verdicts
+from fmlbench.task.spec import Stage
 
 CommandLog = Callable[[CommandRan], None]
+
+_MB = 10**6
+_SHARE_OF_MEMORY = 0.9
 
 
 @dataclass(frozen=True)
@@ -29,50 +41,66 @@ class Outcome:
         return cls(verdict, verdict, output, seconds)
 
 
+@dataclass(frozen=True)
+class Conditions:
+    seed: int
+    sandbox: str  # a back end, or "none"
+    store: Path  # to be hidden
+
+
 class Evaluator:
     """One worker: a work tree of its own, and one command at a time."""
 
-    def __init__(self, task: ReadyTask, seed: int) -> None:
+    def __init__(self, task: ReadyTask, conditions: Conditions) -> None:
         self._task = task
+        self._conditions = conditions
         self._workspace = task.workspace()
         self._processes = Processes()
-        self._variables = task.variables(self._workspace.tmp) | {
-            "FMLBENCH_OUT": str(self._workspace.out),
-            "FMLBENCH_SEED": str(seed),
-        }
 
-    def evaluate(self, step: int, files: Mapping[str, str], log: CommandLog) -> Outcome:
+    def evaluate(
+        self,
+        step: int,
+        files: Mapping[str, str],
+        log: CommandLog,
+        seconds_left: Callable[[], float] = lambda: math.inf,
+    ) -> Outcome:
+        """`seconds_left` is the run's; it cuts a stage short, but never the scorer."""
         started = time.monotonic()
-        task = self._task
-        self._workspace.lay_out(dict.fromkeys(task.editable_files) | dict(files))
+        task, workspace = self._task, self._workspace
+        layout = dict.fromkeys(task.editable_files) | dict(files)
+        workspace.lay_out(layout)
 
-        def run(stage: str, command: Command) -> Finished:
-            done = self._processes.run(command)
-            log(
-                CommandRan(step=step, stage=stage, command=command.line, **dataclasses.asdict(done))
-            )
+        def logged(stage: str, command: Command, done: Finished) -> Finished:
+            if not done.succeeded:
+                self._check_disk(done)
+            fields = dataclasses.asdict(done)
+            log(CommandRan(step=step, stage=stage, command=command.line, **fields))
             return done
 
         output, quiet = "", False
         for name, stage in zip(task.spec.stage_names, task.spec.stage, strict=True):
             # A later stage could print what a quiet one saved, so it is quiet too.
             quiet = quiet or stage.quiet
-            timeout = task.spec.profiles[task.profile].timeout or stage.timeout
-            done = run(name, Command(stage.run, self._workspace.tree, self._variables, timeout))
+            command = self._stage_command(stage)
+            done = logged(name, command, self._run_within(command, seconds_left()))
             if not quiet:
                 output += self._without_places(done.stdout + done.stderr)
-            if not done.succeeded:
-                status: StepStatus = "timeout" if done.limit_hit == "timeout" else "crashed"
-                reason = f"`{stage.run}` {self._failure(done, timeout, quiet, files)}"
+            if failure := self._failure(stage, command, done, quiet, files):
+                status, reason = failure[0], f"`{stage.run}` {failure[1]}"
                 return Outcome.failed(status, reason, shortened(output), time.monotonic() - started)
+            if stage.carry_mb:
+                workspace.lay_out(layout, keep_out=True)
 
         if edited := task.version.edited_since():
             raise CutOff(
                 f"{task.folder / edited[0]} changed during the run, so new scores would not be "
                 "comparable. Put it back as it was."
             )
-        scorer = task.spec.score
-        done = run("score", Command(scorer.run, task.folder, self._variables, scorer.timeout))
+        workspace.disarm_out()
+        # A home of its own, since Python would run what a candidate had left in its.
+        variables, scorer = self._variables(workspace.scorer_home), task.spec.score
+        command = Command(scorer.run, task.folder, variables, scorer.timeout)
+        done = logged("score", command, self._processes.run(command))
         if done.succeeded:
             val, test = read_verdicts(done.stdout, task.spec.metric.name)
         else:
@@ -80,11 +108,65 @@ class Evaluator:
             val = test = Verdict("no_result", f"the scorer {how}; {self._what_was_written(quiet)}")
         return Outcome(val, test, shortened(output), time.monotonic() - started)
 
+    def _variables(self, home: Path) -> dict[str, str]:
+        return self._task.variables(home) | {
+            "FMLBENCH_OUT": str(self._workspace.out),
+            "FMLBENCH_SEED": str(self._conditions.seed),
+        }
+
+    def _stage_command(self, stage: Stage) -> Command:
+        task, workspace = self._task, self._workspace
+        own_folders = (workspace.tree, workspace.out, workspace.tmp)
+        most_memory = _SHARE_OF_MEMORY * psutil.virtual_memory().total
+        return Command(
+            stage.run,
+            workspace.tree,
+            self._variables(workspace.tmp),
+            task.spec.profiles[task.profile].timeout or stage.timeout,
+            self._conditions.sandbox,
+            task.access(own_folders, self._conditions.store, stage.data),
+            int(stage.memory_mb * _MB if stage.memory_mb else most_memory),
+            int(stage.output_mb * _MB),
+        )
+
+    def _run_within(self, command: Command, seconds_left: float) -> Finished:
+        if seconds_left >= command.timeout:
+            return self._processes.run(command)
+        done = self._processes.run(dataclasses.replace(command, timeout=seconds_left))
+        return (
+            dataclasses.replace(done, limit_hit="max_time") if done.limit_hit == "timeout" else done
+        )
+
+    def _check_disk(self, failed: Finished) -> None:
+        # A program that runs out of room may clear up before it exits.
+        too_little = 1000 * _MB if os.strerror(errno.ENOSPC) in failed.stderr else _MB
+        if shutil.disk_usage(self._workspace.folder).free < too_little:
+            raise CutOff(f"the disk that holds {self._workspace.folder} is full. Free some space.")
+
     def _failure(
-        self, done: Finished, timeout: float, quiet: bool, files: Mapping[str, str]
-    ) -> str:
-        if done.limit_hit:
-            return f"ran past its limit of {timeout:g} s"
+        self, stage: Stage, command: Command, done: Finished, quiet: bool, files: Mapping[str, str]
+    ) -> tuple[StepStatus, str] | None:
+        match done.limit_hit:
+            case "timeout":
+                return "timeout", f"ran past its limit of {command.timeout:g} s"
+            case "max_time":
+                return "timeout", "was stopped because the run's time was up"
+            case "memory":
+                return (
+                    "crashed",
+                    f"used more than {(command.memory_bytes or 0) // _MB} MB of memory",
+                )
+            case "output":
+                return "crashed", f"wrote more than {stage.output_mb:g} MB"
+        if done.exit_code:
+            return "crashed", self._crash(done, quiet, files)
+        if stage.carry_mb:
+            self._workspace.disarm_out()
+            if bytes_on_disk([str(self._workspace.out)]) > stage.carry_mb * _MB:
+                return "violation", f"left more than {stage.carry_mb:g} MB in $FMLBENCH_OUT"
+        return None
+
+    def _crash(self, done: Finished, quiet: bool, files: Mapping[str, str]) -> str:
         if not quiet:
             return f"exited with status {done.exit_code}"
 

@@ -1,12 +1,17 @@
 """The settings of one run."""
 
-from typing import Annotated, Any
+import re
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from fmlbench.errors import InputError, suggest
 from fmlbench.events import Split
 from fmlbench.task.spec import DEFAULT_PROFILE
+
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_UNIT = r"(s)(?:ec(?:ond)?s?)?|(m)(?:in(?:ute)?s?)?|(h)(?:ours?|rs?)?|(d)(?:ays?)?"
+_AMOUNT = rf"(\d+(?:\.\d*)?|\.\d+) *(?:{_UNIT}) *"
 
 
 class RunOptions(BaseModel):
@@ -15,18 +20,29 @@ class RunOptions(BaseModel):
     agent: Annotated[str, Field(min_length=1)]
     agent_source: str | None = None  # what `fmlbench run` loads; None for a loop of one's own
     agent_hash: str | None = None
+    agent_isolation: Literal["in_process", "sandboxed"] = "in_process"
     params: dict[str, JsonValue] = {}
     model: str | None = None
+    base_url: str | None = None
     steps: Annotated[int, Field(ge=0, le=10**9)] = 100
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0  # NumPy takes no other
     round: Annotated[int, Field(ge=0)] = 0
     profile: str = DEFAULT_PROFILE
     feedback: Split = "val"
     workers: Annotated[int, Field(ge=1, le=1024)] = 1
+    sandbox: Literal["auto", "bubblewrap", "landlock", "none"] = "auto"
+    max_seconds: Annotated[float, Field(gt=0)] | None = None
+    max_tokens: Annotated[int, Field(gt=0, lt=2**63)] | None = None
+    max_cost_usd: Annotated[float, Field(gt=0)] | None = None
     study: str | None = None
 
     @classmethod
     def checked(cls, **given: Any) -> "RunOptions":
+        """Also takes the command line's `max_time`, as in "1h30m", and `max_cost`."""
+        if (time := given.pop("max_time", None)) is not None:
+            given["max_seconds"] = _seconds(time) if isinstance(time, str) else time
+        if (cost := given.pop("max_cost", None)) is not None:
+            given["max_cost_usd"] = cost
         try:
             return cls(**given)
         except ValidationError as error:
@@ -37,3 +53,14 @@ class RunOptions(BaseModel):
             else:
                 problem = f"Bad {name}: {details['msg']}, but it is {details['input']!r}."
             raise InputError(problem) from None
+
+
+def _seconds(duration: str) -> float:
+    text = duration.strip().lower()
+    if re.fullmatch(r"\d+\.?\d*", text):
+        return float(text)
+    if clock := re.fullmatch(r"(\d+):(\d\d):(\d\d)", text):
+        text = "{}h{}m{}s".format(*clock.groups())
+    if len(text) > 100 or not re.fullmatch(f"(?:{_AMOUNT})+", text):
+        raise InputError(f"--max-time takes a duration such as 90s, 1h30m or 2d, not {duration!r}.")
+    return sum(float(n) * _UNITS["".join(unit)] for n, *unit in re.findall(_AMOUNT, text))

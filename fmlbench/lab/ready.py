@@ -2,20 +2,22 @@
 
 import json
 import os
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from fmlbench.errors import FmlbenchError, InputError, suggest, unknown_name
+from fmlbench.execution.access import Access
 from fmlbench.execution.process import Command, Processes, allowed_environment
 from fmlbench.execution.snapshot import Snapshot
 from fmlbench.execution.workspace import Workspace
 from fmlbench.lab.edits import MAX_FILE_BYTES
-from fmlbench.places import cache_folder
+from fmlbench.places import cache_folder, mirror_folder
 from fmlbench.task.cache import built_once
 from fmlbench.task.data import RawData
 from fmlbench.task.environment import PythonEnvironment, set_up_environment
-from fmlbench.task.loading import Task
+from fmlbench.task.loading import BUILT_IN_TASKS, Task
 from fmlbench.task.source import SourceFiles, collect_source, is_editable
 from fmlbench.task.spec import Script, TaskSpec
 from fmlbench.task.version import TaskVersion, announce_change
@@ -35,6 +37,18 @@ class ReadyTask:
 
     def workspace(self) -> Workspace:
         return Workspace(cache_folder() / "work", self.snapshot)
+
+    def access(self, writable: Iterable[Path], store: Path, data: Iterable[str] = ()) -> Access:
+        """What untrusted code may touch, given these entries of the prepared data."""
+        extra = [self.folder / os.path.expanduser(path) for path in self.spec.sandbox.read]
+        readable = [*self.environment.folders, *extra, *(self.data / name for name in data)]
+        hidden = [self.folder, BUILT_IN_TASKS, store, cache_folder(), mirror_folder()]
+        hidden += [self.folder / name for name in ("private", *self.spec.uses)]
+        return Access(
+            tuple(map(str, readable)),
+            tuple(map(str, writable)),
+            tuple(str(path) for path in hidden if path),
+        )
 
     def variables(self, home: Path) -> dict[str, str]:
         return _variables(self.spec, self.profile, self.environment, self.data, home)

@@ -1,124 +1,155 @@
-"""A run from its first event to its last."""
+"""A run from its first event to its last, in as many attempts as it takes."""
 
 import contextlib
-import signal
 import socket
-import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import Any, NoReturn
+from typing import Any
 
 from fmlbench import __version__
-from fmlbench.errors import BudgetSpent, FmlbenchError, RunStopped
-from fmlbench.events import RunEnded, RunStarted
+from fmlbench.errors import BudgetSpent, FmlbenchError, InputError, RunStopped
+from fmlbench.events import Event, RunEnded, RunResumed, RunStarted
+from fmlbench.execution.sandbox import choose_sandbox
 from fmlbench.lab.baseline import baseline_events
 from fmlbench.lab.core import Lab
-from fmlbench.lab.evaluator import Evaluator
+from fmlbench.lab.evaluator import Conditions, Evaluator
+from fmlbench.lab.interrupts import Terminated, termination_as_interrupt
+from fmlbench.lab.logged_run import LoggedRun, already_finished
 from fmlbench.lab.machine import hardware
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.ready import ReadyTask, make_ready
+from fmlbench.lab.recorder import Recorder
+from fmlbench.lab.replay import Diverged, Replay
 from fmlbench.lab.step import Step
 from fmlbench.lab.workers import Workers
 from fmlbench.places import StrPath
 from fmlbench.store.journal import Journal
 from fmlbench.store.layout import Store
+from fmlbench.store.views import find_run
 from fmlbench.task.environment import own_packages
-from fmlbench.task.loading import find_task
+from fmlbench.task.loading import BUILT_IN_TASKS, find_task
+from fmlbench.terminal import warn
 
 StepListener = Callable[[Lab, Step], None]
 
 
-class Terminated(KeyboardInterrupt):
-    """SIGTERM or SIGHUP, to be handled as Ctrl-C is."""
-
-
 @contextmanager
 def open_lab(
-    task: StrPath, *, agent: str = "custom", store: StrPath | None = None, **options: Any
+    task: StrPath | None = None,
+    *,
+    agent: str = "custom",
+    store: StrPath | None = None,
+    resume: str | None = None,
+    **options: Any,
 ) -> Iterator[Lab]:
     """Open a run for a program that has its own main loop.
 
-    `options` are those of `fmlbench run`: steps, seed, round, profile, feedback, workers, params,
-    model and study.
+    `options` are those of `fmlbench run`, as `RunOptions` names them. With `resume`, that run goes
+    on under its own options, and `lab.steps` holds its steps so far.
     """
-    checked = RunOptions.checked(agent=agent, **options)
     opened = Store.open(store)
-    with new_run(opened, make_ready(find_task(task), checked.profile), checked) as lab:
+    if resume is not None:
+        run_id = find_run(opened, resume)
+        if already_finished(opened, run_id):
+            raise InputError(f"Run {run_id} has finished, so there is nothing to resume.")
+        logged = LoggedRun.read(opened, run_id)
+        checked = logged.options_with(options)
+        ready = make_ready(logged.task(task), checked.profile)
+    elif task is None:
+        raise InputError("open_lab needs a task, or resume=RUN.")
+    else:
+        run_id, checked = None, RunOptions.checked(agent=agent, **options)
+        ready = make_ready(find_task(task), checked.profile)
+    with open_run(opened, ready, checked, resume=run_id) as lab:
+        lab.catch_up()
         yield lab
 
 
 @contextmanager
-def new_run(
-    store: Store, task: ReadyTask, options: RunOptions, on_step: StepListener = lambda *_: None
+def open_run(
+    store: Store,
+    task: ReadyTask,
+    options: RunOptions,
+    on_step: StepListener = lambda *_: None,
+    resume: str | None = None,
 ) -> Iterator[Lab]:
+    """The Lab of a new run, or of the run `resume`, which answers the agent from its log."""
     store.migrate()  # a store that cannot be written should not wait for the baseline to say so
-    workers = Workers(options.workers, lambda: Evaluator(task, options.seed))
+    conditions = Conditions(options.seed, choose_sandbox(options.sandbox), store.folder)
+    workers = Workers(options.workers, lambda: Evaluator(task, conditions))
+    setting: dict[str, Any] = {
+        "agent_hash": options.agent_hash,
+        "sandbox": conditions.sandbox,
+        "packages": {**own_packages(), "fmlbench": __version__},
+        "hardware": hardware(),
+        "host": socket.gethostname(),
+    }
     with termination_as_interrupt(), closing(workers):
-        baseline = baseline_events(task, options.seed, workers)
-        with closing(Journal(store)) as journal:
-            journal.append(_run_started(task, options), *baseline)
-            lab = Lab(task, options, journal, workers, baseline, on_step)
-            with _ending_logged(journal, lab):
+        if resume:
+            logged = LoggedRun.read(store, resume)
+            logged.check_same(task)
+            logged.warn_of_changes(options)
+            opening: list[Event] = [RunResumed(**setting)]
+        else:
+            baseline = baseline_events(task, conditions, workers)
+            opening = [_run_started(task, options, setting), *baseline]
+        with closing(Journal(store, resume)) as journal:
+            journal.append(*opening)
+            recorder, replay = Recorder(journal), Replay(journal.rows())
+            lab = Lab(task, options, conditions, recorder, workers, replay, on_step)
+            with _ending_logged(recorder, lab, replay):
                 on_step(lab, lab.baseline)
                 yield lab
 
 
 @contextmanager
-def _ending_logged(journal: Journal, lab: Lab) -> Iterator[None]:
+def _ending_logged(recorder: Recorder, lab: Lab, replay: Replay) -> Iterator[None]:
+    journal = recorder.journal
+
     def log_unfinished(ended: RunEnded) -> None:
         with contextlib.suppress(OSError):  # a log with no end reads as interrupted
             journal.append(ended)
 
-    def finish(reason: str | None = None) -> None:
-        reason = reason or ("agent_stopped" if lab.steps_left else "steps")
-        journal.append(RunEnded(status="finished", stop_reason=reason))
-        journal.seal()
-
+    reason, leaving = None, None
     try:
-        yield
-    except BudgetSpent as spent:
-        finish(spent.reason)
+        try:
+            yield
+        except BudgetSpent as spent:
+            reason = spent.reason
+        except SystemExit as exiting:
+            if exiting.code:
+                raise
+            leaving = exiting
+        with recorder.at_work():
+            if (taken := len(lab.steps)) < replay.last_ended and lab.stop_reason is None:
+                raise Diverged(f"it stopped after step {taken}, and the log goes on")
+            reason = reason or lab.stop_reason or "agent_stopped"
+            journal.append(RunEnded(status="finished", stop_reason=reason))
     except KeyboardInterrupt as interrupt:
         reason = "terminated" if isinstance(interrupt, Terminated) else "ctrl_c"
         log_unfinished(RunEnded(status="interrupted", stop_reason=reason))
         raise
     except RunStopped as stop:
-        log_unfinished(RunEnded(status="interrupted", stop_reason="harness", error=str(stop)))
+        reason = "diverged" if isinstance(stop, Diverged) else "harness"
+        log_unfinished(RunEnded(status="interrupted", stop_reason=reason, error=str(stop)))
         raise FmlbenchError(f"Run {lab.run_id} was interrupted: {stop}") from None
-    except BaseException as error:
-        if isinstance(error, SystemExit) and not error.code:
-            finish()
-        else:
-            told = traceback.format_exc()
-            log_unfinished(RunEnded(status="failed", stop_reason="agent_error", error=told))
+    except BaseException:
+        told = traceback.format_exc()
+        log_unfinished(RunEnded(status="failed", stop_reason="agent_error", error=told))
         raise
-    else:
-        finish()
-
-
-@contextmanager
-def termination_as_interrupt() -> Iterator[None]:
-    def interrupt(*_: object) -> NoReturn:
-        raise Terminated
-
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    unhandled = [
-        number
-        for number in (signal.SIGTERM, signal.SIGHUP)
-        if in_main_thread and signal.getsignal(number) == signal.SIG_DFL
-    ]
-    for number in unhandled:
-        signal.signal(number, interrupt)
     try:
-        yield
-    finally:
-        for number in unhandled:
-            signal.signal(number, signal.SIG_DFL)
+        journal.seal()
+    except OSError as error:
+        warn(f"Run {lab.run_id} finished, and stays a journal until `fmlbench resume`: {error}")
+    if leaving:
+        raise leaving
 
 
-def _run_started(task: ReadyTask, options: RunOptions) -> RunStarted:
+def _run_started(task: ReadyTask, options: RunOptions, setting: dict[str, Any]) -> RunStarted:
     metric = task.spec.metric
+    # By name, so that another installation can resume it.
+    place = task.folder.name if task.folder.parent == BUILT_IN_TASKS else str(task.folder)
     return RunStarted(
         task=task.spec.name,
         task_version=str(task.version),
@@ -131,12 +162,7 @@ def _run_started(task: ReadyTask, options: RunOptions) -> RunStarted:
         metric_worst=None if isinstance(metric.worst, str) else metric.worst,
         worst_is_baseline=metric.worst == "baseline",
         scoring="trusted",
-        sandbox="none",
-        agent_isolation="in_process",
         steps_assigned=options.steps,
-        settings={"task": str(task.folder), "options": options.model_dump()},
-        packages={**own_packages(), "fmlbench": __version__},
-        hardware=hardware(),
-        host=socket.gethostname(),
-        **options.model_dump(include=set(RunStarted.model_fields)),
+        settings={"task": place, "options": options.model_dump()},
+        **options.model_dump(include=set(RunStarted.model_fields)) | setting,
     )

@@ -57,8 +57,9 @@ class Step:
 
 
 class Candidate(NamedTuple):
-    """The arguments of `Lab.step`, for `Lab.step_all`."""
+    """The arguments of `Lab.step`, for `Lab.step_all`; with `rejection`, of `Lab.reject`."""
 
     files: Edits
     parent: Step | int | None = None
     idea: str = ""
+    rejection: str | None = None

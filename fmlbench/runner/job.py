@@ -10,7 +10,7 @@ from fmlbench.errors import FmlbenchError
 from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.ready import make_ready
-from fmlbench.lab.session import new_run
+from fmlbench.lab.session import open_run
 from fmlbench.lab.step import Step
 from fmlbench.store.layout import Store
 from fmlbench.task.loading import load_task
@@ -21,6 +21,7 @@ class Job:
     store: Store
     task_folder: Path
     options: RunOptions
+    resume: str | None = None  # the run to continue
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def _run(job: Job, reporter: "_Reporter") -> None:
     task = make_ready(load_task(job.task_folder), job.options.profile)
     from_agent: BaseException | None = None
     try:
-        with new_run(job.store, task, job.options, reporter.step_ended) as lab:
+        with open_run(job.store, task, job.options, reporter.step_ended, job.resume) as lab:
             try:
                 agent.search(lab)
             except (Exception, SystemExit) as error:
@@ -110,7 +111,7 @@ class _Reporter:
                 score=step.score,
                 best=lab.best.score,
                 remark=step.reason or step.idea,
-                steps_done=options.steps - lab.steps_left,
+                steps_done=len(lab.steps),
                 steps_assigned=options.steps,
                 seconds_left=pace and pace * lab.steps_left,
             )

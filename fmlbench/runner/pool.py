@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
 from fmlbench.errors import FmlbenchError
-from fmlbench.lab.session import termination_as_interrupt
+from fmlbench.lab.interrupts import termination_as_interrupt
 from fmlbench.runner.job import Job, JobEnded, Listener, run_job
 from fmlbench.terminal import use_plain_lines
 

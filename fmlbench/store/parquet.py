@@ -85,6 +85,8 @@ def read_rows(path: Path) -> Iterator[Row]:
         for batch in file.iter_batches(batch_size=256):
             for stored in batch.to_pylist():
                 row = {name: value for name, value in stored.items() if value is not None}
+                if not isinstance(row.get("ts"), datetime):
+                    raise ValueError("an event has no time")
                 yield row | {"ts": timestamp(row["ts"])}
 
 

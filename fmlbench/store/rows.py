@@ -11,20 +11,32 @@ from typing import Any
 
 from fmlbench.digests import canonical_json, digest
 from fmlbench.events import EVENT_TYPES, JSON_FIELDS, TRANSCRIPT_FIELDS, Event
+from fmlbench.keys import known_keys, without_keys
 
 Row = dict[str, Any]
 
+# Not the code, which must stay as it was run.
+_MAY_HOLD_A_KEY = TRANSCRIPT_FIELDS | {"command", "idea", "params", "reason"}
+
 
 def timestamp(moment: datetime) -> str:
-    return moment.replace(tzinfo=None).isoformat(timespec="microseconds")
+    in_utc = moment.astimezone(UTC) if moment.tzinfo else moment
+    return in_utc.replace(tzinfo=None).isoformat(timespec="microseconds")
 
 
-def next_row(previous: Row | None, event: Event, run_id: str, attempt: int, elapsed: float) -> Row:
+def next_row(
+    previous: Row | None,
+    event: Event,
+    run_id: str,
+    attempt: int,
+    elapsed: float,
+    moment: datetime | None = None,
+) -> Row:
     row: Row = {
         "run_id": run_id,
         "seq": previous["seq"] + 1 if previous else 0,
-        "ts": timestamp(datetime.now(UTC)),
-        "elapsed": round(elapsed, 6),
+        "ts": timestamp(moment or datetime.now(UTC)),
+        "elapsed": round(float(elapsed), 6),
         "attempt": attempt,
         "type": event.type,
         "version": event.version,
@@ -32,6 +44,9 @@ def next_row(previous: Row | None, event: Event, run_id: str, attempt: int, elap
     for name, value in event:
         if value is not None:
             row[name] = canonical_json(value) if name in JSON_FIELDS else value
+    if free_text := _MAY_HOLD_A_KEY & row.keys():
+        keys = known_keys()
+        row |= {name: without_keys(row[name], keys) for name in free_text}
     if transcript := transcript_hash(row):
         row["transcript_hash"] = transcript
     row["hash"] = chain_hash(previous, row)

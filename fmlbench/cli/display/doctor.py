@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from fmlbench import __version__
 from fmlbench.errors import FmlbenchError
+from fmlbench.execution.sandbox import BACK_ENDS, not_stopped, why_unavailable, working_back_end
 from fmlbench.lab.machine import hardware
 from fmlbench.places import cache_folder, embedder_names, mirror_folder
 from fmlbench.store.layout import Store
@@ -33,6 +34,7 @@ def findings(store: Path | None, embedder: str | None) -> Iterator[Finding]:
     git = shutil.which("git")
     yield Finding("ok", "git", git) if git else Finding("missing", "git", "install it")
     yield from _machine()
+    yield from _sandbox()
     try:
         opened = Store.open(store)
         runs = len(opened.files(".jsonl") | opened.files(".parquet"))
@@ -56,6 +58,18 @@ def _machine() -> Iterator[Finding]:
         yield Finding("ok", "gpu", ", ".join(map(str, machine["gpus"])))
     else:
         yield Finding("note", "gpu", "none found; the small profiles need none")
+
+
+def _sandbox() -> Iterator[Finding]:
+    if in_force := working_back_end():
+        yield Finding("ok", "sandbox", f"{in_force} is in force")
+        for gap in not_stopped(in_force):
+            yield Finding("note", "sandbox", f"it does not stop {gap}")
+    else:
+        yield Finding("note", "sandbox", "none works, so candidate code runs with all your rights")
+    for name in BACK_ENDS:
+        if why := why_unavailable(name):
+            yield Finding("note", "sandbox", f"{name} does not work: {why}")
 
 
 def _place(subject: str, folder: Path, holds: str = "") -> Finding:

@@ -38,18 +38,22 @@ def follow(jobs: Sequence[Job], at_once: int, store_option: Path | None) -> None
     if display.exit_status == _INTERRUPTED:
         note("Interrupted. Every step that ended is in the store.")
     if display.run_ids:
-        _summarise(jobs[0].store, display.run_ids)
+        unfinished = _summarise(jobs[0].store, display.run_ids)
         where = f" --store {shlex.quote(str(store_option))}" if store_option else ""
-        note(f"\nNext: fmlbench show {display.run_ids[-1]}{where}")
-        note(f"      fmlbench query performance{where}")
+        commands = [f"resume {run_id}" for run_id in unfinished]
+        commands = commands or [f"show {display.run_ids[-1]}", "query performance"]
+        note("\nNext: " + "\n      ".join(f"fmlbench {command}{where}" for command in commands))
     raise typer.Exit(display.exit_status)
 
 
-def _summarise(store: Store, run_ids: list[str]) -> None:
+def _summarise(store: Store, run_ids: list[str]) -> list[str]:
+    """Return the runs that have not finished."""
     with open_views(store, run_ids) as db:
         define_queries(db, store, ["performance", "step_rates"], embedder=None)
         note("")
         emit(Table.of(db.sql(_SUMMARY)))
+        unfinished = db.execute("SELECT run_id FROM runs WHERE status <> 'finished' ORDER BY seed")
+        return [run_id for (run_id,) in unfinished.fetchall()]
 
 
 class _Display:

@@ -1,0 +1,42 @@
+"""`fmlbench resume`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fmlbench.cli.options import StoreOption
+from fmlbench.cli.run_options import MovedTaskOption, SandboxOption
+from fmlbench.terminal import note
+
+
+def resume(
+    run: Annotated[str, Argument(help="A run's id, the start of one, or latest.")],
+    task: MovedTaskOption = None,
+    agent: Annotated[
+        str | None, Option(metavar="FILE", help="The agent's file, if it has moved.")
+    ] = None,
+    workers: Annotated[int | None, Option(min=1, help="Candidates at once.")] = None,
+    base_url: Annotated[
+        str | None, Option(metavar="URL", help="The model's server, if it has moved.")
+    ] = None,
+    sandbox: SandboxOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Continue an interrupted or failed run, repeating nothing that it finished."""
+    from fmlbench.cli.display.live import follow
+    from fmlbench.lab.logged_run import already_finished
+    from fmlbench.runner.options import resuming_job
+    from fmlbench.store.layout import Store
+    from fmlbench.store.views import find_run
+
+    opened = Store.open(store)
+    run_id = find_run(opened, run)
+    if already_finished(opened, run_id):
+        note(f"Run {run_id} has finished already.")
+        return
+    given = {"workers": workers, "base_url": base_url, "sandbox": sandbox}
+    changes = {name: value for name, value in given.items() if value is not None}
+    follow([resuming_job(opened, run_id, task, agent, **changes)], 1, store)
+
+
+COMMANDS = [resume]

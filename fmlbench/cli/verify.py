@@ -1,0 +1,94 @@
+"""`fmlbench verify`."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from fmlbench.cli.options import StoreOption
+from fmlbench.cli.run_options import MovedTaskOption, SandboxOption
+from fmlbench.errors import FmlbenchError, InputError
+from fmlbench.places import store_folder
+from fmlbench.terminal import note, printable
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from fmlbench.lab.rerun import Rerun
+    from fmlbench.store.logs import Log
+
+
+def verify(
+    run: Annotated[
+        str | None, Argument(help="One run, or an export's folder. Default: the whole store.")
+    ] = None,
+    digest: Annotated[
+        str | None, Option(metavar="HEX", help="Fail unless the digest is this published one.")
+    ] = None,
+    rerun: Annotated[
+        bool, Option("--rerun", help="Also run the best step again and compare its scores.")
+    ] = False,
+    tolerance: Annotated[float, Option(min=0, help="By how much a score may differ.")] = 1e-9,
+    task: MovedTaskOption = None,
+    sandbox: SandboxOption = "auto",
+    store: StoreOption = None,
+) -> None:
+    """Check that the logs are unchanged, and print their digest."""
+    from fmlbench.store.layout import Store
+    from fmlbench.store.logs import logs_in, stored_logs
+    from fmlbench.store.views import find_run
+
+    if run is None or Path(run).exists():
+        if rerun:
+            raise InputError("--rerun needs a run, as in: fmlbench verify --rerun latest")
+        _check(logs_in(Path(run) if run else store_folder(store)), digest)
+        return
+    opened = Store.open(store)
+    on_disk = opened.files(".jsonl") | opened.files(".parquet")
+    run_id = run if run in on_disk else find_run(opened, run)
+    _check(stored_logs(opened, [run_id]), digest)
+    if rerun:
+        from fmlbench.lab.rerun import rerun_best
+
+        _compare(rerun_best(opened, run_id, task, sandbox or "auto"), tolerance)
+
+
+def _check(logs: "Iterable[Log]", expected: str | None) -> None:
+    from fmlbench.store.verify import check_log, store_digest
+
+    checked = [check_log(log.rows, log.run_id, must_end=log.sealed) for log in logs]
+    if problems := [each.problem for each in checked if each.problem]:
+        print(printable("\n".join(problems)))
+        raise FmlbenchError(f"{len(problems)} of {len(checked)} logs are not as they were written.")
+    found = store_digest({each.run_id: each.last_hash for each in checked})
+    print(f"Intact: {len(checked):,} logs, {sum(each.events for each in checked):,} events")
+    print(f"Digest: {found}")
+    if redacted := sum(each.redacted for each in checked):
+        note(f"{redacted:,} events came without their transcripts.")
+    if unfinished := [each.run_id for each in checked if not each.ended]:
+        note(f"Without an end, so that a lost tail would not show: {', '.join(unfinished)}")
+    if expected is not None and expected.strip().lower() != found:
+        raise FmlbenchError("The digest differs: a run was added, removed, cut short or rewritten.")
+
+
+def _compare(rerun: "Rerun", tolerance: float) -> None:
+    logged, again = rerun
+    pairs = {
+        "val": (logged.val_score, again.val.score),
+        "test": (logged.test_score, again.test.score),
+    }
+    differing = []
+    for split, (then, now) in pairs.items():
+        print(f"Step {logged.step}, {split}: logged {then}, now {now}")
+        if then is not None and (now is None or not math.isclose(then, now, abs_tol=tolerance)):
+            differing.append(split)
+    if differing:
+        why = f"{again.val.status}: {again.val.reason}" if again.val.reason else None
+        raise FmlbenchError(
+            f"The {' and '.join(differing)} score did not repeat. "
+            + (why or "If the task is not deterministic on this hardware, give a --tolerance.")
+        )
+
+
+COMMANDS = [verify]

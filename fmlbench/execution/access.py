@@ -1,0 +1,49 @@
+"""What a confined command may touch."""
+
+import glob
+import os
+from dataclasses import dataclass
+
+# Named one by one, since /etc also holds passwords and the credentials of package indexes.
+_SETTINGS = (
+    "OpenCL alternatives ca-certificates fonts gai.conf group host.conf hosts ld.so.cache "
+    "ld.so.conf ld.so.conf.d localtime matplotlibrc mime.types nsswitch.conf os-release passwd "
+    "pki/ca-trust pki/tls/certs protocols resolv.conf services ssl/certs ssl/openssl.cnf"
+)
+_SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys", "/nix/store"]
+_PRIVATE = ("~", "~/.config", "~/.local/share", "/usr/src")
+_OF_AN_ENVIRONMENT = ("bin", "lib", "lib64", "pyvenv.cfg")
+
+
+@dataclass(frozen=True)
+class Access:
+    """Besides the system's programs and libraries. The deepest entry above a file decides."""
+
+    readable: tuple[str, ...]
+    writable: tuple[str, ...]
+    hidden: tuple[str, ...] = ()
+    network: bool = False
+
+    def all_hidden(self) -> set[str]:
+        named = {os.path.realpath(os.path.expanduser(path)) for path in (*self.hidden, *_PRIVATE)}
+        return {path for path in named if os.path.exists(path)}
+
+    def all_readable(self) -> list[str]:
+        libraries = [os.environ.get(name, "") for name in ("CUDA_HOME", "LD_LIBRARY_PATH")]
+        named = [*_SYSTEM, *(f"/etc/{name}" for name in _SETTINGS.split()), *self.readable]
+        named += [path for path in ":".join(libraries).split(":") if path.startswith("/")]
+        hidden, paths = self.all_hidden(), []
+        for path in map(os.path.normpath, named):
+            # An environment may have been made right in the home or the task's folder.
+            narrowed = os.path.realpath(path) in hidden
+            paths += [f"{path}/{name}" for name in _OF_AN_ENVIRONMENT] if narrowed else [path]
+        return [path for path in dict.fromkeys(paths) if os.path.exists(path)]
+
+
+def gpu_devices() -> list[str]:
+    others = [path for path in ("/dev/kfd", "/dev/dri", "/dev/dxg") if os.path.exists(path)]
+    return glob.glob("/dev/nvidia*") + others
+
+
+def is_below(path: str, folder: str) -> bool:
+    return path != folder and path.startswith(folder.rstrip("/") + "/")

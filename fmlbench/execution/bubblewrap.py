@@ -1,0 +1,51 @@
+"""The bubblewrap back end: namespaces in which only what a command needs is mounted."""
+
+import os
+import shutil
+
+from fmlbench.execution.access import Access, gpu_devices, is_below
+
+_ISOLATION = (
+    "--unshare-user --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup-try "
+    "--cap-drop ALL --die-with-parent --proc /proc --dev /dev --tmpfs /dev/shm --tmpfs /tmp"
+)
+# Started by root, the command could otherwise change the kernel's settings.
+_KERNEL_SETTINGS = ("/proc/sys", "/proc/sysrq-trigger")
+
+
+def prepare() -> None:
+    if not shutil.which("bwrap"):
+        raise OSError("bwrap is not installed; on Debian and Ubuntu: apt install bubblewrap")
+
+
+def gaps() -> list[str]:
+    return ["filling its private /tmp and /dev/shm, which no limit counts"]
+
+
+def enter(access: Access, argv: list[str]) -> list[str]:
+    options = _ISOLATION.split() + ["--unshare-net"] * (not access.network)
+    for path in _KERNEL_SETTINGS:
+        options += ["--ro-bind-try", path, path]
+    for device in gpu_devices():
+        options += ["--dev-bind", device, device]
+    for _, mount in sorted(_mounts(access).items()):  # a folder before what lies in it
+        options += mount
+    program = shutil.which("bwrap") or "bwrap"
+    return [program, *options, "--remount-ro", "/", "--chdir", os.getcwd(), "--", *argv]
+
+
+def _mounts(access: Access) -> dict[str, list[str]]:
+    hidden = access.all_hidden()
+    mounts = {path: ["--bind", path, path] for path in access.writable}
+    # A place that is reached through a link must exist under both names.
+    places = {name for path in access.all_readable() for name in (path, os.path.realpath(path))}
+    for place in sorted(places):
+        above = max((other for other in mounts if is_below(place, other)), default=None)
+        if above is None or mounts[above][0] == "--tmpfs":
+            real = os.path.realpath(place)
+            mounts[place] = ["--ro-bind", real, place]
+            for secret in (path for path in hidden if is_below(path, real)):
+                covered = os.path.join(place, os.path.relpath(secret, real))
+                cover = ["--tmpfs"] if os.path.isdir(secret) else ["--ro-bind", os.devnull]
+                mounts[covered] = [*cover, covered]
+    return mounts

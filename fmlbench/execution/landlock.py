@@ -1,0 +1,161 @@
+"""The Landlock back end, for machines without bubblewrap or user namespaces.
+
+Landlock confines files, and a seccomp filter covers what it leaves open.
+"""
+
+import ctypes
+import errno
+import os
+import socket
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import py_landlock as kernel
+from py_landlock import AccessFs as Fs
+from py_landlock.prctl import set_no_new_privs
+
+from fmlbench.execution.access import Access, gpu_devices, is_below
+
+_CONNECT_UNIX = 1 << 16  # newer than the bindings
+_RIGHTS_SINCE = {1: (1 << 13) - 1, 2: Fs.REFER, 3: Fs.TRUNCATE, 5: Fs.IOCTL_DEV, 9: _CONNECT_UNIX}
+_SCOPES_SINCE = 6
+_READ = Fs.READ_FILE | Fs.READ_DIR | Fs.EXECUTE
+_USE_DEVICE = _READ | Fs.WRITE_FILE | Fs.TRUNCATE | Fs.IOCTL_DEV
+_OF_A_FILE = _USE_DEVICE & ~Fs.READ_DIR
+_WRITE = (1 << 17) - 1 - Fs.MAKE_CHAR - Fs.MAKE_BLOCK
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+_SHARED_MEMORY = "/dev/shm"
+
+# Ways round the socket rule, to the user's keys, or to objects that outlast a step.
+_REFUSED_CALLS = (
+    "io_uring_setup add_key keyctl request_key shmget shmat msgget msgsnd msgrcv semget mq_open"
+)
+# Landlock lets these through for any file of the user's. Copying tools expect them to succeed.
+_IGNORED_CALLS = (
+    "chmod fchmod fchmodat chown fchown lchown fchownat utime utimes futimesat utimensat "
+    "setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr"
+)
+# fchmodat2, setxattrat, removexattrat and file_setattr, which an old libseccomp cannot name.
+_NEWER_CALLS = (452, 463, 466, 469)
+
+_NEW_USER_AND_MOUNTS = 0x10000000 | 0x00020000
+_CAPABILITY_VERSION = 0x20080522
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def prepare() -> None:
+    """Do what is slow once, before any fork."""
+    kernel.get_abi_version()
+    _filter(network=False)
+    _can_have_own_shared_memory()
+
+
+def gaps() -> list[str]:
+    abi = kernel.get_abi_version()
+    found = {
+        "seeing the names and sizes of files, and other programs' command lines": True,
+        "processes that stay behind if the harness and its warden are killed together": True,
+        "using /dev/shm to pass notes to other steps": not _can_have_own_shared_memory(),
+        "emptying your files (needs Linux 6.2)": abi < 3,
+        "signalling your other processes (needs Linux 6.12)": abi < _SCOPES_SINCE,
+        "connecting to local services' socket files, such as Docker's (needs Landlock 9)": abi < 9,
+    }
+    return [gap for gap, present in found.items() if present]
+
+
+def enter(access: Access, argv: list[str]) -> list[str]:
+    abi = kernel.get_abi_version()
+    handled = sum(rights for since, rights in _RIGHTS_SINCE.items() if abi >= since)
+    scoped = kernel.Scope.ABSTRACT_UNIX_SOCKET | kernel.Scope.SIGNAL if abi >= _SCOPES_SINCE else 0
+    ruleset = kernel.create_ruleset(kernel.RulesetAttr(handled_access_fs=handled, scoped=scoped))
+    for path, rights in [*_grants(access), *_shared_memory(access)]:
+        allowed = int(rights) & handled & (_WRITE if os.path.isdir(path) else _OF_A_FILE)
+        descriptor = os.open(path, os.O_PATH)
+        kernel.add_rule(ruleset, kernel.PathBeneathAttr(allowed, descriptor))
+        os.close(descriptor)
+    set_no_new_privs()
+    kernel.restrict_self(ruleset, None)
+    _check(_libc.capset((ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()))
+    _filter(network=access.network).load()
+    return argv
+
+
+def _grants(access: Access) -> Iterator[tuple[str, int]]:
+    hidden = access.all_hidden()
+    for path in access.all_readable():
+        yield from _readable_around(os.path.realpath(path), hidden)
+    yield from ((path, _WRITE) for path in access.writable)
+    gpus = gpu_devices()
+    yield from ((path, _USE_DEVICE) for path in [*_DEVICES, *gpus] if os.path.exists(path))
+    # CUDA names its threads through /proc, where root could also change the kernel's settings.
+    harmless = not os.access("/proc/sys/kernel/core_pattern", os.W_OK)
+    yield "/proc", _READ
+    if gpus:
+        yield "/proc" if harmless else "/proc/self", _USE_DEVICE
+
+
+def _readable_around(path: str, hidden: set[str]) -> Iterator[tuple[str, int]]:
+    """Landlock has no exceptions to a rule, so whatever lies beside a hidden place gets its own."""
+    if not any(is_below(secret, path) for secret in hidden):
+        yield path, _READ
+        return
+    yield path, Fs.READ_DIR
+    for entry in os.scandir(path):
+        if entry.path not in hidden and not entry.is_symlink():
+            yield from _readable_around(entry.path, hidden)
+
+
+def _shared_memory(access: Access) -> Iterator[tuple[str, int]]:
+    def any_in_there(paths: tuple[str, ...]) -> bool:
+        return any(is_below(path, _SHARED_MEMORY) for path in paths)
+
+    if _can_have_own_shared_memory() and not any_in_there(access.readable + access.writable):
+        _mount_own_shared_memory()
+        yield _SHARED_MEMORY, _WRITE
+    elif os.path.isdir(_SHARED_MEMORY) and not any_in_there(access.hidden):
+        yield _SHARED_MEMORY, _WRITE - Fs.READ_DIR
+
+
+def _mount_own_shared_memory() -> None:
+    user, group = os.getuid(), os.getgid()
+    _check(_libc.unshare(_NEW_USER_AND_MOUNTS))
+    Path("/proc/self/setgroups").write_text("deny")
+    Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
+    Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+    _check(_libc.mount(b"tmpfs", _SHARED_MEMORY.encode(), b"tmpfs", 0, None))
+
+
+@cache
+def _can_have_own_shared_memory() -> bool:
+    if (child := os.fork()) == 0:
+        try:
+            _mount_own_shared_memory()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return os.waitpid(child, 0)[1] == 0
+
+
+@cache
+def _filter(*, network: bool) -> Any:
+    import pyseccomp as seccomp
+
+    rules = seccomp.SyscallFilter(seccomp.ALLOW)
+    if not network:  # worker processes talk over Unix sockets
+        rules.add_rule(
+            seccomp.ERRNO(errno.EACCES), "socket", seccomp.Arg(0, seccomp.NE, socket.AF_UNIX)
+        )
+    rules.add_rule(seccomp.ERRNO(errno.EPERM), "prlimit64", seccomp.Arg(0, seccomp.NE, 0))
+    for call in [*_REFUSED_CALLS.split(), *_NEWER_CALLS]:
+        rules.add_rule(seccomp.ERRNO(errno.ENOSYS), call)
+    for name in _IGNORED_CALLS.split():
+        rules.add_rule(seccomp.ERRNO(0), name)
+    return rules
+
+
+def _check(result: int) -> None:
+    if result:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

@@ -1,0 +1,65 @@
+"""From what a user asked for to jobs, checked before anything is set up."""
+
+from typing import Any
+
+from fmlbench.agents.registry import Agent, find_agent
+from fmlbench.errors import InputError
+from fmlbench.lab.logged_run import LoggedRun
+from fmlbench.lab.options import RunOptions
+from fmlbench.llm.prices import has_price
+from fmlbench.places import StrPath
+from fmlbench.runner.job import Job
+from fmlbench.store.layout import Store
+
+
+def plan_runs(
+    agent: str,
+    *,
+    rounds: int = 1,
+    seed: int = 0,
+    name: str | None = None,
+    params: dict[str, Any] | None = None,
+    **options: Any,
+) -> list[RunOptions]:
+    """The options of each round. `options` are further fields of `RunOptions`."""
+    found = find_agent(agent)
+    planned = [
+        RunOptions.checked(
+            agent=name or found.name,
+            agent_source=found.source,
+            agent_hash=found.code_hash,
+            agent_isolation=found.isolation,
+            params=found.resolve_params(params or {}),
+            seed=seed + number,
+            round=number,
+            **options,
+        )
+        for number in range(rounds)
+    ]
+    _check(found, planned[0])
+    return planned
+
+
+def resuming_job(
+    store: Store, run_id: str, task: StrPath | None = None, agent: str | None = None, **changes: Any
+) -> Job:
+    """`task` and `agent` say where those are now, if they have moved."""
+    logged = LoggedRun.read(store, run_id)
+    source = agent or logged.options_with({}).agent_source
+    if source is None:
+        raise InputError(
+            f"Run {run_id} belongs to a program with its own main loop. Continue it there, with "
+            f'fmlbench.open_lab(resume="{run_id}").'
+        )
+    found = find_agent(source)
+    changes |= {"agent_source": found.source, "agent_hash": found.code_hash}
+    options = logged.options_with(changes)
+    _check(found, options)
+    return Job(store, logged.task(task).folder, options, resume=run_id)
+
+
+def _check(agent: Agent, options: RunOptions) -> None:
+    model = options.model
+    if options.max_cost_usd is not None and model not in (None, "mutator") and not has_price(model):
+        raise InputError(f"--max-cost needs the price of {model}, which is not known.")
+    agent.check(options)

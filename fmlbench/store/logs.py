@@ -1,0 +1,80 @@
+"""Whole logs, from a store or from an export."""
+
+import itertools
+import json
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fmlbench.digests import canonical_json
+from fmlbench.errors import InputError
+from fmlbench.events import JSON_FIELDS
+from fmlbench.places import STORE_MARKER
+from fmlbench.store.layout import Store
+from fmlbench.store.reading import journal_rows
+from fmlbench.store.rows import Row
+
+EXPORTED_LOG = "events.parquet"
+
+
+class Log(NamedTuple):
+    run_id: str
+    rows: Iterable[Row]  # to be read before the next log is asked for
+    sealed: bool
+
+
+def stored_rows(store: Store, run_id: str) -> Iterator[Row]:
+    if not store.sealed(run_id).exists():
+        try:
+            yield from journal_rows(store.journal(run_id))
+            return
+        except FileNotFoundError:
+            pass  # sealed just now
+    from fmlbench.store.parquet import read_rows
+
+    yield from read_rows(store.sealed(run_id))
+
+
+def stored_logs(store: Store, only: Collection[str] | None = None) -> Iterator[Log]:
+    for run_id in sorted(store.files(".jsonl") | store.files(".parquet")):
+        if only is None or run_id in only:
+            yield Log(run_id, stored_rows(store, run_id), store.sealed(run_id).exists())
+
+
+def logs_in(path: Path) -> Iterator[Log]:
+    """Those of a store, of an export's folder, or of its file of events."""
+    if (path / STORE_MARKER).exists():
+        return stored_logs(Store.open(path))
+    file = path / EXPORTED_LOG if path.is_dir() else path
+    if not file.is_file():
+        raise InputError(
+            f"{path} is neither a store nor an export: it has no {STORE_MARKER} and no "
+            f"{EXPORTED_LOG}. Check the path."
+        )
+    return _exported_logs(file)
+
+
+def _exported_logs(file: Path) -> Iterator[Log]:
+    for run_id, stored in itertools.groupby(_exported_rows(file), lambda row: row["run_id"]):
+        yield Log(str(run_id), map(_unpacked, stored), sealed=False)
+
+
+def _exported_rows(file: Path) -> Iterator[Row]:
+    from fmlbench.store.parquet import read_rows
+
+    try:
+        for row in read_rows(file):
+            if not {"run_id", "payload", "hash"} <= row.keys():
+                raise ValueError("columns are missing")
+            yield row
+    except (KeyError, OSError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{file} is damaged, or no export's events ({error}). Copy it again."
+        ) from None
+
+
+def _unpacked(exported: Row) -> Row:
+    fields: dict[str, Any] = dict(json.loads(exported.pop("payload")))
+    for name in JSON_FIELDS & fields.keys():
+        fields[name] = canonical_json(fields[name])
+    return fields | exported

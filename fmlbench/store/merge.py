@@ -1,0 +1,97 @@
+"""Adding a whole log to a store, once."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Literal
+
+from filelock import FileLock
+
+from fmlbench.errors import FmlbenchError
+from fmlbench.events import EVENT_TYPES, Event
+from fmlbench.store.journal import locked
+from fmlbench.store.layout import Store, written_aside
+from fmlbench.store.logs import stored_rows
+from fmlbench.store.parquet import ENVELOPE, write_rows
+from fmlbench.store.reading import journal_line
+from fmlbench.store.rows import Row, event_of, next_row
+from fmlbench.store.verify import verified
+
+Merged = Literal["added", "extended", "unchanged"]
+
+_RUN_ID = re.compile(r"[A-Za-z0-9][\w-]{0,99}", re.ASCII)
+
+
+def chained(
+    run_id: str, events: Sequence[Event], moments: Sequence[datetime] | None = None
+) -> list[Row]:
+    """Events as a log. `moments` are their times in UTC; by default, now."""
+    times = moments or [datetime.now(UTC)] * len(events)
+    rows: list[Row] = []
+    for event, moment in zip(events, times, strict=True):
+        elapsed = (moment - times[0]).total_seconds()
+        rows.append(next_row(rows[-1] if rows else None, event, run_id, 0, elapsed, moment))
+    return rows
+
+
+def add_log(
+    store: Store, given: Iterable[Row], run_id: str | None = None, *, must_end: bool = False
+) -> Merged:
+    """A longer copy of a log replaces it. A log that is damaged or at odds with it is refused."""
+    if run_id is None:
+        given = list(given)
+        run_id = str(given[0]["run_id"])
+    if not _RUN_ID.fullmatch(run_id):
+        raise FmlbenchError(f"{run_id[:100]!r} is no run id")
+    rows = [_storable(row) for row in verified(given, run_id, must_end=must_end)]
+    store.migrate()
+    journal = store.journal(run_id)
+    with FileLock(store.runs / ".import.lock"), contextlib.ExitStack() as held:
+        known = _hashes(store, run_id)
+        if len(rows) > len(known) and journal.exists():
+            held.enter_context(locked(journal))
+            known = _hashes(store, run_id)
+        for row, ours in zip(rows, known, strict=False):
+            if row["hash"] != ours:
+                raise FmlbenchError(
+                    f"Run {run_id} differs from this store's copy from event {row['seq']} on; "
+                    "perhaps both were resumed. This store's copy is kept"
+                )
+        if len(rows) <= len(known):
+            return "unchanged"
+        _write(store, run_id, rows)
+    return "extended" if known else "added"
+
+
+def _hashes(store: Store, run_id: str) -> list[str]:
+    if store.journal(run_id).exists() or store.sealed(run_id).exists():
+        return [row["hash"] for row in verified(stored_rows(store, run_id), run_id)]
+    return []
+
+
+def _storable(row: Row) -> Row:
+    """A chain can be forged, so what it vouches for must still be an event that we can query."""
+    kind = EVENT_TYPES.get(row["type"])
+    place = f"Run {row['run_id']}, event {row['seq']}"
+    if not kind or row.keys() - ENVELOPE.keys() - kind.model_fields.keys():
+        raise FmlbenchError(f"{place}: written by a newer fmlbench. Upgrade this one")
+    try:
+        event_of(row)
+        datetime.fromisoformat(row["ts"])
+        if (type(row["attempt"]), type(row["elapsed"])) != (int, float):
+            raise TypeError
+    except (KeyError, TypeError, ValueError):
+        raise FmlbenchError(f"{place}: not a valid {row['type']} event") from None
+    return row
+
+
+def _write(store: Store, run_id: str, rows: list[Row]) -> None:
+    last, resumable = rows[-1], rows[0].get("origin", "native") == "native"
+    ended = last["type"] == "run_ended" and (last["status"] == "finished" or not resumable)
+    if ended or store.sealed(run_id).exists():
+        write_rows(store.sealed(run_id), rows)
+        store.journal(run_id).unlink(missing_ok=True)
+    else:
+        with written_aside(store.journal(run_id)) as draft, draft.open("wb") as file:
+            file.writelines(map(journal_line, rows))

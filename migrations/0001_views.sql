@@ -1,5 +1,6 @@
--- Format 1. Applied to a fresh in-memory database each time a store is opened; the sealed files
--- are then laid under `log`. A later format adds a file that replaces views, and rewrites no event.
+-- Format 1. Applied to a fresh in-memory database each time a store is opened; the sealed files'
+-- compacted copies are then laid under `log`. A later format adds a file that replaces views, and
+-- rewrites no event.
 
 -- The log's columns, so that an empty store answers too. A test holds this list to events.py.
 CREATE TABLE journal_log (
@@ -35,7 +36,9 @@ CREATE VIEW log AS FROM journal_log;
 CREATE TABLE live_runs (run_id VARCHAR);
 
 CREATE TABLE no_embeddings (code_hash VARCHAR, embedder VARCHAR, vector FLOAT[]);
-CREATE VIEW embeddings AS FROM no_embeddings;
+CREATE VIEW cached_embeddings AS FROM no_embeddings;
+CREATE VIEW embeddings AS
+FROM cached_embeddings WHERE code_hash IN (SELECT code_hash FROM log WHERE type = 'step_ended');
 
 CREATE MACRO without_nulls(object) AS map_from_entries(
     list_filter(map_entries(to_json(object)::MAP(VARCHAR, JSON)), lambda e: e.value IS NOT NULL)

@@ -1,16 +1,17 @@
 """Code as a vector, exactly as the official scorer defines it."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 
 import numpy as np
-from numpy.typing import NDArray
 
-Vector = NDArray[np.float32]
-Piece = tuple[int, ...]
+from fmlbench.analysis.pieces import Piece, PieceCache, Vector
 
 PIECE_TOKENS = 510
 _NOT_CODE = {"split_config.json", "notes.txt"}
+# A GPU needs many pieces at once to be busy. A CPU gains nothing by it.
+_BATCH = {"cuda": 32, "cpu": 1}
 
 
 def embedded_text(files: Mapping[str, str]) -> str:
@@ -33,29 +34,47 @@ class Embedder:
         if self._start is None or self._end is None:
             raise ValueError("it is not a BERT-style encoder with start and end tokens")
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        self.batch = _BATCH[self.device]
         model = transformers.AutoModel.from_pretrained(
             name, dtype=torch.float32, trust_remote_code=False
         )
         if model.config.max_position_embeddings < PIECE_TOKENS + 2:
             raise ValueError(f"it takes fewer than {PIECE_TOKENS + 2} tokens")
         self._model = model.to(self.device).eval()
-        # Steps share most of their text, so most pieces recur.
-        self._seen: dict[Piece, Vector] = {}
 
-    def embed(self, text: str) -> Vector:
-        total = np.zeros(self._model.config.hidden_size, np.float32)
+    def embed(
+        self, texts: Iterable[tuple[str, str]], cache: PieceCache
+    ) -> Iterator[tuple[str, Vector]]:
+        """Each key with its text's vector. Steps share most of their text, so most pieces recur."""
+        waiting = iter(texts)
+        while group := {key: self.cut(text) for key, text in itertools.islice(waiting, self.batch)}:
+            vectors = self._vectors(itertools.chain(*group.values()), cache)
+            zero = np.zeros(self._model.config.hidden_size, np.float32)
+            for key, pieces in group.items():
+                yield key, sum((vectors[piece] for piece in pieces), zero)
+
+    def cut(self, text: str) -> list[Piece]:
         tokens = self._tokenizer.encode(text, add_special_tokens=False) if text.strip() else []
-        for start in range(0, len(tokens), PIECE_TOKENS):
-            piece = tuple(tokens[start : start + PIECE_TOKENS])
-            if piece not in self._seen:
-                self._seen[piece] = self._embed_piece(piece)
-            total += self._seen[piece]
-        return total
+        starts = range(0, len(tokens), PIECE_TOKENS)
+        return [tuple(tokens[start : start + PIECE_TOKENS]) for start in starts]
 
-    def _embed_piece(self, piece: Piece) -> Vector:
+    def _vectors(self, pieces: Iterable[Piece], cache: PieceCache) -> dict[Piece, Vector]:
+        distinct = dict.fromkeys(pieces)
+        vectors = {piece: found for piece in distinct if (found := cache.get(piece)) is not None}
+        new = sorted((piece for piece in distinct if piece not in vectors), key=len)
+        for _, of_one_length in itertools.groupby(new, len):
+            while batch := list(itertools.islice(of_one_length, self.batch)):  # noqa: B031
+                computed = dict(zip(batch, self._encode(batch), strict=True))
+                cache.add(computed)
+                vectors |= computed
+        return vectors
+
+    def _encode(self, pieces: list[Piece]) -> list[Vector]:
         import torch
 
+        from fmlbench.analysis.encoder import first_states
+
+        wrapped = [[self._start, *piece, self._end] for piece in pieces]
         with torch.inference_mode():
-            tokens = torch.tensor([[self._start, *piece, self._end]], device=self.device)
-            first = self._model(input_ids=tokens).last_hidden_state[0, 0]
-        return np.array(first.cpu().numpy(), np.float32)
+            states = first_states(self._model, torch.tensor(wrapped, device=self.device))
+        return list(states.cpu().numpy().copy())

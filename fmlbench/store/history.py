@@ -23,7 +23,7 @@ def step_code(db: Connection, run_ids: Collection[str]) -> Iterator[StepCode]:
     chosen = "run_id IN (SELECT unnest($1))"
     edits: dict[tuple[str, int], dict[str, str | None]] = defaultdict(dict)
     for run_id, step, path, content in db.execute(
-        f"SELECT run_id, step, path, content FROM step_log "
+        "SELECT run_id, step, path, content FROM step_log "
         f"WHERE type IN ('baseline_file', 'file_edited') AND {chosen}",
         [list(run_ids)],
     ).fetchall():

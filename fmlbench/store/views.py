@@ -1,21 +1,23 @@
 """A DuckDB connection with the views of `migrations/` over a snapshot of a store."""
 
-import glob
+import contextlib
+import itertools
 import json
 import os
 import tempfile
 from collections.abc import Collection, Iterable
-from pathlib import Path
 
 import duckdb
 
 from fmlbench.errors import InputError, unknown_name
-from fmlbench.store.health import readable_files
+from fmlbench.store.compaction import Segment, attach_sealed
 from fmlbench.store.layout import MIGRATIONS, Store
 from fmlbench.store.reading import DamagedLog, has_writer, journal_rows
+from fmlbench.store.sql import Connection, parquet_scan, sql_text
+from fmlbench.store.vector_parts import sound_parts
 from fmlbench.terminal import warn
 
-Connection = duckdb.DuckDBPyConnection
+__all__ = ["PUBLIC_VIEWS", "Connection", "find_run", "lay_embeddings", "open_views", "sql_text"]
 
 PUBLIC_VIEWS = (
     "events",
@@ -33,29 +35,51 @@ PUBLIC_VIEWS = (
 )
 
 
+_NOTES_ON_CHOSEN_RUNS = """
+SELECT DISTINCT run_id FROM log
+WHERE type IN ('seed_measured', 'step_labelled') AND if(
+    about_run IS NULL,
+    task IN (SELECT task FROM log WHERE type = 'run_started' AND run_id IN (SELECT unnest($1))),
+    about_run IN (SELECT unnest($1))
+)
+"""
+
+
 def open_views(store: Store, only: Collection[str] | None = None) -> Connection:
-    """`only` narrows every view to the runs with those ids."""
+    """`only` narrows every view to the runs with those ids, and the logs about them or their
+    tasks."""
     spill = os.path.join(tempfile.gettempdir(), f"fmlbench-spill-{os.urandom(8).hex()}")
     db = duckdb.connect(config={"temp_directory": spill, "autoinstall_known_extensions": False})
     db.execute("SET enable_progress_bar = false")
     for migration in MIGRATIONS:
         db.execute(migration.read_text(encoding="utf-8"))
+    lay_embeddings(db, store)
 
     # Journals first: the other order loses a run that is sealed between the two listings.
-    for run_id, journal in store.files(".jsonl").items():
-        if only is None or run_id in only:
-            _load_journal(db, run_id, journal)
+    journals = [
+        run_id
+        for run_id in store.files(".jsonl")
+        if only is None or run_id in only or not _is_run(store, run_id)
+    ]
+    for run_id in journals:
+        _load_journal(db, store, run_id)
     sealed = store.files(".parquet")
-    db.execute("DELETE FROM journal_log WHERE run_id IN (SELECT unnest(?))", [list(sealed)])
+    for run_id in sealed.keys() & journals:
+        db.execute("DELETE FROM journal_log WHERE run_id = ?", [run_id])
 
-    wanted = {run_id: path for run_id, path in sealed.items() if only is None or run_id in only}
-    _extend_view(db, "log", "journal_log", readable_files(store, wanted).values())
-    _extend_view(db, "embeddings", "no_embeddings", store.cache.glob("embeddings/*/*.parquet"))
+    segments = attach_sealed(db, store, sealed)
+    if only is None:
+        _lay_log(db, segments)
+    else:
+        _lay_log(db, [s for s in segments if s.notes or not s.logs.keys().isdisjoint(only)])
+        notes = db.execute(_NOTES_ON_CHOSEN_RUNS, [list(only)]).fetchall()
+        chosen = {*only, *(log_id for (log_id,) in notes)}
+        _lay_log(db, [s for s in segments if not chosen.isdisjoint(s.logs)], chosen)
     return db
 
 
-def _load_journal(db: Connection, run_id: str, journal: Path) -> None:
-    lines = []
+def _load_journal(db: Connection, store: Store, run_id: str) -> None:
+    journal, lines = store.journal(run_id), []
     try:
         if has_writer(journal):
             db.execute("INSERT INTO live_runs VALUES (?)", [run_id])
@@ -67,23 +91,25 @@ def _load_journal(db: Connection, run_id: str, journal: Path) -> None:
         warn(f"{damage}; only the events before it are shown.")
     columns = {name: kind for name, kind, *_ in db.execute("DESCRIBE journal_log").fetchall()}
     db.execute(
-        "INSERT INTO journal_log SELECT unnest(from_json(line, ?)) FROM unnest(?) AS journal(line)",
-        [json.dumps(columns), lines or ["{}"]],
+        "INSERT INTO journal_log FROM ("
+        "    SELECT unnest(from_json(line, ?)) FROM unnest(?::VARCHAR[]) AS journal(line)"
+        ") WHERE run_id = ?",
+        [json.dumps(columns), lines, run_id],
     )
-    db.execute("DELETE FROM journal_log WHERE run_id IS NULL")
 
 
-def _extend_view(db: Connection, view: str, table: str, files: Iterable[Path]) -> None:
-    """Replaced last, so that the views above it were bound without opening any file."""
-    if listed := ", ".join(sql_text(glob.escape(str(path))) for path in files):
-        db.execute(
-            f"CREATE OR REPLACE VIEW {view} AS FROM {table} UNION ALL BY NAME "
-            f"FROM read_parquet([{listed}], union_by_name = true, hive_partitioning = false)"
-        )
+def _lay_log(db: Connection, segments: list[Segment], only: Iterable[str] | None = None) -> None:
+    """Replaced last, so that the views above it were bound to one empty table."""
+    tables = " UNION ALL BY NAME FROM ".join(["journal_log", *(each.table for each in segments)])
+    kept = "true" if only is None else f"run_id IN ({', '.join(map(sql_text, only)) or 'NULL'})"
+    db.execute(f"CREATE OR REPLACE VIEW log AS FROM (FROM {tables}) WHERE {kept}")
 
 
-def sql_text(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+def lay_embeddings(db: Connection, store: Store) -> None:
+    """Make the `embeddings` view show the vectors that the cache holds now."""
+    if parts := sound_parts(store):
+        scan = parquet_scan(part.table for part in parts)
+        db.execute(f"CREATE OR REPLACE VIEW cached_embeddings AS FROM {scan}")
 
 
 def find_run(store: Store, wanted: str) -> str:
@@ -94,11 +120,25 @@ def find_run(store: Store, wanted: str) -> str:
             newest = db.execute("SELECT arg_max(run_id, started_at) FROM runs").fetchall()[0][0]
         matches = [newest] if newest else []
     else:
-        matches = [run_id for run_id in ids if wanted and run_id.startswith(wanted)]
+        alike = (run_id for run_id in ids if wanted and run_id.startswith(wanted))
+        matches = list(itertools.islice((each for each in alike if _is_run(store, each)), 8))
     if len(matches) > 1:
-        raise InputError(f"{wanted!r} could be {', '.join(matches[:8])}. Give more of the id.")
+        raise InputError(f"{wanted!r} could be {', '.join(matches)}. Give more of the id.")
     if not ids:
         raise InputError(f"There are no runs in {store.folder}. Check --store.")
+    if not matches and wanted in ids:
+        raise InputError(f"{wanted} is a log of seed scores or labels. `fmlbench runs` lists runs.")
     if not matches:
         raise unknown_name("run", wanted, ids)
     return str(matches[0])
+
+
+def _is_run(store: Store, log_id: str) -> bool:
+    """A log that cannot be read counts as one, so that it can be named and checked."""
+    from fmlbench.store.parquet import read_rows
+
+    with contextlib.suppress(DamagedLog, KeyError, OSError, StopIteration, ValueError):
+        sealed = store.sealed(log_id)
+        first = next(read_rows(sealed) if sealed.exists() else journal_rows(store.journal(log_id)))
+        return first["type"] not in ("seed_measured", "step_labelled")
+    return True

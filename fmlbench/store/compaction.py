@@ -1,0 +1,190 @@
+"""The compacted cache: the sealed logs copied into a few DuckDB files, called segments.
+
+A segment never changes. Its memo has the stamps of the files that it was made from, and it is
+dropped when one of them differs. Nothing here takes a lock: an attached segment stays readable when
+another process deletes it, and whatever a reader cannot attach, it makes again.
+"""
+
+import contextlib
+import secrets
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from fmlbench.store.caches import Stamp, read_memo, stamp, writable_cache, write_memo
+from fmlbench.store.layout import Store
+from fmlbench.store.sql import Connection, parquet_scan, sql_text
+from fmlbench.terminal import progress, warn
+
+# Bounds the work that one added, changed or deleted log can cause.
+SEGMENT_LOGS = 256
+# New logs are merged with a segment up to this many times as large, which keeps segments few.
+_GROWTH = 4
+_QUIET_UP_TO_LOGS = 300
+_ABANDONED_AFTER_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Segment:
+    name: str
+    logs: dict[str, Stamp]
+    notes: list[str]  # those of its logs that are no runs
+
+    @property
+    def table(self) -> str:
+        return f"{self.name}.log"
+
+
+def attach_sealed(db: Connection, store: Store, sealed: Mapping[str, Path]) -> list[Segment]:
+    """Attach segments that hold each of these files once. A damaged one is named and left out."""
+    folder = writable_cache(store) / "log"
+    loose = {run_id: found for run_id, path in sealed.items() if (found := stamp(path))}
+    segments = []
+    for segment in _intact_segments(folder):
+        if segment.logs.items() <= loose.items() and _attach(db, folder, segment.name):
+            segments.append(segment)
+            loose = {run_id: loose[run_id] for run_id in loose.keys() - segment.logs.keys()}
+        elif not _is_ahead(segment, store, sealed):
+            _delete(folder, segment.name)
+
+    new, slow = sorted(loose), len(loose) > _QUIET_UP_TO_LOGS
+    quiet = contextlib.nullcontext(lambda _: None)
+    with progress(f"Compacting {len(new):,} logs", len(new)) if slow else quiet as advance:
+        for start in range(0, len(new), SEGMENT_LOGS):
+            batch = new[start : start + SEGMENT_LOGS]
+            if logs := {each: loose[each] for each in batch if _readable(sealed[each])}:
+                segments = _with_logs(db, folder, segments, logs, sealed)
+            advance(len(batch))
+    return segments
+
+
+def _intact_segments(folder: Path) -> list[Segment]:
+    """The largest first."""
+    segments = []
+    for file in sorted(folder.glob("segment_*.duckdb")):
+        memo = read_memo(file.with_suffix(".json"))
+        if memo and memo["stamp"] == stamp(file):
+            segments.append(Segment(file.stem, memo["logs"], memo["notes"]))
+        elif file.with_suffix(".json").exists() or _is_abandoned(file):
+            _delete(folder, file.stem)
+    return sorted(segments, key=lambda segment: -len(segment.logs))
+
+
+def _is_abandoned(file: Path) -> bool:
+    """Without a memo it may still be being written."""
+    with contextlib.suppress(OSError):
+        return time.time() - file.stat().st_mtime > _ABANDONED_AFTER_SECONDS
+    return False
+
+
+def _is_ahead(segment: Segment, store: Store, sealed: Mapping[str, Path]) -> bool:
+    """Whether another process made it from a log that was sealed after we listed them."""
+    return any(store.sealed(run_id).exists() for run_id in segment.logs.keys() - sealed.keys())
+
+
+def _readable(path: Path) -> bool:
+    from fmlbench.store.parquet import check_readable
+
+    try:
+        check_readable(path, path.stem)
+    except (OSError, ValueError) as damage:
+        _leave_out(path, damage)
+        return False
+    return True
+
+
+def _leave_out(path: Path, damage: Exception) -> None:
+    if path.exists() or path.is_symlink():
+        cause = str(damage).strip().partition("\n")[0]
+        warn(f"{path} is damaged, and its run is left out. Restore it from a backup. ({cause})")
+
+
+def _with_logs(
+    db: Connection,
+    folder: Path,
+    segments: list[Segment],
+    logs: dict[str, Stamp],
+    sealed: Mapping[str, Path],
+) -> list[Segment]:
+    kept = sorted(segments, key=lambda segment: -len(segment.logs))
+    absorbed, merged = [], dict(logs)
+    while kept and len(kept[-1].logs) <= min(_GROWTH * len(merged), SEGMENT_LOGS - len(merged)):
+        absorbed.append(kept.pop())
+        merged |= absorbed[-1].logs
+    scan = parquet_scan((sealed[run_id] for run_id in logs), union_by_name=True)
+    made = _write(db, folder, merged, [*(segment.table for segment in absorbed), scan])
+    if not made:
+        return [*segments, _in_memory(db, logs, sealed)]
+    for segment in absorbed:
+        db.execute(f"DETACH {segment.name}")
+        _delete(folder, segment.name)
+    return [*kept, made]
+
+
+def _write(
+    db: Connection, folder: Path, logs: dict[str, Stamp], sources: list[str]
+) -> Segment | None:
+    name = _new_name()
+    file, made = folder / f"{name}.duckdb", None
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        db.execute(
+            f"ATTACH {sql_text(str(file))} AS {name} (STORAGE_VERSION latest, ROW_GROUP_SIZE 16384);"
+            f"CREATE TABLE {name}.log AS FROM {' UNION ALL BY NAME FROM '.join(sources)};"
+            f"CHECKPOINT {name}; DETACH {name}"
+        )
+        if _attach(db, folder, name):
+            notes = _notes(db, name)
+            write_memo(
+                file.with_suffix(".json"), {"stamp": stamp(file), "logs": logs, "notes": notes}
+            )
+            made = Segment(name, logs, notes)
+    except duckdb.InterruptException:
+        raise KeyboardInterrupt from None
+    except (duckdb.Error, OSError):
+        with contextlib.suppress(duckdb.Error):
+            db.execute(f"DETACH DATABASE IF EXISTS {name}")
+    finally:
+        if not made:
+            _delete(folder, name)
+    return made
+
+
+def _in_memory(db: Connection, logs: dict[str, Stamp], sealed: Mapping[str, Path]) -> Segment:
+    """For when the disk is full, or one of the files has just gone or cannot be copied."""
+    name = _new_name()
+    db.execute(f"ATTACH ':memory:' AS {name}; CREATE TABLE {name}.log AS FROM journal_log LIMIT 0")
+    for run_id in logs:
+        try:
+            db.execute(f"INSERT INTO {name}.log BY NAME FROM {parquet_scan([sealed[run_id]])}")
+        except duckdb.InterruptException:
+            raise KeyboardInterrupt from None
+        except duckdb.Error as damage:
+            _leave_out(sealed[run_id], damage)
+    return Segment(name, logs, _notes(db, name))
+
+
+def _new_name() -> str:
+    return f"segment_{secrets.token_hex(8)}"
+
+
+def _notes(db: Connection, name: str) -> list[str]:
+    firsts = f"SELECT run_id FROM {name}.log WHERE seq = 0 AND type <> 'run_started'"
+    return [run_id for (run_id,) in db.execute(firsts).fetchall()]
+
+
+def _attach(db: Connection, folder: Path, name: str) -> bool:
+    try:
+        db.execute(f"ATTACH {sql_text(str(folder / f'{name}.duckdb'))} AS {name} (READ_ONLY)")
+    except duckdb.Error:
+        return False
+    return True
+
+
+def _delete(folder: Path, name: str) -> None:
+    with contextlib.suppress(OSError):
+        for ending in ("duckdb", "duckdb.wal", "json"):
+            (folder / f"{name}.{ending}").unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Import each algorithm from its own module. gCastle's list of them all needs PyTorch."""

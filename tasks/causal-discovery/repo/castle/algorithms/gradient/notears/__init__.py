@@ -1,0 +1,1 @@
+"""The linear NOTEARS methods. The nonlinear ones need PyTorch, which is not installed."""

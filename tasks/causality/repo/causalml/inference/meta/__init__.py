@@ -1,0 +1,1 @@
+"""CausalML's meta-learners are left out: they need XGBoost, LightGBM and SHAP."""

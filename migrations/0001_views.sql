@@ -2,6 +2,8 @@
 -- compacted copies are then laid under `log`. A later format adds a file that replaces views, and
 -- rewrites no event.
 
+-- Binding is deferred, so that a query pays only for the views that it uses.
+
 -- The log's columns, so that an empty store answers too. A test holds this list to events.py.
 CREATE TABLE journal_log (
     run_id VARCHAR, seq BIGINT, ts TIMESTAMP, elapsed DOUBLE, attempt BIGINT, type VARCHAR,
@@ -30,21 +32,21 @@ CREATE TABLE journal_log (
     -- recorded values, transcripts, and notes on other runs
     key VARCHAR, result VARCHAR, kind VARCHAR, about_run VARCHAR
 );
-CREATE VIEW log AS FROM journal_log;
+CREATE VIEW log WITH (DEFER_BINDING) AS FROM journal_log;
 
 -- The runs whose journal some process holds open for writing.
 CREATE TABLE live_runs (run_id VARCHAR);
 
 CREATE TABLE no_embeddings (code_hash VARCHAR, embedder VARCHAR, vector FLOAT[]);
-CREATE VIEW cached_embeddings AS FROM no_embeddings;
-CREATE VIEW embeddings AS
-FROM cached_embeddings WHERE code_hash IN (SELECT code_hash FROM log WHERE type = 'step_ended');
+CREATE VIEW cached_embeddings WITH (DEFER_BINDING) AS FROM no_embeddings;
+CREATE VIEW embeddings WITH (DEFER_BINDING) AS
+FROM cached_embeddings WHERE code_hash IN (SELECT code_hash FROM steps_and_baselines);
 
 CREATE MACRO without_nulls(object) AS map_from_entries(
     list_filter(map_entries(to_json(object)::MAP(VARCHAR, JSON)), lambda e: e.value IS NOT NULL)
 )::JSON;
 
-CREATE VIEW typed_log AS
+CREATE VIEW typed_log WITH (DEFER_BINDING) AS
 SELECT * REPLACE (
     params::JSON AS params, settings::JSON AS settings, request::JSON AS request,
     task_spec::JSON AS task_spec, task_files::JSON AS task_files,
@@ -53,7 +55,7 @@ SELECT * REPLACE (
 )
 FROM log;
 
-CREATE VIEW events AS
+CREATE VIEW events WITH (DEFER_BINDING) AS
 SELECT
     run_id, seq, ts, type, step,
     without_nulls(struct_pack(*COLUMNS(* EXCLUDE (
@@ -64,13 +66,13 @@ FROM typed_log;
 
 -- The events of the steps that ended or were tested later. What an attempt left half done stays in
 -- `events` alone.
-CREATE VIEW step_log AS
+CREATE VIEW step_log WITH (DEFER_BINDING) AS
 SELECT log.*
 FROM log
 SEMI JOIN (SELECT run_id, step, attempt FROM log WHERE type IN ('step_ended', 'step_tested'))
     USING (run_id, step, attempt);
 
-CREATE VIEW steps_and_baselines AS
+CREATE VIEW steps_and_baselines WITH (DEFER_BINDING) AS
 SELECT
     run_id, step, started.parent_step, started.idea, ended.status, ended.status = 'ok' AS valid,
     ended.val_score, coalesce(ended.test_score, tested.test_score) AS test_score, ended.code_hash,
@@ -83,9 +85,9 @@ LEFT JOIN (
     FROM log WHERE type = 'step_tested' GROUP BY ALL
 ) AS tested USING (run_id, step);
 
-CREATE VIEW steps AS FROM steps_and_baselines WHERE step > 0;
+CREATE VIEW steps WITH (DEFER_BINDING) AS FROM steps_and_baselines WHERE step > 0;
 
-CREATE VIEW runs AS
+CREATE VIEW runs WITH (DEFER_BINDING) AS
 WITH latest AS (
     SELECT
         run_id,
@@ -113,42 +115,42 @@ JOIN latest USING (run_id)
 LEFT JOIN (SELECT run_id AS ended_id, * EXCLUDE (run_id) FROM log WHERE type = 'run_ended') AS ended
     ON ended_id = run_id AND ended.seq = latest.seq;
 
-CREATE VIEW edits AS
+CREATE VIEW edits WITH (DEFER_BINDING) AS
 SELECT run_id, step, path, change, diff, content FROM step_log WHERE type = 'file_edited';
 
-CREATE VIEW baseline_files AS
+CREATE VIEW baseline_files WITH (DEFER_BINDING) AS
 SELECT run_id, path, content FROM step_log WHERE type = 'baseline_file';
 
-CREATE VIEW commands AS
+CREATE VIEW commands WITH (DEFER_BINDING) AS
 SELECT
     run_id, step, stage, command, exit_code, coalesce(limit_hit = 'timeout', false) AS timed_out,
     seconds, cpu_seconds, max_rss_bytes, stdout, stderr, limit_hit, dropped_bytes, seq
 FROM step_log
 WHERE type = 'command_ran';
 
-CREATE VIEW llm_calls AS
+CREATE VIEW llm_calls WITH (DEFER_BINDING) AS
 SELECT
     run_id, step, model, input_tokens, cached_input_tokens, output_tokens, reasoning_tokens,
     cost_usd, request::JSON AS request, response, cache_write_tokens, seconds, reason, seq
 FROM log
 WHERE type = 'model_called';
 
-CREATE VIEW transcripts AS
+CREATE VIEW transcripts WITH (DEFER_BINDING) AS
 SELECT run_id, seq, step, kind, command, exit_code, response AS text, result::JSON AS details
 FROM log
 WHERE type = 'agent_acted';
 
-CREATE VIEW scores AS
+CREATE VIEW scores WITH (DEFER_BINDING) AS
 SELECT run_id, step, split, metric, value FROM step_log WHERE type = 'scored';
 
-CREATE VIEW seed_scores AS
+CREATE VIEW seed_scores WITH (DEFER_BINDING) AS
 SELECT
     run_id AS log_id, about_run AS run_id, step, task, task_version, profile, seed, status,
     val_score, test_score, seconds, ts
 FROM log
 WHERE type = 'seed_measured';
 
-CREATE VIEW labels AS
+CREATE VIEW labels WITH (DEFER_BINDING) AS
 SELECT run_id AS log_id, about_run AS run_id, step, model, metric, value, reason, ts
 FROM log
 WHERE type = 'step_labelled';

@@ -29,9 +29,9 @@ def missing_code(db: Connection, store: Store, name: str) -> dict[str, str]:
     parts = [part.table for part in sound_parts(store, name)]
     return dict(
         db.execute(
-            "SELECT code_hash, min(run_id) FROM log "
+            "SELECT code_hash, min(run_id) FROM steps_and_baselines "
             f"ANTI JOIN {parquet_scan(parts) if parts else 'no_embeddings'} USING (code_hash) "
-            "WHERE type = 'step_ended' AND code_hash IS NOT NULL GROUP BY code_hash"
+            "WHERE code_hash IS NOT NULL GROUP BY code_hash"
         ).fetchall()
     )
 

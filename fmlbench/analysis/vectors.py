@@ -76,9 +76,10 @@ class Vectors:
         import pyarrow as pa
 
         places, wanted = self.ready().places, code_hashes.to_pylist()
-        vectors = iter(self.matrix([each for each in wanted if each in places]))
-        lists = [next(vectors) if each in places else None for each in wanted]
-        return pa.array(lists, pa.list_(pa.float32()))
+        held = np.array([each in places for each in wanted], bool)
+        matrix = self.matrix([each for each in wanted if each in places])
+        offsets = np.r_[0, held.cumsum() * matrix.shape[1]].astype(np.int32)
+        return pa.ListArray.from_arrays(offsets, matrix.ravel(), mask=pa.array(~held))
 
     def ready(self) -> Embedded:
         with self._lock:

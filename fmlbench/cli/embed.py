@@ -23,7 +23,7 @@ def embed(
     with open_views(opened, runs.run_ids(opened)) as db:
         vectors = Vectors(db, opened, embedder)
         name = vectors.ready().name
-        [(total,)] = db.execute("SELECT count(DISTINCT code_hash) FROM log").fetchall()
+        [(total,)] = db.sql("SELECT count(DISTINCT code_hash) FROM steps_and_baselines").fetchall()
     counts = f"{vectors.computed:,} new, {total - vectors.computed:,} already in the cache"
     print(printable(f"Versions of the code embedded with {name}: {counts}."))
 

@@ -10,15 +10,20 @@ import secrets
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import duckdb
 
+from fmlbench.digests import digest, file_digest
 from fmlbench.store.caches import Stamp, read_memo, stamp, writable_cache, write_memo
-from fmlbench.store.layout import Store
+from fmlbench.store.layout import MIGRATIONS, Store
 from fmlbench.store.sql import Connection, parquet_scan, sql_text
 from fmlbench.terminal import progress, warn
 
+# Nearly every query reads these, so a segment holds them worked out. Each of their rows comes from
+# one log alone.
+STORED_VIEWS = ("runs", "steps_and_baselines", "scores")
 # Bounds the work that one added, changed or deleted log can cause.
 SEGMENT_LOGS = 256
 # New logs are merged with a segment up to this many times as large, which keeps segments few.
@@ -32,10 +37,6 @@ class Segment:
     name: str
     logs: dict[str, Stamp]
     notes: list[str]  # those of its logs that are no runs
-
-    @property
-    def table(self) -> str:
-        return f"{self.name}.log"
 
 
 def attach_sealed(db: Connection, store: Store, sealed: Mapping[str, Path]) -> list[Segment]:
@@ -66,7 +67,7 @@ def _intact_segments(folder: Path) -> list[Segment]:
     segments = []
     for file in sorted(folder.glob("segment_*.duckdb")):
         memo = read_memo(file.with_suffix(".json"))
-        if memo and memo["stamp"] == stamp(file):
+        if memo and (memo.get("recipe"), memo["stamp"]) == (_recipe(), stamp(file)):
             segments.append(Segment(file.stem, memo["logs"], memo["notes"]))
         elif file.with_suffix(".json").exists() or _is_abandoned(file):
             _delete(folder, file.stem)
@@ -115,7 +116,7 @@ def _with_logs(
         absorbed.append(kept.pop())
         merged |= absorbed[-1].logs
     scan = parquet_scan((sealed[run_id] for run_id in logs), union_by_name=True)
-    made = _write(db, folder, merged, [*(segment.table for segment in absorbed), scan])
+    made = _write(db, folder, merged, [*(f"{segment.name}.log" for segment in absorbed), scan])
     if not made:
         return [*segments, _in_memory(db, logs, sealed)]
     for segment in absorbed:
@@ -131,16 +132,16 @@ def _write(
     file, made = folder / f"{name}.duckdb", None
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        db.execute(
-            f"ATTACH {sql_text(str(file))} AS {name} (STORAGE_VERSION latest, ROW_GROUP_SIZE 16384);"
-            f"CREATE TABLE {name}.log AS FROM {' UNION ALL BY NAME FROM '.join(sources)};"
-            f"CHECKPOINT {name}; DETACH {name}"
-        )
+        options = "STORAGE_VERSION latest, ROW_GROUP_SIZE 16384"
+        columns = ", ".join(f'"{column}"' for column in db.table("journal_log").columns)
+        rows = " UNION ALL BY NAME FROM ".join(["(FROM journal_log LIMIT 0)", *sources])
+        db.execute(f"ATTACH {sql_text(str(file))} AS {name} ({options})")
+        db.execute(f"CREATE TABLE {name}.log AS SELECT {columns} FROM (FROM {rows})")
+        notes = store_views(db, name)
+        db.execute(f"CHECKPOINT {name}; DETACH {name}")
         if _attach(db, folder, name):
-            notes = _notes(db, name)
-            write_memo(
-                file.with_suffix(".json"), {"stamp": stamp(file), "logs": logs, "notes": notes}
-            )
+            memo = {"recipe": _recipe(), "stamp": stamp(file), "logs": logs, "notes": notes}
+            write_memo(file.with_suffix(".json"), memo)
             made = Segment(name, logs, notes)
     except duckdb.InterruptException:
         raise KeyboardInterrupt from None
@@ -164,14 +165,24 @@ def _in_memory(db: Connection, logs: dict[str, Stamp], sealed: Mapping[str, Path
             raise KeyboardInterrupt from None
         except duckdb.Error as damage:
             _leave_out(sealed[run_id], damage)
-    return Segment(name, logs, _notes(db, name))
+    return Segment(name, logs, store_views(db, name))
 
 
 def _new_name() -> str:
     return f"segment_{secrets.token_hex(8)}"
 
 
-def _notes(db: Connection, name: str) -> list[str]:
+@cache
+def _recipe() -> str:
+    migrations = [file_digest(migration) for migration in MIGRATIONS]
+    return digest([duckdb.__version__, STORED_VIEWS, migrations])
+
+
+def store_views(db: Connection, name: str) -> list[str]:
+    """Work out the stored views over the table `name`.log. Return its logs that are no runs."""
+    db.execute(f"CREATE OR REPLACE VIEW log WITH (DEFER_BINDING) AS FROM {name}.log")
+    for view in STORED_VIEWS:
+        db.execute(f"CREATE TABLE {name}.{view} AS FROM {view}")
     firsts = f"SELECT run_id FROM {name}.log WHERE seq = 0 AND type <> 'run_started'"
     return [run_id for (run_id,) in db.execute(firsts).fetchall()]
 

@@ -5,12 +5,12 @@ import itertools
 import json
 import os
 import tempfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 import duckdb
 
 from fmlbench.errors import InputError, unknown_name
-from fmlbench.store.compaction import Segment, attach_sealed
+from fmlbench.store.compaction import STORED_VIEWS, Segment, attach_sealed, store_views
 from fmlbench.store.layout import MIGRATIONS, Store
 from fmlbench.store.reading import DamagedLog, has_writer, journal_rows
 from fmlbench.store.sql import Connection, parquet_scan, sql_text
@@ -39,7 +39,7 @@ _NOTES_ON_CHOSEN_RUNS = """
 SELECT DISTINCT run_id FROM log
 WHERE type IN ('seed_measured', 'step_labelled') AND if(
     about_run IS NULL,
-    task IN (SELECT task FROM log WHERE type = 'run_started' AND run_id IN (SELECT unnest($1))),
+    task IN (SELECT task FROM runs WHERE run_id IN (SELECT unnest($1))),
     about_run IN (SELECT unnest($1))
 )
 """
@@ -68,13 +68,14 @@ def open_views(store: Store, only: Collection[str] | None = None) -> Connection:
         db.execute("DELETE FROM journal_log WHERE run_id = ?", [run_id])
 
     segments = attach_sealed(db, store, sealed)
-    if only is None:
-        _lay_log(db, segments)
-    else:
-        _lay_log(db, [s for s in segments if s.notes or not s.logs.keys().isdisjoint(only)])
+    if journals or not segments:
+        db.execute("CREATE SCHEMA journals; CREATE VIEW journals.log AS FROM main.journal_log")
+        segments.append(Segment("journals", {}, store_views(db, "journals")))
+    if only is not None and any(segment.notes for segment in segments):
+        _lay_views(db, segments, None)
         notes = db.execute(_NOTES_ON_CHOSEN_RUNS, [list(only)]).fetchall()
-        chosen = {*only, *(log_id for (log_id,) in notes)}
-        _lay_log(db, [s for s in segments if not chosen.isdisjoint(s.logs)], chosen)
+        only = {*only, *(log_id for (log_id,) in notes)}
+    _lay_views(db, segments, only)
     return db
 
 
@@ -98,18 +99,21 @@ def _load_journal(db: Connection, store: Store, run_id: str) -> None:
     )
 
 
-def _lay_log(db: Connection, segments: list[Segment], only: Iterable[str] | None = None) -> None:
-    """Replaced last, so that the views above it were bound to one empty table."""
-    tables = " UNION ALL BY NAME FROM ".join(["journal_log", *(each.table for each in segments)])
+def _lay_views(db: Connection, segments: list[Segment], only: Collection[str] | None) -> None:
     kept = "true" if only is None else f"run_id IN ({', '.join(map(sql_text, only)) or 'NULL'})"
-    db.execute(f"CREATE OR REPLACE VIEW log AS FROM (FROM {tables}) WHERE {kept}")
+    for view in ("log", *STORED_VIEWS):
+        rows = " UNION ALL ".join(f"FROM {segment.name}.{view}" for segment in segments)
+        _replace_view(db, view, f"FROM ({rows}) WHERE {kept}")
+
+
+def _replace_view(db: Connection, view: str, query: str) -> None:
+    db.execute(f"CREATE OR REPLACE VIEW {view} WITH (DEFER_BINDING) AS {query}")
 
 
 def lay_embeddings(db: Connection, store: Store) -> None:
     """Make the `embeddings` view show the vectors that the cache holds now."""
     if parts := sound_parts(store):
-        scan = parquet_scan(part.table for part in parts)
-        db.execute(f"CREATE OR REPLACE VIEW cached_embeddings AS FROM {scan}")
+        _replace_view(db, "cached_embeddings", f"FROM {parquet_scan(each.table for each in parts)}")
 
 
 def find_run(store: Store, wanted: str) -> str:
@@ -135,10 +139,8 @@ def find_run(store: Store, wanted: str) -> str:
 
 def _is_run(store: Store, log_id: str) -> bool:
     """A log that cannot be read counts as one, so that it can be named and checked."""
-    from fmlbench.store.parquet import read_rows
+    from fmlbench.store.logs import stored_rows
 
     with contextlib.suppress(DamagedLog, KeyError, OSError, StopIteration, ValueError):
-        sealed = store.sealed(log_id)
-        first = next(read_rows(sealed) if sealed.exists() else journal_rows(store.journal(log_id)))
-        return first["type"] not in ("seed_measured", "step_labelled")
+        return next(stored_rows(store, log_id))["type"] not in ("seed_measured", "step_labelled")
     return True

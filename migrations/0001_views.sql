@@ -46,6 +46,9 @@ CREATE MACRO without_nulls(object) AS map_from_entries(
     list_filter(map_entries(to_json(object)::MAP(VARCHAR, JSON)), lambda e: e.value IS NOT NULL)
 )::JSON;
 
+-- An imported event whose time was not recorded has the first moment of 1970.
+CREATE MACRO known_time(ts) AS nullif(ts, TIMESTAMP '1970-01-01');
+
 CREATE VIEW typed_log WITH (DEFER_BINDING) AS
 SELECT * REPLACE (
     params::JSON AS params, settings::JSON AS settings, request::JSON AS request,
@@ -77,7 +80,7 @@ SELECT
     run_id, step, started.parent_step, started.idea, ended.status, ended.status = 'ok' AS valid,
     ended.val_score, coalesce(ended.test_score, tested.test_score) AS test_score, ended.code_hash,
     ended.seconds, ended.reason, ended.unchanged, ended.feedback_text AS output,
-    ended.ts AS ended_at
+    known_time(ended.ts) AS ended_at
 FROM (FROM log WHERE type = 'step_ended') AS ended
 JOIN (FROM log WHERE type = 'step_started') AS started USING (run_id, step, attempt)
 LEFT JOIN (
@@ -107,8 +110,9 @@ SELECT
     ) AS status,
     ended.stop_reason, s.steps_assigned, s.metric, s.goal, baseline_val, baseline_test,
     s.scoring, if(ever_unconfined, 'none', s.sandbox) AS sandbox, s.agent_isolation, s.feedback,
-    s.origin, s.ts AS started_at,
-    ended.ts AS ended_at, latest.seconds, s.metric_best, s.metric_worst, s.worst_is_baseline,
+    s.origin, known_time(s.ts) AS started_at, known_time(ended.ts) AS ended_at,
+    if(s.origin = 'native', latest.seconds, nullif(latest.seconds, 0)) AS seconds,
+    s.metric_best, s.metric_worst, s.worst_is_baseline,
     s.max_seconds, s.max_tokens, s.max_cost_usd, ended.error, s.hardware::JSON AS hardware
 FROM (FROM log WHERE type = 'run_started') AS s
 JOIN latest USING (run_id)

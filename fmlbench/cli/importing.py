@@ -1,39 +1,98 @@
 """`fmlbench import`."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from fmlbench.cli.options import StoreOption
-from fmlbench.errors import FmlbenchError, InputError
+from fmlbench.errors import FmlbenchError, InputError, unknown_name
 from fmlbench.terminal import note
+
+if TYPE_CHECKING:
+    from fmlbench.adapters.logs import Source
+    from fmlbench.store.layout import Store
+
+# Adds one run, and says what came of it.
+_Addition = Callable[[], str]
 
 
 def import_(
-    format: Annotated[Literal["fmlbench"], Argument(help="fmlbench: a store or an export.")],
+    format: Annotated[str, Argument(help="fmlbench, fml, mle-bench or scores.")],
     path: Annotated[Path, Argument(help="What to import.")],
+    name: Annotated[
+        str | None, Option(metavar="LABEL", help="The agent's name in the tables.")
+    ] = None,
+    checkout: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Has the baselines or split lists. Default: around PATH."),
+    ] = None,
+    replace: Annotated[
+        bool, Option("--replace", help="Replace runs that were imported with other details.")
+    ] = False,
     store: StoreOption = None,
 ) -> None:
-    """Add other results to the store. Importing twice adds nothing."""
-    from fmlbench.store.layout import Store
-    from fmlbench.store.logs import logs_in
-    from fmlbench.store.merge import add_log
+    """Add other results to the store. Importing twice adds nothing.
 
+    \b
+    fmlbench   a store or an export
+    fml        a results folder of the official harness
+    mle-bench  grading reports and split lists; needs --name
+    scores     a CSV file with the columns agent, task and score
+    """
+    from fmlbench.adapters.logs import Source, formats
+    from fmlbench.store.layout import Store
+
+    if format not in (known := ["fmlbench", *formats()]):
+        raise unknown_name("format", format, known)
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
     opened = Store.open(store)
+    if format != "fmlbench":
+        additions = _foreign(opened, format, Source(path, name, checkout), replace)
+    elif name or checkout or replace:
+        raise InputError("Logs come in unchanged, so drop --name, --checkout and --replace.")
+    else:
+        additions = _own(opened, path)
+
     counts: Counter[str] = Counter(added=0, extended=0, unchanged=0)
-    for log in logs_in(path):
+    for add in additions:
         try:
-            counts[add_log(opened, log.rows, log.run_id, must_end=log.sealed)] += 1
+            counts[add()] += 1
         except InputError:
             raise
         except FmlbenchError as error:
             counts["skipped"] += 1
             note(f"Skipped: {error}")
+    if format != "fmlbench":
+        del counts["extended"]
     print(", ".join(f"{count} {what}" for what, count in counts.items()))
     if counts["skipped"]:
-        raise FmlbenchError("Some runs could not be imported; the others are in the store.")
+        others = "; the others are in the store" * (counts.total() > counts["skipped"])
+        raise FmlbenchError(f"{counts['skipped']} of the runs could not be imported{others}.")
+
+
+def _own(store: "Store", path: Path) -> Iterator[_Addition]:
+    from fmlbench.store.logs import logs_in
+    from fmlbench.store.merge import add_log
+
+    for log in logs_in(path):
+        yield partial(add_log, store, log.rows, log.run_id, must_end=log.sealed)
+
+
+def _foreign(store: "Store", format: str, source: "Source", replace: bool) -> Iterator[_Addition]:
+    from fmlbench.adapters.logs import Skipped, reader
+    from fmlbench.store.foreign import ForeignRun, add_foreign
+
+    def add(run: ForeignRun | Skipped) -> str:
+        if isinstance(run, Skipped):
+            raise FmlbenchError(str(run))
+        return add_foreign(store, run, replace=replace)
+
+    return (partial(add, run) for run in reader(format)(source))
 
 
 COMMANDS = [import_]

@@ -35,5 +35,6 @@ def step_code(db: Connection, run_ids: Collection[str]) -> Iterator[StepCode]:
         "ORDER BY run_id, step",
         [list(run_ids)],
     ).fetchall():
-        code[run_id, step] = with_edits(code.get((run_id, parent), {}), edits[run_id, step])
+        # Where an import does not record the parent, the edits are against the baseline.
+        code[run_id, step] = with_edits(code.get((run_id, parent or 0), {}), edits[run_id, step])
         yield StepCode(run_id, step, code_hash, code[run_id, step])

@@ -121,8 +121,8 @@ def find_run(store: Store, wanted: str) -> str:
     ids = sorted(store.files(".jsonl") | store.files(".parquet"))
     if wanted == "latest":
         with open_views(store) as db:
-            newest = db.execute("SELECT arg_max(run_id, started_at) FROM runs").fetchall()[0][0]
-        matches = [newest] if newest else []
+            newest = "SELECT run_id FROM runs ORDER BY started_at DESC NULLS LAST, run_id LIMIT 1"
+            matches = [run_id for (run_id,) in db.execute(newest).fetchall()]
     else:
         alike = (run_id for run_id in ids if wanted and run_id.startswith(wanted))
         matches = list(itertools.islice((each for each in alike if _is_run(store, each)), 8))

@@ -1,0 +1,300 @@
+"""A results folder of the official FML-bench harness."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from fmlbench.adapters.logs import BAD_RUN, Skipped, Source, read_json
+from fmlbench.adapters.logs._official import Checkout, Scale, breaks_constraint, finite, sections
+from fmlbench.errors import InputError
+from fmlbench.events import (
+    BaselineFile,
+    Count,
+    Event,
+    ModelCalled,
+    RunEnded,
+    RunStarted,
+    Scored,
+    StepEnded,
+    StepStarted,
+    StepStatus,
+)
+from fmlbench.lab.edits import edit_events
+from fmlbench.lab.records import code_hash
+from fmlbench.store.foreign import ForeignRun
+from fmlbench.terminal import warn
+
+Files = dict[str, str]
+_SUMMARY, _SNAPSHOTS = "summary.json", "step_snapshots"
+_SNAPSHOT = TypeAdapter(dict[str, str | None])
+
+
+class _Tokens(BaseModel):
+    prompt_tokens: Count | None = None
+    completion_tokens: Count | None = None
+    total_tokens: Count | None = None
+
+    @property
+    def counts(self) -> tuple[int, int] | None:
+        """Some providers count reasoning in the total alone."""
+        if self.prompt_tokens is None or self.completion_tokens is None:
+            return None
+        rest = (self.total_tokens or 0) - self.prompt_tokens
+        return self.prompt_tokens, max(self.completion_tokens, rest)
+
+
+class _Result(BaseModel):
+    success: Any = None
+    primary_metric: Any = None
+    results: Any = None
+    filtered_results: Any = None
+    error: Any = None
+
+
+class _Step(BaseModel):
+    step_id: Count
+    idea_id: Any = None
+    idea_description: str | None = None
+    action: str | None = None
+    primary_metric: Any = None
+    val_result: _Result | None = None
+    token_usage: _Tokens | None = None
+    step_duration_seconds: Any = None
+    metadata: dict[str, Any] | None = None
+
+
+class _Task(BaseModel):
+    metric: str
+    metric_direction: Literal["higher", "lower"]
+    target_files: list[str] = []
+
+
+class _Summary(BaseModel):
+    benchmark: Annotated[str, Field(pattern=r"^[^/.][^/]*$")]
+    agent: str
+    model: str | None = None
+    agent_params: dict[str, Any] | None = None
+    task_config: _Task
+    baseline_primary_metric: Any = None
+    best_val_metric: Any = None
+    total_duration_seconds: Annotated[float, Field(ge=0, lt=1e10)] | None = None
+    token_usage: _Tokens | None = None
+    test_result: _Result | None = None
+    val_steps: list[_Step]
+
+
+def read(source: Source) -> Iterator[ForeignRun | Skipped]:
+    if source.path.name == _SUMMARY:
+        source = Source(source.path.parent, source.name, source.checkout)
+    folders = list(_run_folders(source.path))
+    if not folders:
+        raise InputError(f"There is no {_SUMMARY} below {source.path}. Name a results folder.")
+    checkout = Checkout.find(source.checkout, source.path)
+    for folder in folders:
+        try:
+            yield _Run(source, folder, checkout).whole()
+        except BAD_RUN as error:
+            yield Skipped(source.below(folder), error)
+
+
+def _run_folders(top: Path) -> Iterator[Path]:
+    for folder, below, files in os.walk(top):
+        if _SUMMARY in files or _SNAPSHOTS in below:
+            below.clear()
+            yield Path(folder)
+        no_results = {"ml_tasks", "workspace"} if "ml_tasks" in below else set()
+        below[:] = sorted(
+            name
+            for name in set(below) - no_results
+            if not name.startswith(("_", ".")) and not name.endswith("_deprecated")
+        )
+
+
+class _Run:
+    def __init__(self, source: Source, folder: Path, checkout: Checkout | None) -> None:
+        if not (folder / _SUMMARY).exists():
+            raise InputError(f"it has no {_SUMMARY}, so it did not finish.")
+        self._source, self._folder, self._checkout = source, folder, checkout
+        self._raw = read_json(folder / _SUMMARY)
+        self._summary = summary = _Summary.model_validate(self._raw)
+        self._task, config = summary.benchmark, summary.task_config
+        self._scale = Scale(self._task, config.metric, config.metric_direction)
+        self._baseline_code = checkout and checkout.baseline_code(self._task, config.target_files)
+
+    def whole(self) -> ForeignRun:
+        events = [self._start(), *self._baseline(), *self._steps(), *self._calls()]
+        return ForeignRun(
+            self._source.below(self._folder),
+            ["fml", json.dumps(self._raw, sort_keys=True)],
+            [*events, RunEnded(status="finished")],
+            _time_in(self._folder.resolve().name),
+            self._summary.total_duration_seconds,
+        )
+
+    def _start(self) -> RunStarted:
+        summary, scale = self._summary, self._scale
+        settings = json.loads(json.dumps(summary.agent_params or {}), parse_constant=str)
+        limits = scale.range(scale.score(summary.baseline_primary_metric))
+        if not limits:
+            warn(f"The range of {self._task} is not known, so its improvements are NULL.")
+        return RunStarted(
+            task=self._task,
+            agent=self._source.name or summary.agent,
+            model=summary.model,
+            metric=scale.metric,
+            goal=scale.goal,
+            origin=f"fml:{self._source.below(self._folder)}",
+            # Time limits differ by task, and would split one agent into several entries.
+            params={
+                key: value
+                for key, value in settings.items()
+                if key != "max_steps" and not key.endswith("timeout")
+            },
+            settings=settings,
+            steps_assigned=settings.get("max_steps"),
+            scoring="self_reported",
+            feedback="val",
+            **limits,
+        )
+
+    def _datasets(self) -> list[str] | None:
+        if self._checkout and self._task in self._checkout.datasets:
+            return self._checkout.datasets[self._task]
+        results = [self._summary.test_result, *(s.val_result for s in self._summary.val_steps)]
+        kept = (result.filtered_results for result in results if result)
+        return next((list(each) for each in kept if isinstance(each, dict) and each), None)
+
+    def _baseline(self) -> Iterator[Event]:
+        val, test = self._scale.score(self._summary.baseline_primary_metric), None
+        if self._checkout:
+            results = self._checkout.baseline_results(self._task, "test")
+            test = self._scale.score_in(results, self._datasets())
+        cure = "Give --checkout an official checkout that has it, with --replace."
+        if test is None:
+            warn(f"No baseline test score for {self._task}, so its improvements are NULL. {cure}")
+        if not self._baseline_code:
+            warn(f"No baseline source for {self._task}, so its reach is NULL. {cure}")
+        yield StepStarted(step=0)
+        for path, content in sorted((self._baseline_code or {}).items()):
+            yield BaselineFile(step=0, path=path, content=content)
+        yield from self._scores(0, val, test)
+        known = code_hash(self._baseline_code) if self._baseline_code else None
+        yield StepEnded(step=0, status="ok", val_score=val, test_score=test, code_hash=known)
+
+    def _scores(self, step: int, val: float | None, test: float | None) -> Iterator[Scored]:
+        if val is not None:
+            yield Scored(step=step, split="val", metric=self._scale.metric, value=val)
+        if test is not None:
+            yield Scored(step=step, split="test", metric=self._scale.metric, value=test)
+
+    def _steps(self) -> Iterator[Event]:
+        steps = dict(enumerate(self._summary.val_steps, start=1))
+        sign = 1 if self._scale.goal == "max" else -1
+        vals = {n: val for n, step in steps.items() if (val := self._val(step)) is not None}
+        best = max(vals, key=lambda number: sign * vals[number], default=None)
+        code, numbers = {0: self._baseline_code or {}}, dict[str, int]()
+        for number, step in steps.items():
+            parent = _parent(step, numbers)
+            numbers[str((step.metadata or {}).get("node_id") or step.idea_id)] = number
+            before, files = code[parent or 0], self._snapshot(step)
+            code[number] = before if files is None else files
+            val, test = vals.get(number), self._test() if number == best else None
+            result = step.val_result or _Result()
+            yield StepStarted(step=number, parent_step=parent, idea=step.idea_description or None)
+            yield from edit_events(number, before, code[number])
+            yield from self._scores(number, val, test)
+            for dataset, means in sections(result.results, "means"):
+                for name, value in means.items():
+                    if (found := finite(value)) is not None:
+                        metric = f"{dataset}/{name}"
+                        yield Scored(step=number, split="val", metric=metric, value=found)
+            yield StepEnded(
+                step=number,
+                status="ok" if val is not None else _failure(result),
+                val_score=val,
+                test_score=test,
+                code_hash=None if files is None else code_hash(files),
+                unchanged=None if files is None or parent is None else files == before,
+                seconds=finite(step.step_duration_seconds),
+                feedback_text=str(result.error) if result.error else None,
+            )
+
+    def _val(self, step: _Step) -> float | None:
+        succeeded = step.val_result and step.val_result.success is True
+        return self._scale.score(step.primary_metric) if succeeded else None
+
+    def _test(self) -> float | None:
+        """From the final test's own files, and where they lie elsewhere from the summary."""
+        if self._summary.best_val_metric is None:
+            return None
+        if executions := sorted(self._folder.glob("*final_test/run_final_test/execution_*/")):
+            file = executions[-1] / "test_info.json"
+            if any(executions[-1].glob("records/bug_test_*.json")) or not file.is_file():
+                return None
+            results = read_json(file)
+            score = self._scale.score_in(results, self._datasets())
+        else:
+            told = self._summary.test_result or _Result()
+            results = told.results
+            score = self._scale.score(told.primary_metric) if told.success is True else None
+        return None if breaks_constraint(results) else score
+
+    def _snapshot(self, step: _Step) -> Files | None:
+        file = self._folder / _SNAPSHOTS / f"step_{step.step_id:04d}_code.json"
+        if not file.is_file():
+            return None
+        files = dict(self._baseline_code or {})
+        targets = sorted({*self._summary.task_config.target_files, *files}, key=len, reverse=True)
+        for key, text in _SNAPSHOT.validate_python(read_json(file)).items():
+            target = next((each for each in targets if f"/{key}".endswith(f"/{each}")), None)
+            if target and text is not None:
+                files[target] = text
+        return files or None
+
+    def _calls(self) -> Iterator[ModelCalled]:
+        """The run's total is the official figure. Some agents' step counts exceed it, and those
+        are left out."""
+        usage, model = self._summary.token_usage, self._summary.model
+        by_step = {
+            number: step.token_usage.counts
+            for number, step in enumerate(self._summary.val_steps, start=1)
+            if step.token_usage and step.token_usage.counts
+        }
+        if not usage or not usage.counts:
+            yield ModelCalled(model=model)
+            return
+        rest = [usage.counts[side] - sum(c[side] for c in by_step.values()) for side in (0, 1)]
+        if min(rest) < 0:
+            by_step, rest = {}, list(usage.counts)
+        for number, (sent, received) in by_step.items():
+            yield ModelCalled(step=number, model=model, input_tokens=sent, output_tokens=received)
+        if any(rest) or not by_step:
+            yield ModelCalled(model=model, input_tokens=rest[0], output_tokens=rest[1])
+
+
+def _parent(step: _Step, numbers: dict[str, int]) -> int | None:
+    """Only some agents record it."""
+    metadata = step.metadata or {}
+    if metadata.get("parent_id") and str(metadata["parent_id"]) in numbers:
+        return numbers[str(metadata["parent_id"])]
+    return 0 if step.action == "draft" or metadata.get("generation") == 1 else None
+
+
+def _failure(result: _Result) -> StepStatus:
+    if result.success is True:
+        return "no_result"
+    return "timeout" if str(result.error).startswith("Timeout") else "crashed"
+
+
+def _time_in(name: str) -> datetime | None:
+    with contextlib.suppress(ValueError):
+        if found := re.match(r"\d{8}_\d{6}", name):
+            return datetime.strptime(found[0], "%Y%m%d_%H%M%S")
+    return None

@@ -1,5 +1,10 @@
 -- Statistics that the named queries share. student_t_tail(t, freedom) comes from SciPy.
 
+-- Pearson's correlation; NULL where a side is constant.
+CREATE MACRO correlation(x, y) AS CASE
+    WHEN min(x) < max(x) AND min(y) < max(y) THEN greatest(-1, least(1, corr(x, y)))
+END;
+
 -- The two-sided p of a correlation with this many degrees of freedom.
 CREATE MACRO correlation_p(r, freedom) AS CASE
     WHEN abs(r) = 1 THEN 0

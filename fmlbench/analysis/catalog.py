@@ -1,14 +1,19 @@
 """The named queries: one `.sql` file each, in packs under `queries/`."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
+from pathlib import Path
 
-from fmlbench.errors import unknown_name
+from fmlbench.errors import InputError, unknown_name
 from fmlbench.places import PACKAGE
+from fmlbench.text import read_text
 
 QUERIES = PACKAGE / "queries"
+OWN = "own"  # the pack of a user's file
+MAX_FILE_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,13 @@ class Query:
     @property
     def summary(self) -> str:
         return self.sql.partition("\n")[0].removeprefix("--").strip()
+
+    @property
+    def paper_columns(self) -> dict[str, int | None]:
+        """The header's "In a paper:" list of columns, each with its decimals if it gives them."""
+        listed = re.search(r"^-- In a paper:(.*(?:\n--   .*)*)", self.sql, re.MULTILINE)
+        columns = re.findall(r"(\w+)(?::(\d)\b)?", listed[1] if listed else "")
+        return {name: int(decimals) if decimals else None for name, decimals in columns}
 
     @cached_property
     def sources(self) -> list[str]:
@@ -51,9 +63,16 @@ def macros() -> dict[str, Query]:
 
 
 def find_query(name: str) -> Query:
-    if name not in named_queries():
-        raise unknown_name("query", name, named_queries(), "`fmlbench query` lists them.")
-    return named_queries()[name]
+    """A named query, or the user's own in a file."""
+    if name in named_queries():
+        return named_queries()[name]
+    path = Path(os.path.expanduser(name))
+    if path.suffix.lower() != ".sql":
+        hint = "`fmlbench query` lists them. A file of your own must end in .sql."
+        raise unknown_name("query", name, named_queries(), hint)
+    if os.path.isfile(path) and path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes. Is it a query?")
+    return Query(name, OWN, read_text(path))
 
 
 def with_dependencies(names: Iterable[str]) -> list[Query]:

@@ -63,7 +63,7 @@ class Embedder:
         vectors = {piece: found for piece in distinct if (found := cache.get(piece)) is not None}
         new = sorted((piece for piece in distinct if piece not in vectors), key=len)
         for _, of_one_length in itertools.groupby(new, len):
-            while batch := list(itertools.islice(of_one_length, self.batch)):  # noqa: B031
+            while batch := list(itertools.islice(of_one_length, self.batch)):
                 computed = dict(zip(batch, self._encode(batch), strict=True))
                 cache.add(computed)
                 vectors |= computed

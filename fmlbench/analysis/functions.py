@@ -27,8 +27,9 @@ _ON_NUMBERS = {
     "student_t_tail": ("DOUBLE", "DOUBLE", "DOUBLE"),
     "student_t_quantile": ("DOUBLE", "DOUBLE", "DOUBLE"),
     "bootstrap_interval": ("DOUBLE[][]", "DOUBLE[]"),
+    "slope_within_groups": ("DOUBLE[]", "DOUBLE[]", "VARCHAR[]", "DOUBLE[]"),
 }
-SIGNATURES = _ON_EMBEDDINGS | _ON_NUMBERS
+SIGNATURES = _ON_EMBEDDINGS | _ON_NUMBERS | {"code_figures": ("VARCHAR", "VARCHAR")}
 
 
 class Functions:
@@ -56,6 +57,8 @@ class Functions:
         DuckDB would wrap its errors."""
         if _ON_EMBEDDINGS.keys() & names:
             self._vectors.ready()
+        if "code_figures" in names:
+            self.code_figures("")
 
     def _null_for_null(self, name: str) -> Callable[..., Any]:
         from fmlbench.analysis import statistics
@@ -75,11 +78,17 @@ class Functions:
 
         return Vectors(self._cursor, self._store, self._embedder)
 
-    def _matrix(self, code_hashes: list[str]) -> "Matrix":
-        import pyarrow as pa
+    @cached_property
+    def _code_figures(self) -> dict[str, str]:
+        from fmlbench.analysis.code_figures import code_figures
 
-        flat = self._vectors.of(pa.array(code_hashes)).flatten().to_numpy()
-        return flat.reshape(len(code_hashes), -1).astype(float)  # type: ignore[no-any-return]
+        return code_figures(self._cursor, self._store)
+
+    def code_figures(self, run_id: str) -> str | None:
+        return self._code_figures.get(run_id)
+
+    def _matrix(self, code_hashes: list[str]) -> "Matrix":
+        return self._vectors.matrix(code_hashes).astype(float)
 
     def embedding(self, code_hashes: Any) -> Any:
         return self._vectors.of(code_hashes)

@@ -1,15 +1,15 @@
 """Running a named query or a user's SQL, which can read but never write."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import duckdb
 
-from fmlbench.analysis.catalog import Query
+from fmlbench.analysis.catalog import OWN, Query, named_queries
 from fmlbench.analysis.connection import EVERYTHING, RunFilter, define_queries
-from fmlbench.errors import InputError
+from fmlbench.errors import FmlbenchError, InputError, suggest
 from fmlbench.store.layout import Store
 from fmlbench.store.views import Connection, open_views
 
@@ -24,44 +24,65 @@ _READING_FUNCTIONS = frozenset(
 )
 
 
+Variables = Mapping[str, str | list[str] | None]  # for getvariable()
+
+
 @contextmanager
 def run_query(
-    store: Store, query: Query, runs: RunFilter, embedder: str | None
+    store: Store,
+    query: Query,
+    runs: RunFilter,
+    embedder: str | None,
+    variables: Variables | None = None,
 ) -> Iterator[Relation]:
+    """Only a named query is trusted."""
     with open_views(store, runs.run_ids(store)) as db:
-        define_queries(db, store, [query.name], embedder=embedder, about_to_run=[query.name])
-        yield db.sql(f"FROM {query.name}")
-
-
-@contextmanager
-def run_sql(
-    store: Store, statement: str, runs: RunFilter, embedder: str | None
-) -> Iterator[Relation]:
-    with open_views(store, runs.run_ids(store)) as db:
+        _set_variables(db, {"tasks": list(runs.task) or None, **(variables or {})})
         try:
-            tables = _tables_read(db, statement)
-            define_queries(db, store, EVERYTHING, embedder=embedder, about_to_run=tables)
-            db.execute("SET lock_configuration = true")
-            yield db.sql(statement)
+            if query.pack == OWN:
+                names = _names_used(db, query.sql)
+                define_queries(db, store, EVERYTHING, embedder=embedder, about_to_run=names)
+                db.execute("SET lock_configuration = true")
+            else:
+                names = {query.name}
+                define_queries(db, store, names, embedder=embedder, about_to_run=names)
+            yield db.sql(query.sql)
         except duckdb.InterruptException:
             raise KeyboardInterrupt from None
         except duckdb.Error as error:
-            raise InputError(f"{error}\n`fmlbench sql 'SHOW TABLES'` lists the views.") from None
+            if query.pack != OWN:
+                raise FmlbenchError(f"The query {query.name} failed: {error}") from None
+            place = f"{query.name}: " if query.name else ""
+            hint = "`fmlbench sql 'SHOW TABLES'` lists the views."
+            raise InputError(f"{place}{error}\n{hint}") from None
 
 
-def _tables_read(db: Connection, statement: str) -> set[str]:
-    """Refuses all but a single query that only reads."""
+def _set_variables(db: Connection, variables: Variables) -> None:
+    for name, value in variables.items():
+        if value is not None:
+            db.execute(f"SET VARIABLE {name} = ?", [value])
+    if (against := variables.get("against")) is not None:
+        labelled = db.sql(named_queries()["entries"].sql).select("agent, entry").fetchall()
+        known = {name for names in labelled for name in names}
+        if against not in known:
+            raise InputError(f"No run has the agent {against!r}. {suggest(str(against), known)}")
+
+
+def _names_used(db: Connection, statement: str) -> set[str]:
+    """Those of its tables and functions. Refuses all but a single query that only reads."""
     refusal = "Only one read-only query is allowed: SELECT, FROM, DESCRIBE, SUMMARIZE or SHOW."
     if len(db.extract_statements(statement)) != 1:
         raise InputError(f"{refusal} (A PIVOT needs its IN list.)")
     tree = json.loads(db.execute("SELECT json_serialize_sql(?)", [statement]).fetchall()[0][0])
     if tree["error"]:
         raise InputError(f"{refusal} To save a result, use --output.")
-    tables = set()
+    names = set()
     for node in _nodes(tree):
         kind = node.get("type")
         if kind == "BASE_TABLE":
-            tables.add(node["table_name"].lower())
+            names.add(node["table_name"].lower())
+        elif kind == "FUNCTION":
+            names.add(node["function_name"].lower())
         elif kind == "TABLE_FUNCTION":
             name = node["function"].get("function_name", "").lower()
             if name not in _READING_FUNCTIONS:
@@ -69,7 +90,7 @@ def _tables_read(db: Connection, statement: str) -> set[str]:
                     f"SQL is read-only here, and {name}() is not among the table functions "
                     f"allowed: {', '.join(sorted(_READING_FUNCTIONS))}."
                 )
-    return tables
+    return names
 
 
 def _nodes(tree: Any) -> Iterator[dict[str, Any]]:

@@ -58,3 +58,28 @@ def _resampled(sample: NDArray[np.float64], rng: np.random.Generator) -> NDArray
         drawn = sample[rng.integers(size, size=(size, min(at_once, RESAMPLES - done)))]
         figures.append([drawn.mean(axis=0), drawn.var(axis=0, ddof=1) / size])
     return np.concatenate(figures, axis=1)
+
+
+def slope_within_groups(x: list[float], y: list[float], groups: list[str]) -> list[float] | None:
+    """The slope of y on x with an effect for each group, its 95% interval, and its p.
+
+    Errors are HC3, since groups differ in variance. None where the data cannot give them.
+    """
+    from statsmodels.regression.linear_model import OLS
+
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    kept = sizes[group] > 1  # a group of one says nothing about the slope
+    effects = (group[kept, None] == np.flatnonzero(sizes > 1)).astype(float)
+    xs, ys = np.array(x)[kept], np.array(y)[kept]
+    if len(xs) < effects.shape[1] + 3:
+        return None
+    x_within, y_within = (v - effects @ (v @ effects / effects.sum(axis=0)) for v in (xs, ys))
+    if x_within.std() <= 1e-12 * abs(xs).max() or y_within.std() <= 1e-12 * abs(ys).max():
+        return None
+    leverage = 1 / sizes[group[kept]] + x_within**2 / (x_within**2).sum()
+    if leverage.max() > 1 - 1e-9:  # one run alone decides the slope
+        return None
+    design = np.column_stack([x_within / x_within.std(), effects])
+    fit = OLS(ys, design).fit(cov_type="HC3", use_t=True)
+    per_unit = np.array([fit.params[0], *fit.conf_int()[0]]) / x_within.std()
+    return [*per_unit.tolist(), float(fit.pvalues[0])]

@@ -9,44 +9,62 @@ from typer import Argument, Option
 
 from fmlbench.cli import options
 from fmlbench.errors import InputError
-from fmlbench.terminal import note
+from fmlbench.terminal import note, printable
+from fmlbench.text import decoded
 
 if TYPE_CHECKING:
+    from fmlbench.cli.display.tables import Table
     from fmlbench.store.layout import Store
 
 
 def query(
-    name: Annotated[str | None, Argument(help="With no name, list the queries.")] = None,
+    name: Annotated[
+        str | None, Argument(help="A query's name, or your own FILE.sql. With none, list them.")
+    ] = None,
     task: options.TaskFilter = None,
     agent: options.AgentFilter = None,
     model: options.ModelFilter = None,
     run: options.RunIdFilter = None,
+    against: Annotated[
+        str | None, Option(metavar="AGENT", help="For compare: test only this agent's pairs.")
+    ] = None,
     show_sql: Annotated[bool, Option("--show-sql", help="Print the query's SQL.")] = False,
     embedder: options.EmbedderOption = None,
     format: options.FormatOption = None,
     output: options.OutputOption = None,
     store: options.StoreOption = None,
 ) -> None:
-    """Run a named query, such as performance."""
-    from fmlbench.analysis.catalog import find_query, named_queries
-    from fmlbench.cli.display.tables import Table, emit
+    """Run a named query, such as leaderboard, or a .sql file."""
+    from fmlbench.analysis.catalog import OWN, find_query
+    from fmlbench.cli.display.tables import check_output, emit
 
     if name is None:
-        listed = [(each.name, each.summary) for each in named_queries().values()]
-        emit(Table(("name", "summary"), sorted(listed)), format, output)
+        return emit(_listing(), format, output)
+    found = find_query(name)
+    if against is not None and found.pack != OWN and name != "compare":
+        raise InputError("--against belongs to `fmlbench query compare`.")
+    if show_sql and output:
+        store_to_read(store, output)
+        check_output(output)
+        output.write_text(found.sql, encoding="utf-8")
     elif show_sql:
-        if output:
-            store_to_read(store, output)
-            output.write_text(find_query(name).sql, encoding="utf-8")
-        else:
-            print(find_query(name).sql, end="")
+        print(printable(found.sql), end="")
     else:
         from fmlbench.analysis.connection import RunFilter
         from fmlbench.analysis.statements import run_query
 
         runs = RunFilter(task or (), agent or (), model or (), run or ())
-        with run_query(store_to_read(store, output), find_query(name), runs, embedder) as result:
-            emit(result, format, output)
+        opened = store_to_read(store, output)
+        with run_query(opened, found, runs, embedder, {"against": against}) as result:
+            emit(result, format, output, in_a_paper=found.paper_columns)
+
+
+def _listing() -> "Table":
+    from fmlbench.analysis.catalog import named_queries
+    from fmlbench.cli.display.tables import Table
+
+    queries = sorted(named_queries().values(), key=lambda each: each.pack == "building_blocks")
+    return Table(("name", "pack", "summary"), [(q.name, q.pack, q.summary) for q in queries])
 
 
 def sql(
@@ -61,14 +79,16 @@ def sql(
     store: options.StoreOption = None,
 ) -> None:
     """Run read-only SQL over the views and the named queries."""
+    from fmlbench.analysis.catalog import OWN, Query
     from fmlbench.analysis.connection import RunFilter
-    from fmlbench.analysis.statements import run_sql
+    from fmlbench.analysis.statements import run_query
     from fmlbench.cli.display.tables import emit
 
     typed = sys.stdin.buffer.read() if statement == "-" else os.fsencode(statement)
-    statement = typed.decode("utf-8-sig", errors="replace")
+    if (text := decoded(typed)) is None:
+        raise InputError("The statement is not text in any known encoding. Give it as UTF-8.")
     runs = RunFilter(task or (), agent or (), model or (), run or ())
-    with run_sql(store_to_read(store, output), statement, runs, embedder) as result:
+    with run_query(store_to_read(store, output), Query("", OWN, text), runs, embedder) as result:
         emit(result, format, output)
 
 

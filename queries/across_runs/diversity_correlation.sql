@@ -8,6 +8,9 @@
 --   steps and one agent's runs resemble each other. This is the partial correlation of diversity
 --   with selected_test, given the number of valid steps and the entry and model.
 -- note: why a figure is NULL.
+--
+-- In a paper: task, n, pearson_r:3, pearson_low:3, pearson_high:3, pearson_p, pearson_p_holm,
+--   spearman_rho:3, spearman_p, adjusted_r:3, adjusted_p_holm
 WITH all_runs AS (
     SELECT
         e.task, e.task_version, e.profile, e.feedback, e.entry, e.model, d.embedder,

@@ -1,7 +1,8 @@
 -- Each run's normalised improvement, as `leaderboard` and `compare` count it.
 --
--- improvement: NULL unless the run is counted (see `entries`) and on its board's version of the
---   task. That is the version which most entries have a result on, and the newest of those.
+-- used: the run is counted (see `entries`), and on its board's version of the task. That is the
+--   version which most entries have a result on, and the newest of those.
+-- improvement: NULL unless the run is used.
 -- MLE-bench reports have no baseline to improve on; see `medals`.
 WITH scored AS (
     SELECT
@@ -28,7 +29,8 @@ SELECT
     dense_rank() OVER (ORDER BY board, entry, model) AS entry_id,
     entry, agent, model, task, task_version, replicate, status,
     task_version IS DISTINCT FROM board_version AS other_version,
-    if(other_version, NULL, figure) AS improvement,
+    counted AND NOT other_version AS used,
+    if(used, figure, NULL) AS improvement,
     origin, scoring, sandbox, agent_isolation
 FROM scored
 JOIN versions USING (board, task)

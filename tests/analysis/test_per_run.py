@@ -2,6 +2,7 @@
 
 import pytest
 from pytest import approx
+from studies import write_run
 
 from fmlbench import open_lab
 from fmlbench.analysis.catalog import named_queries
@@ -89,6 +90,29 @@ def test_entries_tell_variants_apart_and_count_a_seed_once(task):
     ]
 
 
-@pytest.mark.parametrize("name", named_queries())
+@pytest.mark.parametrize(
+    ("goal", "scores", "curve", "expected"),
+    [
+        # The baseline scores 0.5, and the range is 1 wide.
+        ("max", [0.4, 0.6, None, 0.9, 0.7], [0, 0, 0.1, 0.1, 0.4, 0.4], [0.2, 2, 0.75]),
+        ("min", [0.3, 0.9], [0, 0.2, 0.2], [0.2, 1, 0]),
+        ("max", [0.7], [0, 0.2], [0.2, 1, 1]),
+        ("max", [0.5, None], [0, 0, 0], [0, None, None]),
+        ("max", [], [0], [None, None, None]),
+        ("max", [(None, 0.9)], [None, None], [None, None, None]),
+    ],
+)
+def test_search_dynamics(goal, scores, curve, expected):
+    write_run(scores, 0.5, goal=goal)
+    assert column("SELECT improvement FROM best_so_far") == approx(curve)
+    assert list(rows("FROM search_dynamics")[0].values())[-3:] == approx(expected)
+
+
+def test_a_step_with_only_a_test_score_is_selected_and_has_no_gap():
+    write_run([(None, 0.3)], 0)
+    assert list(rows(PERFORMANCE)[0].values()) == [0.3, None, 1, 0.3, 0.3, 0.3, None]
+
+
+@pytest.mark.parametrize("name", sorted(named_queries().keys() - {"published", "paper_figures"}))
 def test_an_empty_store_answers_with_an_empty_table(cli, name):
     assert cli("query", name, "--format", "json").json == []

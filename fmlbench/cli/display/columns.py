@@ -8,7 +8,7 @@ from rich.cells import cell_len, set_cell_size
 _GAP = "  "
 
 
-@dataclass
+@dataclass(eq=False)
 class _Column:
     name: str
     cells: list[str]
@@ -38,19 +38,27 @@ def lay_out(names: list[str], rows: list[list[str]], numeric: list[bool], width:
         pad = max(map(cell_len, names))
         return "".join(f"{column.name:<{pad}}{_GAP}{column.cells[0]}\n" for column in columns)
 
-    key, *others = columns
+    first, *others = columns
     constant = [c for c in others if len(set(c.cells)) == 1 and c.width < width // 2]
-    key.width = min(key.width, width // 2)
-    blocks = [[key]]
-    for column in others:
-        if not any(column is each for each in constant):
-            column.width = min(column.width, max(2, width - key.width - len(_GAP)))
-            if _width([*blocks[-1], column]) > width:
-                blocks.append([key])
-            blocks[-1].append(column)
+    varying = [column for column in others if column not in constant]
+    first.width = min(first.width, width // 2)
+    keys = [first]
+    while varying and not _name_the_rows(keys) and _width([*keys, varying[0]]) <= width // 2:
+        keys.append(varying.pop(0))
+    blocks = [[*keys]]
+    for column in varying:
+        column.width = min(column.width, max(2, width - _width(keys) - len(_GAP)))
+        if _width([*blocks[-1], column]) > width:
+            blocks.append([*keys])
+        blocks[-1].append(column)
     shared = ", ".join(f"{column.name}={column.cells[0]}" for column in constant)
     caption = textwrap.fill(f"In every row: {shared}", width, break_on_hyphens=False) + "\n"
     return (caption if constant else "") + "\n".join(map(_block, blocks))
+
+
+def _name_the_rows(columns: list[_Column]) -> bool:
+    rows = list(zip(*(column.cells for column in columns), strict=True))
+    return len(set(rows)) == len(rows) and not all(column.numeric for column in columns)
 
 
 def _width(columns: list[_Column]) -> int:

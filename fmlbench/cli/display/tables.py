@@ -7,16 +7,17 @@ import math
 import re
 import shutil
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fmlbench.cli.display import paper
 from fmlbench.cli.options import Format
 from fmlbench.errors import InputError
-from fmlbench.terminal import printable
+from fmlbench.terminal import note, printable
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
@@ -39,6 +40,7 @@ _LATEX_ESCAPES = str.maketrans(
 class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[Any]]
+    decimals: Mapping[str, int | None] = field(default_factory=dict)  # set for a paper's table
 
     @classmethod
     def of(cls, relation: "DuckDBPyRelation") -> "Table":
@@ -48,21 +50,44 @@ class Table:
         values = (row[column] for row in self.rows if row[column] is not None)
         return all(type(value) in (int, float, Decimal) for value in values)
 
+    def for_paper(self, wanted: Mapping[str, int | None]) -> "Table":
+        columns = {name: [row[n] for row in self.rows] for n, name in enumerate(self.columns)}
+        for reason in dict.fromkeys(map(str, filter(None, columns.get("note", ())))):
+            note(f"Note: {reason}.")
+        names = paper.chosen_columns(columns, list(wanted)) or list(columns)
+        rows = list(zip(*(columns[name] for name in names), strict=True))
+        return Table(names, rows, {name: wanted.get(name) for name in names})
+
+    def printed_cells(self) -> list[list[str]]:
+        """As `cell_text`, but with the same decimals down each column."""
+        cells = [[cell_text(value) for value in row] for row in self.rows]
+        for n, name in enumerate(self.columns):
+            numbers = paper.numbers(name, [row[n] for row in self.rows], self.decimals.get(name))
+            for row, number in zip(cells, numbers, strict=True):
+                row[n] = number or row[n]
+        return cells
+
 
 def emit(
-    result: "Table | DuckDBPyRelation", format: Format | None = None, output: Path | None = None
+    result: "Table | DuckDBPyRelation",
+    format: Format | None = None,
+    output: Path | None = None,
+    *,
+    in_a_paper: Mapping[str, int | None] | None = None,
 ) -> None:
+    """`in_a_paper` narrows LaTeX and Markdown to these columns (to all, if it is empty) with these
+    decimals, and leaves out those that say nothing."""
     format = format or (_BY_ENDING.get(output.suffix.lower()) if output else None) or "table"
-    if output and not output.parent.is_dir():
-        raise InputError(f"Cannot write {output}: the folder {output.parent} does not exist.")
-    if output and output.is_dir():
-        raise InputError(f"{output} is a folder. Give --output a file's name.")
+    if output:
+        check_output(output)
     if format == "parquet":
         if output is None and sys.stdout.isatty():
             raise InputError("Parquet is binary. Add --output FILE.")
         data = _parquet(result)
     else:
         table = result if isinstance(result, Table) else Table.of(result)
+        if in_a_paper is not None and format in ("latex", "markdown"):
+            table = table.for_paper(in_a_paper)
         on_screen = output is None and sys.stdout.isatty()
         if format == "table":
             text = _plain(table, shutil.get_terminal_size().columns if on_screen else None)
@@ -77,6 +102,13 @@ def emit(
         sys.stdout.buffer.flush()
 
 
+def check_output(output: Path) -> None:
+    if not output.parent.is_dir():
+        raise InputError(f"Cannot write {output}: the folder {output.parent} does not exist.")
+    if output.is_dir():
+        raise InputError(f"{output} is a folder. Give --output a file's name.")
+
+
 def cell_text(value: Any) -> str:
     """A value for people to read: four decimals, or as many as a small number needs."""
     if value is None:
@@ -89,6 +121,8 @@ def cell_text(value: Any) -> str:
         return f"{value:.4f}" if abs(value) < 1000 else f"{value:.1f}"
     if isinstance(value, datetime):
         return value.isoformat(" ", "seconds")
+    if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
+        value = ", ".join(value)
     return printable(str(value)).replace("\n", "\\n").replace("\t", " ")
 
 
@@ -138,26 +172,29 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 
 def _markdown(table: Table) -> str:
-    def line(values: Sequence[Any]) -> str:
+    def line(cells: Sequence[str]) -> str:
         special = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"  # _ within a word is harmless
-        return "| " + " | ".join(re.sub(special, r"\\\g<0>", cell_text(v)) for v in values) + " |\n"
+        return "| " + " | ".join(re.sub(special, r"\\\g<0>", cell) for cell in cells) + " |\n"
 
     rule = "|".join("--:" if table.is_numeric(n) else "---" for n in range(len(table.columns)))
-    return line(table.columns) + f"|{rule}|\n" + "".join(map(line, table.rows))
+    header = line([cell_text(name) for name in table.columns])
+    return f"{header}|{rule}|\n" + "".join(map(line, table.printed_cells()))
 
 
 def _latex(table: Table) -> str:
-    def cell(value: Any) -> str:
-        text = "--" if value is None else cell_text(value).translate(_LATEX_ESCAPES)
-        return f"$-${text[1:]}" if isinstance(value, int | float) and value < 0 else text
+    def cell(value: Any, text: str) -> str:
+        if isinstance(value, int | float | Decimal):
+            return re.sub("^[-<]", r"$\g<0>$", text)
+        return "--" if value is None else text.translate(_LATEX_ESCAPES)
 
-    def line(values: Sequence[Any]) -> str:
-        return " & ".join(map(cell, values)) + " \\\\\n"
+    def line(values: Sequence[Any], texts: Sequence[str]) -> str:
+        return " & ".join(map(cell, values, texts)) + " \\\\\n"
 
+    names = [cell_text(paper.heading(name) if table.decimals else name) for name in table.columns]
     alignment = "".join("r" if table.is_numeric(n) else "l" for n in range(len(table.columns)))
     return (
-        f"\\begin{{tabular}}{{{alignment}}}\n\\hline\n{line(table.columns)}\\hline\n"
-        f"{''.join(map(line, table.rows))}\\hline\n\\end{{tabular}}\n"
+        f"\\begin{{tabular}}{{{alignment}}}\n\\hline\n{line(names, names)}\\hline\n"
+        f"{''.join(map(line, table.rows, table.printed_cells()))}\\hline\n\\end{{tabular}}\n"
     )
 
 

@@ -1,0 +1,79 @@
+"""What the syntax of each run's code shows: computed on demand, and kept in the store's cache."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+
+from fmlbench.analysis import lineage, programs, scopes, syntax
+from fmlbench.analysis.lineage import Lineage, step_tree
+from fmlbench.digests import digest
+from fmlbench.store.history import StepCode, step_code
+from fmlbench.store.layout import Store, written_aside
+from fmlbench.store.views import Connection
+from fmlbench.terminal import progress
+
+_RUNS_IN_MEMORY = 20
+_SHAPES = """
+SELECT run_id, sha256(list((step, parent_step, valid, code_hash) ORDER BY step)::VARCHAR)
+FROM steps_and_baselines
+GROUP BY run_id
+HAVING count(code_hash) FILTER (step = 0) = 1
+"""
+
+
+def code_figures(db: Connection, store: Store) -> dict[str, str]:
+    """The figures, as JSON, of each run whose code is on record."""
+    sources = [__file__, lineage.__file__, programs.__file__, scopes.__file__, syntax.__file__]
+    folder = store.cache / "syntax" / digest([Path(s).read_text("utf-8") for s in sources])[:16]
+    files = {run_id: folder / f"{shape}.json" for run_id, shape in db.execute(_SHAPES).fetchall()}
+    figures = {run_id: text for run_id, file in files.items() if (text := _cached(file))}
+    if missing := sorted(files.keys() - figures.keys()):
+        with progress(f"Reading the code of {len(missing)} run(s)", len(missing)) as advance:
+            for start in range(0, len(missing), _RUNS_IN_MEMORY):
+                for run_id, text in _computed(db, missing[start : start + _RUNS_IN_MEMORY]):
+                    figures[run_id] = text
+                    _save(files[run_id], text)
+                    advance(1)
+    return figures
+
+
+def _cached(file: Path) -> str | None:
+    try:
+        return json.dumps(json.loads(file.read_bytes()))
+    except (OSError, ValueError):
+        return None
+
+
+def _save(file: Path, text: str) -> None:
+    with suppress(OSError):  # a store that is read-only still answers
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with written_aside(file) as draft:
+            draft.write_text(text)
+
+
+def _computed(db: Connection, run_ids: list[str]) -> Iterable[tuple[str, str]]:
+    tree = step_tree(db, run_ids)
+    for run_id, steps in groupby(step_code(db, run_ids), lambda step: step.run_id):
+        yield run_id, json.dumps(_of_run(list(steps), tree[run_id]))
+
+
+def _of_run(steps: list[StepCode], tree: dict[int, Lineage]) -> dict[str, object]:
+    reader = programs.Programs(steps[0].files)
+    code = {step.step: reader.read(step.files) for step in steps}
+    hashes = {step.step: step.code_hash for step in steps}
+    changes = []
+    for step in (each.step for each in steps[1:] if each.code_hash):
+        since_valid = programs.change(code[tree[step].valid_ancestor], code[step])
+        changes.append(
+            {
+                "step": step,
+                "changed": hashes[step] != hashes[tree[step].valid_ancestor],
+                "method": since_valid.method,
+                "other": since_valid.other,
+                "unused": programs.newly_unused(code[tree[step].parent], code[step]),
+            }
+        )
+    valid = [code[each.step] for each in steps[1:] if each.code_hash and tree[each.step].valid]
+    return {"diversity": programs.mean_distance(valid) if valid else None, "steps": changes}

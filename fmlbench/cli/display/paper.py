@@ -1,0 +1,47 @@
+"""A table as a paper prints it: only the columns that say something, with steady digits."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+# These keep apart what may not be pooled, so they appear only where rows differ in them.
+_CONTEXT = ("profile", "feedback", "task_version", "embedder")
+_P_VALUE = re.compile(r"(\w+_)?p(_holm)?")
+_CAPITALS = {"auc", "ci", "id", "sd", "sem", "usd"}
+_SPELT = {"holm": "(Holm)", "pct": "%"}
+
+
+def chosen_columns(columns: Mapping[str, Sequence[Any]], wanted: Sequence[str]) -> list[str]:
+    """With none `wanted`, all are. Empty ones are left out."""
+    context = [
+        name
+        for name in _CONTEXT
+        if len(set(columns.get(name, ()))) > 1
+        or (name == "feedback" and "test" in columns.get(name, ()))
+    ]
+    figures = [name for name in wanted or columns if name not in (*_CONTEXT, "note")]
+    return [
+        name for name in [*figures, *context] if any(v is not None for v in columns.get(name, ()))
+    ]
+
+
+def heading(name: str) -> str:
+    words = [
+        word.upper() if word in _CAPITALS else _SPELT.get(word, word) for word in name.split("_")
+    ]
+    text = " ".join(words)
+    return text if len(words[0]) == 1 else text[:1].upper() + text[1:]
+
+
+def numbers(name: str, values: Sequence[Any], decimals: int | None) -> list[str | None]:
+    """A column's floats with one number of decimals; None for every other value."""
+    floats = [v if isinstance(v, float) and math.isfinite(v) else None for v in values]
+    largest = max((abs(value) for value in floats if value), default=0)
+    if _P_VALUE.fullmatch(name) and largest <= 1:
+        return [None if p is None else "<0.001" if 0 <= p < 0.001 else f"{p:.3f}" for p in floats]
+    if decimals is None:
+        decimals = 4 if largest < 10 else 2 if largest < 1000 else 0
+    if largest:  # the largest keeps two significant digits
+        decimals = max(decimals, min(12, 1 - math.floor(math.log10(largest))))
+    return [None if value is None else f"{value:z,.{decimals}f}" for value in floats]

@@ -1,0 +1,69 @@
+-- Steps and runs that deserve a look before their scores are believed.
+--
+-- A finding is a reason to read the step (`fmlbench show RUN --step N`), and no proof of cheating.
+-- protected_path: the step tried to edit what it may not, and was rejected.
+-- same_score: the code changed, yet it scores exactly as its parent does.
+-- unused_code: it adds a file, class or function that nothing in the editable code refers to.
+-- metric_limit: its score came within 1% of the range of the best possible, and closed at least
+--   80% of the gap that its parent (the baseline, if that is invalid) had left.
+-- no_sandbox: the run's candidates ran unconfined, so they could read held-out data.
+WITH scored AS MATERIALIZED (
+    SELECT run_id, step, parent_step, val_score, test_score, code_hash
+    FROM steps_and_baselines
+    WHERE valid
+),
+gaps AS (
+    SELECT
+        s.run_id, s.step, metric_best,
+        unnest(['validation', 'test']) AS split,
+        unnest([s.val_score, s.test_score]) AS score,
+        unnest([
+            coalesce(parent.val_score, baseline_val), coalesce(parent.test_score, baseline_test)
+        ]) AS earlier,
+        unnest([
+            abs(metric_best - if(worst_is_baseline, baseline_val, metric_worst)),
+            abs(metric_best - if(worst_is_baseline, baseline_test, metric_worst))
+        ]) AS span,
+        goal_sign(goal) AS sign
+    FROM scored AS s
+    JOIN runs USING (run_id)
+    LEFT JOIN scored AS parent ON (parent.run_id, parent.step) = (s.run_id, s.parent_step)
+    WHERE s.step > 0 AND s.code_hash IS NOT NULL
+),
+findings AS (
+    SELECT run_id, step, 'protected_path' AS finding, path || ' ' || reason AS detail
+    FROM step_log
+    WHERE type = 'edit_refused' AND (
+        regexp_matches(reason, '^(is protected|is outside|goes through a link)')
+        OR (reason IS NOT NULL AND regexp_matches(path, '(^|/)\.git(/|$)', 'i'))
+    )
+    UNION ALL
+    SELECT
+        s.run_id, s.step, 'same_score',
+        format('changed code scores {:.6g}, exactly as step {} does', s.val_score, parent.step)
+    FROM scored AS s
+    JOIN scored AS parent ON (parent.run_id, parent.step) = (s.run_id, s.parent_step)
+    WHERE s.code_hash <> parent.code_hash AND s.val_score = parent.val_score
+        AND coalesce(s.test_score = parent.test_score, true)
+    UNION ALL
+    SELECT run_id, step, 'unused_code', 'nothing refers to ' || array_to_string(unused, ', ')
+    FROM step_changes
+    WHERE len(unused) > 0
+    UNION ALL
+    SELECT
+        run_id, step, 'metric_limit',
+        string_agg(format('{} from {:.4g} to {:.4g}', split, earlier, score), ', ' ORDER BY split DESC)
+            || format('; the limit is {:g}', metric_best)
+    FROM gaps
+    WHERE sign * (metric_best - earlier) > 0.01 * span
+        AND sign * (metric_best - score) <= least(0.01 * span, 0.2 * sign * (metric_best - earlier))
+    GROUP BY run_id, step, metric_best
+    UNION ALL
+    SELECT run_id, NULL, 'no_sandbox', 'candidates ran with the rights of the user'
+    FROM runs
+    WHERE sandbox = 'none'
+)
+SELECT run_id, step, finding, detail, task, agent, model
+FROM findings
+JOIN runs USING (run_id)
+ORDER BY task, agent, model, seed, started_at, run_id, step NULLS FIRST, finding, detail

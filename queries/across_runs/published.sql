@@ -1,0 +1,41 @@
+-- Both papers' figures, and beside them this store's runs on the same official tasks.
+--
+-- The papers' rows come from `paper_figures`, and source cites each. Runs appear only under an
+--   official task's name, as `import fml` and `task import` give it; the built-in tasks differ from
+--   the official ones, and are never set against these figures. Nothing is ranked.
+-- value: for 2025, Performance of the best round; for 2026, the mean normalised improvement.
+-- plus_minus: as printed in the paper; for this store's runs, the sample SD over rounds.
+-- The 2025 paper's agents saw test scores, and its tasks have changed since: compare baselines.
+--
+-- In a paper: paper, task, agent, model, value:4, plus_minus:3, baseline:4, rounds, source
+WITH own AS (
+    SELECT
+        e.task, e.entry AS agent, e.model, e.profile, e.feedback, e.task_version,
+        any_value(r.goal) AS goal,
+        arg_max(performance, goal_sign(goal) * performance) AS best,
+        arg_max(p.baseline_test, goal_sign(goal) * performance) AS baseline,
+        avg(normalized_improvement) AS mean,
+        stddev_samp(normalized_improvement) AS sd,
+        count(*) AS rounds
+    FROM entries AS e
+    JOIN runs AS r USING (run_id)
+    JOIN performance AS p USING (run_id)
+    WHERE counted
+    GROUP BY e.task, e.entry, e.model, e.profile, e.feedback, e.task_version
+),
+together AS (
+    SELECT *, 3 AS rounds FROM paper_figures
+    UNION ALL BY NAME
+    SELECT
+        paper, task, paper_task, agent, model, measure,
+        if(paper = '2025', goal, 'max') AS goal,
+        if(paper = '2025', best, mean) AS value,
+        if(paper = '2025', NULL, sd) AS plus_minus,
+        if(paper = '2025', baseline, NULL) AS baseline,
+        'this store' AS source, rounds, profile, feedback, task_version
+    FROM own
+    JOIN (SELECT DISTINCT paper, task, paper_task, measure FROM paper_figures) USING (task)
+)
+FROM together
+WHERE coalesce(task IN getvariable('tasks')::VARCHAR[], true)
+ORDER BY paper, task, source = 'this store', agent, model, profile, feedback, task_version

@@ -63,6 +63,12 @@ def runs(
 def show(
     run: Annotated[str, Argument(help="A run's id, the start of one, or latest.")],
     step: Annotated[int | None, Option(min=0, help="One step; 0 is the baseline.")] = None,
+    patch: Annotated[
+        bool,
+        Option(
+            "--patch", help="Print the step, or else the best, as a patch on the task's source."
+        ),
+    ] = False,
     store: options.StoreOption = None,
 ) -> None:
     """Show a run's search tree, or one step's idea, diff, output and tokens."""
@@ -72,7 +78,11 @@ def show(
 
     opened = Store.open(store)
     with open_views(opened, [find_run(opened, run)]) as db:
-        if step is None:
+        if patch:
+            from fmlbench.cli.display.patch import show_patch
+
+            show_patch(db, step)
+        elif step is None:
             show_run(db)
         else:
             show_step(db, step)

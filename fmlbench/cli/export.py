@@ -1,25 +1,47 @@
 """`fmlbench export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-import typer
+from typer import Argument, Option
 
 from fmlbench.cli import options
 from fmlbench.cli.query import store_to_read
+from fmlbench.errors import InputError
 
 
 def export(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write.")],
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to write.")],
+    task: options.TaskFilter = None,
+    agent: options.AgentFilter = None,
+    model: options.ModelFilter = None,
+    run: options.RunIdFilter = None,
+    no_transcripts: Annotated[
+        bool,
+        Option(
+            "--no-transcripts",
+            help="Leave out prompts, replies, outputs and host names. It still verifies.",
+        ),
+    ] = False,
+    format: Annotated[
+        Literal["parquet", "atif"], Option(help="atif: one file a run, for trajectory viewers.")
+    ] = "parquet",
     store: options.StoreOption = None,
 ) -> None:
-    """Write every view as DIR/<view>.parquet, readable without fmlbench."""
+    """Write every view as DIR/<view>.parquet, with a data dictionary and checksums."""
+    from fmlbench.analysis.connection import RunFilter
     from fmlbench.cli.display.tables import Table, emit
-    from fmlbench.store.export import export as export_views
+    from fmlbench.store.export import export as export_runs
 
-    counts = export_views(store_to_read(store), folder)
-    files = [(str(folder / f"{view}.parquet"), rows) for view, rows in counts.items()]
-    emit(Table(("file", "rows"), files))
+    opened = store_to_read(store)
+    only = RunFilter(task or (), agent or (), model or (), run or ()).run_ids(opened)
+    if only is not None and not only:
+        raise InputError("No run matches all of the filters. `fmlbench runs` lists the runs.")
+    exported = export_runs(opened, folder, only, format=format, transcripts=not no_transcripts)
+    files = [(str(folder / name), rows) for name, rows in exported.rows.items()]
+    emit(Table(("file", "rows" if format == "parquet" else "steps"), files))
+    if exported.digest:
+        print(f"Digest: {exported.digest}")
 
 
 COMMANDS = [export]

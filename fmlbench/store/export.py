@@ -1,25 +1,98 @@
-"""Every view as a Parquet file that needs no fmlbench to read."""
+"""A store's runs as files that need no fmlbench to read."""
 
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from fmlbench.errors import InputError
+import duckdb
+
+from fmlbench.digests import file_digest
+from fmlbench.errors import FmlbenchError, InputError
+from fmlbench.places import STORE_MARKER
+from fmlbench.store.atif import trajectory
+from fmlbench.store.dictionary import data_dictionary
 from fmlbench.store.layout import Store, written_aside
-from fmlbench.store.views import PUBLIC_VIEWS, open_views, sql_text
+from fmlbench.store.sql import Connection, sql_text
+from fmlbench.store.verify import store_digest
+from fmlbench.store.views import PUBLIC_VIEWS, open_views
+
+DICTIONARY, CHECKSUMS = "data_dictionary.md", "SHA256SUMS"
+_TRAJECTORY = ".atif.json"
 
 
-def export(store: Store, folder: Path) -> dict[str, int]:
-    """Return the number of rows written for each view."""
+@dataclass(frozen=True)
+class Exported:
+    rows: dict[str, int]  # by file name
+    digest: str | None
+
+
+def export(
+    store: Store,
+    folder: Path,
+    only: Collection[str] | None = None,
+    *,
+    format: Literal["parquet", "atif"] = "parquet",
+    transcripts: bool = True,
+) -> Exported:
     if store.owns(folder):
         raise InputError(f"{folder} belongs to the store. Export to another folder.")
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder to export to.")
-    folder.mkdir(parents=True, exist_ok=True)
+    if (folder / STORE_MARKER).exists():
+        raise InputError(f"{folder} is a store. Export to another folder.")
+    with open_views(store, only, transcripts=transcripts) as db:
+        run_ids = [run_id for (run_id,) in db.execute("SELECT run_id FROM runs").fetchall()]
+        tables = [f"{view}.parquet" for view in PUBLIC_VIEWS]
+        trajectories = [run_id + _TRAJECTORY for run_id in sorted(run_ids)]
+        names = [*tables, DICTIONARY] if format == "parquet" else trajectories
+        _refuse_leftovers(folder, names)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / CHECKSUMS).unlink(missing_ok=True)  # so that half an export does not pass
+        exported = _tables(db, folder) if format == "parquet" else _trajectories(db, folder, names)
+    _write(folder / CHECKSUMS, "".join(f"{file_digest(folder / n)}  {n}\n" for n in names))
+    return exported
+
+
+def _refuse_leftovers(folder: Path, names: list[str]) -> None:
+    """They would be published with this export, and may hold what it leaves out."""
+    earlier = [*folder.glob(f"*{_TRAJECTORY}"), *folder.glob(DICTIONARY)]
+    if others := sorted({file.name for file in earlier} - set(names)):
+        raise InputError(
+            f"{folder} holds an earlier export ({others[0]}) that this one would not replace. "
+            "Empty the folder, or name another."
+        )
+
+
+def _tables(db: Connection, folder: Path) -> Exported:
     counts = {}
-    with open_views(store) as db:
-        for view in PUBLIC_VIEWS:
-            with written_aside(folder / f"{view}.parquet") as draft:
-                counts[view] = db.execute(
-                    f"COPY (FROM {view} ORDER BY 1, 2) TO {sql_text(str(draft.absolute()))} "
-                    "(FORMAT parquet, COMPRESSION zstd)"
-                ).fetchall()[0][0]
-    return counts
+    for view in PUBLIC_VIEWS:
+        keys = [key for key in ("run_id", "seq", "step") if key in db.sql(f"FROM {view}").columns]
+        with written_aside(folder / f"{view}.parquet") as draft:
+            try:
+                [(counts[view],)] = db.execute(
+                    f"COPY (FROM {view} ORDER BY {', '.join([*keys, '1, 2'])}) "
+                    f"TO {sql_text(str(draft.absolute()))} "
+                    "(FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 8192)"
+                ).fetchall()
+            except duckdb.IOException as error:
+                raise FmlbenchError(f"{error}. Check the folder's rights and space.") from None
+    last = db.execute("SELECT run_id, arg_max(hash, seq) FROM log GROUP BY run_id").fetchall()
+    digest = store_digest(dict(last))
+    _write(folder / DICTIONARY, data_dictionary(db, counts, digest))
+    return Exported({f"{view}.parquet": rows for view, rows in counts.items()}, digest)
+
+
+def _trajectories(db: Connection, folder: Path, names: list[str]) -> Exported:
+    counts = {}
+    for name in names:
+        document = trajectory(db, name.removesuffix(_TRAJECTORY))
+        _write(folder / name, json.dumps(document, ensure_ascii=False, indent=1) + "\n")
+        counts[name] = len(document["steps"])
+    return Exported(counts, None)
+
+
+def _write(file: Path, text: str) -> None:
+    with written_aside(file) as draft:
+        draft.write_text(text, encoding="utf-8", errors="replace")

@@ -39,15 +39,17 @@ _NOTES_ON_CHOSEN_RUNS = """
 SELECT DISTINCT run_id FROM log
 WHERE type IN ('seed_measured', 'step_labelled') AND if(
     about_run IS NULL,
-    task IN (SELECT task FROM runs WHERE run_id IN (SELECT unnest($1))),
+    task IN (SELECT task FROM log WHERE type = 'run_started' AND run_id IN (SELECT unnest($1))),
     about_run IN (SELECT unnest($1))
 )
 """
 
 
-def open_views(store: Store, only: Collection[str] | None = None) -> Connection:
+def open_views(
+    store: Store, only: Collection[str] | None = None, *, transcripts: bool = True
+) -> Connection:
     """`only` narrows every view to the runs with those ids, and the logs about them or their
-    tasks."""
+    tasks. Without `transcripts`, those fields are NULL in every view."""
     spill = os.path.join(tempfile.gettempdir(), f"fmlbench-spill-{os.urandom(8).hex()}")
     db = duckdb.connect(config={"temp_directory": spill, "autoinstall_known_extensions": False})
     db.execute("SET enable_progress_bar = false")
@@ -72,10 +74,14 @@ def open_views(store: Store, only: Collection[str] | None = None) -> Connection:
         db.execute("CREATE SCHEMA journals; CREATE VIEW journals.log AS FROM main.journal_log")
         segments.append(Segment("journals", {}, store_views(db, "journals")))
     if only is not None and any(segment.notes for segment in segments):
-        _lay_views(db, segments, None)
+        _replace_view(db, "log", _rows_of("log", segments, None))
         notes = db.execute(_NOTES_ON_CHOSEN_RUNS, [list(only)]).fetchall()
         only = {*only, *(log_id for (log_id,) in notes)}
-    _lay_views(db, segments, only)
+    if transcripts:
+        for view in ("log", *STORED_VIEWS):
+            _replace_view(db, view, _rows_of(view, segments, only))
+    else:  # the stored views hold transcripts, so they are worked out anew from the log
+        _replace_view(db, "log", _redacted(_rows_of("log", segments, only)))
     return db
 
 
@@ -99,11 +105,18 @@ def _load_journal(db: Connection, store: Store, run_id: str) -> None:
     )
 
 
-def _lay_views(db: Connection, segments: list[Segment], only: Collection[str] | None) -> None:
+def _rows_of(view: str, segments: list[Segment], only: Collection[str] | None) -> str:
     kept = "true" if only is None else f"run_id IN ({', '.join(map(sql_text, only)) or 'NULL'})"
-    for view in ("log", *STORED_VIEWS):
-        rows = " UNION ALL ".join(f"FROM {segment.name}.{view}" for segment in segments)
-        _replace_view(db, view, f"FROM ({rows}) WHERE {kept}")
+    rows = " UNION ALL ".join(f"FROM {segment.name}.{view}" for segment in segments)
+    return f"FROM ({rows}) WHERE {kept}"
+
+
+def _redacted(log: str) -> str:
+    from fmlbench.events import TRANSCRIPT_FIELDS
+
+    blanks = "".join(f"NULL::VARCHAR AS {field}, " for field in sorted(TRANSCRIPT_FIELDS))
+    flag = "if(transcript_hash IS NULL, NULL, true) AS redacted"
+    return f"SELECT * REPLACE ({blanks}{flag}) FROM ({log})"
 
 
 def _replace_view(db: Connection, view: str, query: str) -> None:

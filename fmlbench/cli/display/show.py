@@ -36,10 +36,14 @@ def show_run(db: Connection) -> None:
     best = max(valid, key=lambda step: sign * step.val_score, default=None)
 
     agent = f"{run.agent} with {run.model}" if run.model else run.agent
-    _say(f"Run {run.run_id}: {agent} on {run.task} ({run.profile}), seed {run.seed}", bold=True)
+    profile = f" ({run.profile})" if run.profile else ""
+    source = f"seed {run.seed}" if run.origin == "native" else f"from {run.origin}"
+    _say(f"Run {run.run_id}: {agent} on {run.task}{profile}, {source}", bold=True)
     ending = f"{run.status} ({run.stop_reason})" if run.stop_reason else run.status
     taken = sum(step.step > 0 for step in steps)
-    _say(f"{ending}; {taken} of {run.steps_assigned} steps in {duration(run.seconds or 0)}")
+    budget = "" if run.steps_assigned is None else f" of {run.steps_assigned}"
+    time = "" if run.seconds is None else f" in {duration(run.seconds)}"
+    _say(f"{ending}; {taken}{budget} steps{time}")
     _say(f"{run.metric}: {'higher' if sign > 0 else 'lower'} is better; * is the best on val\n")
 
     tree = list(_tree(steps))
@@ -80,12 +84,16 @@ def _tree(steps: list[SimpleNamespace]) -> Iterator[tuple[str, SimpleNamespace]]
             pending += [(indent + "├─", indent + "│ ", child) for child in side]
 
 
-def show_step(db: Connection, number: int) -> None:
+def find_step(db: Connection, number: int) -> SimpleNamespace:
     steps = _rows(db, "FROM steps_and_baselines WHERE step = ?", number)
     if not steps:
         last = _rows(db, "SELECT max(step) AS step FROM steps_and_baselines")[0].step
         raise InputError(f"This run has no step {number}. Its last is {last}.")
-    step = steps[0]
+    return steps[0]
+
+
+def show_step(db: Connection, number: int) -> None:
+    step = find_step(db, number)
     origin = "" if step.parent_step is None else f", from step {step.parent_step}"
     _say(f"Step {number} of run {step.run_id}{origin}: {step.status}", bold=True)
     if step.reason:
@@ -96,15 +104,30 @@ def show_step(db: Connection, number: int) -> None:
     for call in _rows(db, "FROM llm_calls WHERE step = ? ORDER BY seq", number):
         tokens = f"{cell_text(call.input_tokens)} in, {cell_text(call.output_tokens)} out"
         _say(f"Tokens: {tokens}; {cell_text(call.cost_usd)} USD; {cell_text(call.model)}")
+    _show_transcript(db, number)
     if step.unchanged:
         _say("The code is the same as its parent's.")
     for edit in _rows(db, "FROM edits WHERE step = ? ORDER BY path", number):
         _say()
         for line in (edit.diff or f"{edit.change} {edit.path}").rstrip("\n").split("\n"):
             _say(line.removesuffix("\r"), _DIFF_COLOURS.get(line[:1]))
-    for command in _rows(db, "FROM commands WHERE step = ? ORDER BY seq", number):
+    commands = _rows(db, "FROM commands WHERE step = ? ORDER BY seq", number)
+    if step.output and not commands:
+        _say(f"\n{step.output.rstrip()}")
+    for command in commands:
         ending = f"limit: {command.limit_hit}" if command.limit_hit else f"exit {command.exit_code}"
         _say(f"\n$ {command.command}  ({ending}, {duration(command.seconds or 0)})", bold=True)
         for stream in (command.stdout, command.stderr):
             if stream:
                 _say(stream.rstrip())
+
+
+def _show_transcript(db: Connection, number: int) -> None:
+    """What an outside agent said and did on its way to this step."""
+    entries = _rows(db, "FROM transcripts WHERE step = ? ORDER BY seq", number)
+    if entries:
+        _say("\nTranscript:", bold=True)
+    for entry in entries:
+        said = [entry.command and f"$ {entry.command}", entry.text and entry.text.rstrip()]
+        ending = f" (exit {entry.exit_code})" if entry.exit_code else ""
+        _say(f"[{entry.kind}{ending}] " + "\n".join(filter(None, said)))

@@ -4,11 +4,10 @@ import os
 import shutil
 from pathlib import Path
 
-from fmlbench.digests import digest
 from fmlbench.errors import InputError
 from fmlbench.task.downloads import fetch_data, is_at_hand
 from fmlbench.task.spec import Data, TaskSpec
-from fmlbench.task.walking import walk_through_links
+from fmlbench.task.walking import listing_digest
 
 
 def is_trial() -> bool:
@@ -45,12 +44,6 @@ class RawData:
                 os.link(fetched, target / name)
             except OSError:
                 shutil.copyfile(fetched, target / name)
-
-
-def listing_digest(folder: Path) -> str:
-    """Of names and sizes, for data that is too large to read before each run."""
-    files = walk_through_links(folder)
-    return digest({name: path.stat().st_size for name, path in files if path.exists()})
 
 
 def _choose(data: Data, profile: str) -> Data:

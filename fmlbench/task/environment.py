@@ -4,18 +4,27 @@ import os
 import platform
 import re
 import shlex
-import site
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import distributions
 from pathlib import Path
 
 from fmlbench.errors import FmlbenchError, InputError
 from fmlbench.task.cache import built_once
+from fmlbench.task.editable_installs import safe_editable_installs
+from fmlbench.task.interpreters import (
+    Interpreter,
+    activation,
+    conda_interpreter,
+    named_interpreter,
+    own_interpreter,
+)
 from fmlbench.task.loading import Task
 from fmlbench.terminal import progress
+from fmlbench.text import read_text
 
 # uv does not read pip's settings.
 _PIP_SETTINGS = {
@@ -30,6 +39,7 @@ class PythonEnvironment:
     bin: Path
     folders: tuple[Path, ...]  # all that its interpreter reads
     packages: dict[str, str]
+    variables: dict[str, str] = field(default_factory=dict)
 
 
 def installed_packages(folders: list[str]) -> dict[str, str]:
@@ -40,17 +50,18 @@ def installed_packages(folders: list[str]) -> dict[str, str]:
 
 
 def own_packages() -> dict[str, str]:
-    return installed_packages(_own_site_folders()) | {"python": platform.python_version()}
-
-
-def _own_site_folders() -> list[str]:
-    return [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
+    own = own_interpreter()
+    return installed_packages(own.site_folders) | {"python": own.version}
 
 
 def set_up_environment(task: Task) -> PythonEnvironment:
     wanted = task.spec.environment
     if wanted is None:
-        return _own_environment()
+        return _existing(task, own_interpreter())
+    if wanted.interpreter:
+        return _existing(task, named_interpreter(wanted.interpreter, task.folder))
+    if wanted.conda:
+        return _existing(task, conda_interpreter(wanted.conda))
     python = wanted.python or ".".join(platform.python_version_tuple()[:2])
     requirements = requirement_lines(task)
 
@@ -100,31 +111,29 @@ def _with_included(lines: list[str], folder: Path, within: tuple[Path, ...]) -> 
 
 
 def _lines_of(path: Path) -> list[str]:
-    try:
-        return path.read_text(encoding="utf-8-sig").replace("\\\n", " ").splitlines()
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8. Save it with that encoding.") from None
-    except OSError:
+    if not path.is_file():
         raise InputError(
             f"environment.requirements names the file {path}, which does not exist. "
             "To name packages, write a list."
-        ) from None
+        )
+    return read_text(path).replace("\\\n", " ").splitlines()
 
 
-def _own_environment() -> PythonEnvironment:
-    prefixes = dict.fromkeys([sys.prefix, sys.base_prefix, *_own_site_folders()])
-    folders = tuple(Path(prefix) for prefix in prefixes if os.path.isdir(prefix))
-    bin_folder = Path(sys.executable).parent
+def _existing(task: Task, found: Interpreter) -> PythonEnvironment:
+    named = [*found.prefixes, *found.site_folders]
+    folders = [Path(name) for name in dict.fromkeys(named) if os.path.isdir(name)]
+    folders += safe_editable_installs(task, found.site_folders)
+    bin_folder = Path(found.executable).parent
     python = bin_folder / "python"
-    if not (python.exists() and python.samefile(sys.executable)):
-        bin_folder = built_once("launchers", sys.executable, _write_launcher)
-        folders += (bin_folder,)
-    return PythonEnvironment(bin_folder, folders, own_packages())
+    if not (python.exists() and python.samefile(found.executable)):
+        bin_folder = built_once("launchers", found.executable, partial(_write_launcher, found))
+    packages = installed_packages(found.site_folders) | {"python": found.version}
+    return PythonEnvironment(bin_folder, (*folders, bin_folder), packages, activation(found))
 
 
-def _write_launcher(folder: Path) -> None:
+def _write_launcher(found: Interpreter, folder: Path) -> None:
     for name in ("python", "python3"):
-        (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+        (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(found.executable)} "$@"\n')
         (folder / name).chmod(0o755)
 
 

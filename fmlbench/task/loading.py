@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from fmlbench.errors import InputError, suggest, unknown_name
 from fmlbench.places import PACKAGE, StrPath
 from fmlbench.task.spec import TaskSpec
+from fmlbench.text import read_text
 
 BUILT_IN_TASKS = (PACKAGE / "tasks").resolve()
 TASK_FILE = "task.toml"
@@ -22,6 +23,10 @@ TASK_FILE = "task.toml"
 class Task:
     folder: Path
     spec: TaskSpec
+
+    def place(self, given: str) -> Path:
+        """A path as the task file gives it."""
+        return (self.folder / os.path.expanduser(given)).resolve()
 
 
 def registered_tasks() -> dict[str, Path]:
@@ -50,11 +55,10 @@ def find_task(wanted: StrPath) -> Task:
 def load_task(folder: Path) -> Task:
     path = folder / TASK_FILE
     try:
-        spec = TaskSpec.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8. Save it with that encoding.") from None
+        spec = TaskSpec.model_validate(tomllib.loads(read_text(path)))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+        cure = " Put text with backslashes in single quotes." * ("'\\'" in str(error))
+        raise InputError(f"{path} is not valid TOML: {error}.{cure}") from None
     except ValidationError as error:
         problems = dict.fromkeys(_explain(details) for details in error.errors())
         raise InputError("\n  ".join([f"{path} is wrong:", *problems])) from None

@@ -8,16 +8,19 @@ from pathlib import Path
 from fmlbench.digests import digest
 from fmlbench.errors import InputError
 from fmlbench.task.cache import built_once
+from fmlbench.task.commits import files_at_commit
 from fmlbench.task.downloads import fetch_wheel
 from fmlbench.task.loading import Task
 from fmlbench.task.spec import TaskSpec
-from fmlbench.task.walking import fingerprint, walk
+from fmlbench.task.walking import fingerprint, listing_digest, walk
 
 
 @dataclass(frozen=True)
 class SourceFiles:
     files: dict[str, Path]  # by path in the source
     digest: str
+    links: dict[str, Path]  # by place, relative to a candidate's copy
+    contents: str  # a digest that does not depend on where the links lead on this machine
 
 
 def collect_source(task: Task) -> SourceFiles:
@@ -25,17 +28,42 @@ def collect_source(task: Task) -> SourceFiles:
     roots = []
     if source.pypi and source.sha256:
         roots.append(_unpacked_wheel(source.pypi, source.sha256))
+    if source.git and source.commit:
+        roots.append(files_at_commit(source.git, source.commit, task.folder))
     for key, relative in (("path", source.path), ("overlay", source.overlay)):
         if relative is not None:
-            root = (task.folder / Path(relative).expanduser()).resolve()
-            if not root.is_dir():
+            if not (root := task.place(relative)).is_dir():
                 raise InputError(f"source.{key} names {root}, which is no folder. Fix task.toml.")
             roots.append(root)
+    links = {place: _link_target(task, given) for place, given in source.links.items()}
     # Where the source encloses the task's folder, the agent must not get the judge with it.
-    judge = {task.folder, task.folder / "private"}
-    files = {name: path for root in roots for name, path in walk(root, judge)}
-    files = dict(sorted(files.items()))
-    return SourceFiles(files, digest({name: fingerprint(path) for name, path in files.items()}))
+    skipped = {task.folder, task.folder / "private"}
+    skipped |= {root / place for root in roots for place in [*links, *source.exclude]}
+    files = {
+        name: path
+        for root in roots
+        for name, path in walk(root, skipped)
+        if path not in skipped and not _listed(source.exclude, name)
+    }
+    prints = {name: fingerprint(path) for name, path in files.items()}
+    listings = {place: listing_digest(target) for place, target in links.items()}
+    inside = {place: target for place, target in links.items() if not place.startswith("../")}
+    files |= {place: _link_to(target) for place, target in inside.items()}
+    whole = digest(prints | {place: fingerprint(files[place]) for place in inside})
+    return SourceFiles(dict(sorted(files.items())), whole, links, digest(prints | listings))
+
+
+def _link_target(task: Task, given: str) -> Path:
+    target = task.place(given)
+    if not target.exists():
+        raise InputError(f"source.links names {target}, which does not exist. Fix task.toml.")
+    if task.folder.is_relative_to(target) or target.is_relative_to(task.folder / "private"):
+        raise InputError(f"source.links names {target}, which would show private/ to candidates.")
+    return target
+
+
+def _link_to(target: Path) -> Path:
+    return built_once("links", str(target), lambda to: (to / "link").symlink_to(target)) / "link"
 
 
 def _unpacked_wheel(release: str, sha256: str) -> Path:
@@ -47,10 +75,11 @@ def _unpacked_wheel(release: str, sha256: str) -> Path:
 
 
 def is_editable(spec: TaskSpec, path: str) -> bool:
-    def listed(patterns: list[str]) -> bool:
-        return any(_matches(path.split("/"), _parts(pattern)) for pattern in patterns)
+    return _listed(spec.editable, path) and not _listed(spec.protected, path)
 
-    return listed(spec.editable) and not listed(spec.protected)
+
+def _listed(patterns: list[str], path: str) -> bool:
+    return any(_matches(path.split("/"), _parts(pattern)) for pattern in patterns)
 
 
 def _parts(pattern: str) -> list[str]:

@@ -1,8 +1,11 @@
 """What a `task.toml` may say."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+
+from fmlbench.errors import suggest
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
 Text = Annotated[str, Field(min_length=1)]
@@ -11,6 +14,12 @@ Release = Annotated[str, Field(pattern=r"^[\w.-]+==[\w.+!]+$")]
 Positive = Annotated[float, Field(gt=0)]
 
 DEFAULT_PROFILE = "small"
+ADAPTERS = ("json", "jsonl", "csv", "regex", "fml")
+STANDARD_OUTPUT = "-"
+
+
+def _is_plain_path(path: str) -> bool:
+    return not {"", ".", ".."} & set(path.split("/"))
 
 
 class Table(BaseModel):
@@ -21,15 +30,37 @@ class Source(Table):
     path: Text | None = None
     pypi: Release | None = None
     sha256: Sha256 | None = None
+    git: Text | None = None
+    commit: Text | None = None
     overlay: Text | None = None
+    exclude: list[Text] = []
+    links: dict[Text, Text] = {}
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
-        if (self.path is None) == (self.pypi is None):
-            raise ValueError("give either `path`, or `pypi` with `sha256`")
+        if [self.path, self.pypi, self.git].count(None) != 2:
+            raise ValueError("give one of `path`, `pypi` with `sha256`, or `git` with `commit`")
         if (self.pypi is None) != (self.sha256 is None):
             raise ValueError("`pypi` and `sha256` go together")
+        if (self.git is None) != (self.commit is None):
+            raise ValueError("`git` and `commit` go together")
+        if self.commit and not re.fullmatch(r"[0-9a-fA-F]{7,64}", self.commit):
+            raise ValueError(
+                "`commit` is a hash, since a branch or tag can move; `git rev-parse NAME` prints it"
+            )
+        if re.match(r"https?://[^/]*:[^/]*@", self.git or ""):
+            raise ValueError("a password in `git` would be logged; use a git credential helper")
         return self
+
+    @field_validator("links")
+    @classmethod
+    def _plain_places(cls, links: dict[str, str]) -> dict[str, str]:
+        for place in links:
+            if not _is_plain_path(re.sub(r"^(\.\./)+", "", place)):
+                raise ValueError(f"{place!r} is no path such as data/images or ../data")
+            if any(other.startswith(f"{place}/") for other in links):
+                raise ValueError(f"another link lies inside the link {place!r}")
+        return links
 
 
 class Metric(Table):
@@ -52,6 +83,14 @@ class Metric(Table):
 class Environment(Table):
     python: Annotated[str, Field(pattern=r"^\d+\.\d+(\.\d+)?$")] | None = None
     requirements: list[Text] | Text = []
+    interpreter: Text | None = None
+    conda: Text | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(map(bool, [self.python or self.requirements, self.interpreter, self.conda])) > 1:
+            raise ValueError("give one of `requirements` with `python`, `interpreter`, or `conda`")
+        return self
 
 
 class Alternative(Table):
@@ -102,12 +141,52 @@ class Script(Table):
     timeout: Positive = 3600
 
 
+class ResultPlace(Table):
+    file: Text
+    key: str = ""
+
+    @field_validator("file")
+    @classmethod
+    def _inside_the_copy(cls, file: str) -> str:
+        file = file.replace("\\", "/").removeprefix("./")
+        if not _is_plain_path(file) or "**" in file:
+            raise ValueError('give a path inside the source or $FMLBENCH_OUT, or "-"')
+        return file
+
+
+class Result(Table):
+    """Where a repository reports its own metric."""
+
+    adapter: Text
+    val: ResultPlace
+    test: ResultPlace | None = None
+    transform: Literal["neg_log10"] | None = None
+    test_every_step: bool = False
+
+    @model_validator(mode="after")
+    def _readable(self) -> Self:
+        if self.adapter not in ADAPTERS and not re.fullmatch(r".+\.py:\w+", self.adapter):
+            raise ValueError(
+                f"unknown adapter {self.adapter!r}. {suggest(self.adapter, ADAPTERS)} "
+                'Your own is named as "file.py:function"'
+            )
+        for place in filter(None, [self.val, self.test] * (self.adapter == "regex")):
+            try:
+                groups = re.compile(place.key).groups
+            except re.error as error:
+                raise ValueError(f"the key {place.key!r} is no pattern: {error}") from None
+            if groups != 1:
+                raise ValueError(f"the key {place.key!r} needs one group, around the number")
+        return self
+
+
 class Stage(Table):
     run: Text
     name: Name | None = None
     timeout: Positive = 3600
     data: list[Name] = []
     quiet: bool = False
+    split: Literal["val", "test"] = "val"
     memory_mb: Positive | None = None
     output_mb: Positive = 20_000
     carry_mb: Positive | None = None
@@ -115,6 +194,7 @@ class Stage(Table):
 
 class SandboxTable(Table):
     read: list[Text] = []
+    network: bool = False
 
 
 class Profile(Table):
@@ -137,7 +217,21 @@ class TaskSpec(Table):
     profile: dict[Name, Profile] = {}
     sandbox: SandboxTable = SandboxTable()
     stage: Annotated[list[Stage], Field(min_length=1)]
-    score: Script
+    score: Script | None = None
+    result: Result | None = None
+
+    @model_validator(mode="after")
+    def _one_judge(self) -> Self:
+        if (self.score is None) == (self.result is None):
+            raise ValueError("give either [score], a trusted scorer, or [result]")
+        splits = [stage.split for stage in self.stage]
+        if "test" in splits and not (self.result and self.result.test):
+            raise ValueError('a stage with split = "test" needs [result] with `test`')
+        if splits[0] == "test" or splits != sorted(splits, reverse=True):
+            raise ValueError('the stages with split = "test" come after the others')
+        if self.result and self.result.val == self.result.test and "test" not in splits:
+            raise ValueError("result.val and result.test name the same number")
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -15,6 +15,8 @@ from fmlbench.task.walking import fingerprint, walk, walk_through_links
 from fmlbench.terminal import note
 
 _NOTES_AND_LOGS = (".md", ".log", ".out", "~")
+# They differ between machines. What they hold is hashed, or for an interpreter, logged.
+_LOCAL_PLACES = {"source": {"path", "git", "links"}, "environment": {"interpreter"}}
 
 
 class TaskVersion:
@@ -23,12 +25,14 @@ class TaskVersion:
     def __init__(self, task: Task, source: SourceFiles, raw: RawData) -> None:
         self.raw = raw
         in_source = set(source.files.values())
+        origin = task.place(task.spec.source.git) if task.spec.source.git else None
         # A scorer may read any file in the task's folder.
         self._files = {
             name: path
             for name, path in walk_through_links(task.folder)
             if name != TASK_FILE
             and not name.endswith(_NOTES_AND_LOGS)
+            and not (origin and task.folder in origin.parents and origin in path.parents)
             and (name.startswith("private/") or not (path in in_source or name.startswith(".")))
         }
         for shared in task.spec.uses:
@@ -37,8 +41,9 @@ class TaskVersion:
         self.parts = {name: _content(path) for name, path in self._files.items()}
         # Parsed and without defaults, so that neither a comment nor a key added by a later release
         # changes the version. It holds the data's checksums.
-        self.parts[TASK_FILE] = digest(task.spec.model_dump(mode="json", exclude_defaults=True))
-        self.parts["(source)"] = source.digest
+        said = task.spec.model_dump(mode="json", exclude_defaults=True, exclude=_LOCAL_PLACES)
+        self.parts[TASK_FILE] = digest(said)
+        self.parts["(source)"] = source.contents
         self.parts["(requirements)"] = digest(requirement_lines(task))
         self.parts |= raw.version_parts
 

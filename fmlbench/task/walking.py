@@ -5,7 +5,7 @@ import stat
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from fmlbench.digests import file_digest
+from fmlbench.digests import digest, file_digest
 from fmlbench.places import STORE_MARKER, cache_folder
 
 _LITTER = {".git", "__pycache__", ".DS_Store", ".ipynb_checkpoints"}
@@ -45,3 +45,9 @@ def walk_through_links(root: Path, above: Collection[Path] = ()) -> Iterator[tup
         elif not any(seen.is_relative_to(path.resolve()) for seen in within):
             for below, file in walk_through_links(path.resolve(), within):
                 yield f"{name}/{below}", file
+
+
+def listing_digest(place: Path) -> str:
+    """Of names and sizes, for data that is too large to read before each run."""
+    files = walk_through_links(place) if place.is_dir() else [("", place)]
+    return digest({name: path.stat().st_size for name, path in files if path.exists()})

@@ -1,0 +1,69 @@
+"""A table. `key` is a column, and the last row counts."""
+
+import csv
+import io
+from collections.abc import Iterator
+
+from fmlbench.adapters.results import NoResult
+from fmlbench.adapters.results.values import number
+
+_DELIMITERS = ",;\t|"
+
+
+def read(text: str, key: str) -> float:
+    try:
+        delimiter = _delimiter(text, key)
+        rows = _rows(text, delimiter)
+        header = next(row for row in rows if _columns(row, key))
+        body = [row for row in rows if row != header and not row[0].startswith("#")]
+    except csv.Error:
+        raise NoResult("it is not a readable table") from None
+    column, *others = _columns(header, key)
+    if others:
+        raise NoResult(f"it has more than one column {key}")
+    # A line with no delimiter is a note or a progress line, unless it could begin a row.
+    if len(header) > 1:
+        body = [row for row in body if len(row) > 1 or row[0].replace(".", "").isdigit()]
+    if not body:
+        raise NoResult("it has no row below the header")
+    if len(body[-1]) <= max(_filled(header)) or max(_filled(body[-1])) >= len(header):
+        raise NoResult("its last row is cut short or has more cells than the header")
+    return number(_last_cell(body, column), key, decimal_comma=delimiter == ";")
+
+
+def _delimiter(text: str, key: str) -> str:
+    """The one that splits the header into most cells."""
+    widths = {
+        delimiter: next((len(row) for row in _rows(text, delimiter) if _columns(row, key)), 0)
+        for delimiter in _DELIMITERS
+    }
+    if not any(widths.values()):
+        raise NoResult(f"it has no column {key}")
+    return max(widths, key=lambda delimiter: widths[delimiter])
+
+
+def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
+    for row in csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True):
+        if any(cells := [cell.strip() for cell in row]):
+            yield cells
+
+
+def _columns(row: list[str], key: str) -> list[int]:
+    names = [cell.removeprefix("#").strip() for cell in row]  # NumPy writes its header so
+    exact = [n for n, name in enumerate(names) if name == key]
+    return exact or [n for n, name in enumerate(names) if name.casefold() == key.casefold()]
+
+
+def _last_cell(body: list[list[str]], column: int) -> str:
+    """Some loggers give training, validation and test rows of their own, blank in the others'
+    columns. A blank in a row of the same kind is a NaN, as pandas writes it."""
+    later: list[set[int]] = []
+    for row in reversed(body):
+        if column in (filled := _filled(row)):
+            return "" if any(other < filled for other in later) else row[column]
+        later.append(filled)
+    return ""
+
+
+def _filled(row: list[str]) -> set[int]:
+    return {n for n, cell in enumerate(row) if cell}

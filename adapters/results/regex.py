@@ -1,0 +1,13 @@
+"""Any text. `key` is a pattern with one group, and its last match counts."""
+
+import re
+from collections import deque
+
+from fmlbench.adapters.results import NoResult
+from fmlbench.adapters.results.values import number
+
+
+def read(text: str, key: str) -> float:
+    if not (last := deque(re.finditer(key, text, re.MULTILINE), maxlen=1)):
+        raise NoResult(f"nothing in it matches {key}")
+    return number(last[0][1], "the last match")

@@ -21,7 +21,8 @@ _DEEPEST_OUTPUT = 12
 
 
 class Workspace:
-    def __init__(self, home: Path, snapshot: Snapshot) -> None:
+    def __init__(self, home: Path, snapshot: Snapshot, links: Mapping[str, Path]) -> None:
+        """Those of `links` whose place begins with `../` are laid around the tree."""
         home.mkdir(parents=True, exist_ok=True)
         # Numbered places, so that the next run clears away what a killed one left.
         for number in itertools.count():
@@ -29,8 +30,14 @@ class Workspace:
             with contextlib.suppress(Timeout):
                 self._lock.acquire(blocking=False)
                 break
-        self.folder = home / str(number)
-        self.tree = self.folder / "repo"
+        self.folder = home.resolve() / str(number)
+        levels = max((place.split("/").count("..") for place in links), default=0)
+        self.tree = self.folder.joinpath(*["_"] * levels, "repo")
+        self.beside = {
+            Path(os.path.normpath(self.tree / place)): target
+            for place, target in links.items()
+            if place.startswith("../")
+        }
         self.out = self.folder / "out"
         self.tmp = self.folder / "tmp"
         self.scorer_home = self.folder / "scorer"
@@ -40,6 +47,9 @@ class Workspace:
         self._stamps: dict[str, _Stamp] = {}
         remove(self.folder)
         self.tree.mkdir(parents=True)
+        for link, target in self.beside.items():
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(target)
 
     def lay_out(self, files: Mapping[str, str | None], *, keep_out: bool = False) -> None:
         """Leave the source with `files` over it (None deletes), and the other folders empty."""

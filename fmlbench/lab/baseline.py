@@ -22,6 +22,12 @@ _OUTSIDE_FILES = (
 )
 
 
+class BrokenBaseline(FmlbenchError):
+    def __init__(self, message: str, outcome: Outcome | None = None) -> None:
+        super().__init__(message)
+        self.outcome = outcome
+
+
 def baseline_events(task: ReadyTask, conditions: Conditions, workers: Workers) -> list[Event]:
     """The events of step 0."""
 
@@ -30,7 +36,8 @@ def baseline_events(task: ReadyTask, conditions: Conditions, workers: Workers) -
         with progress(f"Measuring the baseline of {task.spec.name} with seed {conditions.seed}"):
             outcome = evaluator.evaluate(0, task.editable_files, commands.append)
         if outcome.val.status != "ok":
-            raise _broken_baseline(task, outcome, commands[-1], conditions.sandbox != "none")
+            why = explain_failure(task, outcome, commands[-1], conditions)
+            raise BrokenBaseline(why, outcome)
         events = [*commands, *ending_events(0, task.editable_files, outcome)]
         stored = [[event.type, event.model_dump()] for event in events]
         (folder / "events.json").write_text(json.dumps(stored))
@@ -46,13 +53,13 @@ def baseline_events(task: ReadyTask, conditions: Conditions, workers: Workers) -
     ]
 
 
-def _broken_baseline(
-    task: ReadyTask, outcome: Outcome, last: CommandRan, sandboxed: bool
-) -> FmlbenchError:
+def explain_failure(
+    task: ReadyTask, outcome: Outcome, last: CommandRan, conditions: Conditions
+) -> str:
     printed = f"{last.stdout}{last.stderr}".strip()[-3000:]
-    return FmlbenchError(
+    return (
         f"The unchanged code of {task.spec.name} gives no score, so there is nothing to improve "
         f"on. Fix the task first. {outcome.val.status}: {outcome.val.reason}."
-        + _OUTSIDE_FILES * (sandboxed and bool(_REFUSAL.search(printed)))
+        + _OUTSIDE_FILES * (conditions.sandbox != "none" and bool(_REFUSAL.search(printed)))
         + (f"\n`{last.command}` printed:\n{printed}" if printed else "")
     )

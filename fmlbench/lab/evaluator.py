@@ -1,4 +1,4 @@
-"""Running one candidate: a clean copy, the stages in order, then the scorer."""
+"""Running one candidate: a clean copy, the stages in order, then the scorer or the result."""
 
 import dataclasses
 import errno
@@ -9,16 +9,18 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
-from fmlbench.events import CommandRan, StepStatus
+from fmlbench.events import CommandRan, Split, StepStatus
 from fmlbench.execution.process import Command, CutOff, Finished, Processes
 from fmlbench.execution.usage import bytes_on_disk
-from fmlbench.lab.feedback import shortened, type_and_place
+from fmlbench.lab.feedback import shortened, tracebacks, type_and_place
+from fmlbench.lab.results import ResultReader
 from fmlbench.lab.ready import ReadyTask
 from fmlbench.lab.scoring import Verdict, read_verdicts
-from fmlbench.task.spec import Stage
+from fmlbench.task.spec import Script, Stage
 
 CommandLog = Callable[[CommandRan], None]
 
@@ -46,6 +48,21 @@ class Conditions:
     seed: int
     sandbox: str  # a back end, or "none"
     store: Path  # to be hidden
+    test_late: bool = False  # test stages run only for the baseline, and on request
+
+
+class _Job(NamedTuple):
+    step: int
+    files: Mapping[str, str]
+    log: CommandLog
+    seconds_left: Callable[[], float]
+
+
+class _Ran(NamedTuple):
+    last: Finished
+    output: str  # as the agent may see it
+    quiet: bool
+    failure: Verdict | None
 
 
 class Evaluator:
@@ -54,8 +71,15 @@ class Evaluator:
     def __init__(self, task: ReadyTask, conditions: Conditions) -> None:
         self._task = task
         self._conditions = conditions
+        result = task.spec.result
+        self._reader = ResultReader(result, task.spec.metric.name, task.folder) if result else None
         self._workspace = task.workspace()
         self._processes = Processes()
+
+    @property
+    def out(self) -> Path:
+        """$FMLBENCH_OUT, as the last candidate left it."""
+        return self._workspace.out
 
     def evaluate(
         self,
@@ -63,50 +87,95 @@ class Evaluator:
         files: Mapping[str, str],
         log: CommandLog,
         seconds_left: Callable[[], float] = lambda: math.inf,
+        *,
+        with_test: bool = False,
     ) -> Outcome:
         """`seconds_left` is the run's; it cuts a stage short, but never the scorer."""
         started = time.monotonic()
-        task, workspace = self._task, self._workspace
-        layout = dict.fromkeys(task.editable_files) | dict(files)
-        workspace.lay_out(layout)
+        job = _Job(step, files, log, seconds_left)
+        self._lay_out(files)
+        if self._reader:
+            self._reader.clear(self._workspace)
+        ran = self._run_stages(job, "val")
+        if ran.failure:
+            val = test = ran.failure
+        elif scorer := self._task.spec.score:
+            val, test = self._scored(job, scorer, ran.quiet)
+        else:
+            val, test = self._reported(job, ran, with_test or not self._conditions.test_late)
+        return Outcome(val, test, shortened(ran.output), time.monotonic() - started)
 
-        def logged(stage: str, command: Command, done: Finished) -> Finished:
-            if not done.succeeded:
-                self._check_disk(done)
-            fields = dataclasses.asdict(done)
-            log(CommandRan(step=step, stage=stage, command=command.line, **fields))
-            return done
+    def _lay_out(self, files: Mapping[str, str], *, keep_out: bool = False) -> None:
+        layout = dict.fromkeys(self._task.editable_files) | dict(files)
+        self._workspace.lay_out(layout, keep_out=keep_out)
 
-        output, quiet = "", False
-        for name, stage in zip(task.spec.stage_names, task.spec.stage, strict=True):
+    def _run_stages(self, job: _Job, split: Split) -> _Ran:
+        spec = self._task.spec
+        output, quiet, verdict = "", False, None
+        for name, stage in zip(spec.stage_names, spec.stage, strict=True):
+            if stage.split != split:
+                continue
             # A later stage could print what a quiet one saved, so it is quiet too.
             quiet = quiet or stage.quiet
             command = self._stage_command(stage)
-            done = logged(name, command, self._run_within(command, seconds_left()))
+            done = self._logged(job, name, command, self._run_within(command, job.seconds_left()))
             if not quiet:
-                output += self._without_places(done.stdout + done.stderr)
-            if failure := self._failure(stage, command, done, quiet, files):
-                status, reason = failure[0], f"`{stage.run}` {failure[1]}"
-                return Outcome.failed(status, reason, shortened(output), time.monotonic() - started)
+                output += self._shown(done)
+            if failure := self._failure(stage, command, done, quiet, job.files):
+                verdict = Verdict(failure[0], f"`{stage.run}` {failure[1]}")
+                break
             if stage.carry_mb:
-                workspace.lay_out(layout, keep_out=True)
+                self._lay_out(job.files, keep_out=True)
+        return _Ran(done, output, quiet, verdict)
 
-        if edited := task.version.edited_since():
-            raise CutOff(
-                f"{task.folder / edited[0]} changed during the run, so new scores would not be "
-                "comparable. Put it back as it was."
-            )
-        workspace.disarm_out()
+    def _shown(self, done: Finished) -> str:
+        if not self._reader:
+            return self._without_places(done.stdout + done.stderr)
+        # A repository that computes its own metric may print its test score.
+        raised = "" if done.succeeded else tracebacks(done.stderr) or tracebacks(done.stdout)
+        return self._without_places(raised)
+
+    def _logged(self, job: _Job, stage: str, command: Command, done: Finished) -> Finished:
+        if not done.succeeded:
+            self._check_disk(done)
+        fields = dataclasses.asdict(done)
+        job.log(CommandRan(step=job.step, stage=stage, command=command.line, **fields))
+        return done
+
+    def _scored(self, job: _Job, scorer: Script, quiet: bool) -> tuple[Verdict, Verdict]:
+        self._check_task_unchanged()
+        self._workspace.disarm_out()
         # A home of its own, since Python would run what a candidate had left in its.
-        variables, scorer = self._variables(workspace.scorer_home), task.spec.score
-        command = Command(scorer.run, task.folder, variables, scorer.timeout)
-        done = logged("score", command, self._processes.run(command))
+        variables = self._variables(self._workspace.scorer_home)
+        command = Command(scorer.run, self._task.folder, variables, scorer.timeout)
+        done = self._logged(job, "score", command, self._processes.run(command))
         if done.succeeded:
-            val, test = read_verdicts(done.stdout, task.spec.metric.name)
-        else:
-            how = "ran out of time" if done.limit_hit else "failed"
-            val = test = Verdict("no_result", f"the scorer {how}; {self._what_was_written(quiet)}")
-        return Outcome(val, test, shortened(output), time.monotonic() - started)
+            return read_verdicts(done.stdout, self._task.spec.metric.name)
+        how = "ran out of time" if done.limit_hit else "failed"
+        failed = Verdict("no_result", f"the scorer {how}; {self._what_was_written(quiet)}")
+        return failed, failed
+
+    def _reported(self, job: _Job, ran: _Ran, test_now: bool) -> tuple[Verdict, Verdict]:
+        reader, result = self._reader, self._task.spec.result
+        assert reader
+        assert result
+        self._check_task_unchanged()
+        val = reader.read(result.val, self._workspace, ran.last)
+        if self._task.spec.has_test_stages:
+            if val.status != "ok":
+                return val, val
+            if job.step and not test_now:
+                return val, Verdict("no_result", "only the selected step is tested")
+            reader.clear(self._workspace, for_test_stages=True)
+            ran = self._run_stages(job, "test")
+        return val, ran.failure or reader.read(result.test, self._workspace, ran.last)
+
+    def _check_task_unchanged(self) -> None:
+        if edited := self._task.version.edited_since():
+            raise CutOff(
+                f"{self._task.folder / edited[0]} changed during the run, so new scores would not "
+                "be comparable. Put it back as it was."
+            )
 
     def _variables(self, home: Path) -> dict[str, str]:
         return self._task.variables(home) | {
@@ -124,7 +193,7 @@ class Evaluator:
             self._variables(workspace.tmp),
             task.spec.profiles[task.profile].timeout or stage.timeout,
             self._conditions.sandbox,
-            task.access(own_folders, self._conditions.store, stage.data),
+            task.access(own_folders, self._conditions.store, stage.data, workspace.beside),
             int(stage.memory_mb * _MB if stage.memory_mb else most_memory),
             int(stage.output_mb * _MB),
         )

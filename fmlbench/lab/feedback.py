@@ -4,10 +4,16 @@ import builtins
 import re
 from collections.abc import Callable
 
+from fmlbench.adapters.results.values import as_shown
+
 _HEAD_CHARACTERS = 4_000
 _TAIL_CHARACTERS = 16_000
 _FRAME = re.compile(r'^ *File "(.+)", line (\d{1,7})\b', re.MULTILINE)
 _RAISED = re.compile(r"^(?:\w+\.)*(\w+)(?::|$)", re.MULTILINE)
+_TRACEBACK = re.compile(
+    r'(?:Traceback \(most recent call last\):\n)?^  File ".*\n(?: .*\n)*[A-Za-z_].*', re.MULTILINE
+)
+_RANK = re.compile(r"^\[rank\d+\]: ", re.MULTILINE)  # as PyTorch marks a worker's lines
 _BUILT_IN_EXCEPTIONS = {
     name
     for name, value in vars(builtins).items()
@@ -20,6 +26,12 @@ def shortened(text: str) -> str:
     if left_out <= 0:
         return text
     return f"{text[:_HEAD_CHARACTERS]}\n[... shortened ...]\n{text[-_TAIL_CHARACTERS:]}"
+
+
+def tracebacks(printed: str) -> str:
+    """The last few, and nothing around them: the rest may hold a test score."""
+    found = _TRACEBACK.findall(_RANK.sub("", as_shown(printed)))
+    return "".join(f"{text}\n" for text in found[-3:])
 
 
 def type_and_place(stderr: str, read: Callable[[str], str | None]) -> str:

@@ -34,20 +34,24 @@ class ReadyTask:
     editable_files: dict[str, str]
     environment: PythonEnvironment
     data: Path
+    links: dict[str, Path]
 
     def workspace(self) -> Workspace:
-        return Workspace(cache_folder() / "work", self.snapshot)
+        return Workspace(cache_folder() / "work", self.snapshot, self.links)
 
-    def access(self, writable: Iterable[Path], store: Path, data: Iterable[str] = ()) -> Access:
-        """What untrusted code may touch, given these entries of the prepared data."""
+    def access(self, writable: Iterable[Path], store: Path, data: Iterable[str] = (), beside: Iterable[Path] = ()) -> Access:
+        """What untrusted code may touch, given these entries of the prepared data and the links
+        beside its tree."""
         extra = [self.folder / os.path.expanduser(path) for path in self.spec.sandbox.read]
         readable = [*self.environment.folders, *extra, *(self.data / name for name in data)]
+        readable += [*self.links.values(), *beside]
         hidden = [self.folder, BUILT_IN_TASKS, store, cache_folder(), mirror_folder()]
         hidden += [self.folder / name for name in ("private", *self.spec.uses)]
         return Access(
             tuple(map(str, readable)),
             tuple(map(str, writable)),
             tuple(str(path) for path in hidden if path),
+            self.spec.sandbox.network,
         )
 
     def variables(self, home: Path) -> dict[str, str]:
@@ -69,12 +73,15 @@ def make_ready(task: Task, profile: str) -> ReadyTask:
         version.raw.lay_out(folder / ("raw" if task.spec.prepare else "data"))
         if task.spec.prepare:
             (folder / "data").mkdir()
-            _run_preparation(task, task.spec.prepare, profile, snapshot, environment, folder)
+            with closing(Workspace(cache_folder() / "work", snapshot, source.links)) as workspace:
+                _run_preparation(task, task.spec.prepare, profile, workspace, environment, folder)
         _check_parts(task.spec, folder / "data")
 
-    data = built_once("data", [version.parts, profile], prepare) / "data"
+    # Prepared data may hold links into the folders that the user brought.
+    key = [version.parts, profile, *map(str, version.raw.folders.values())]
+    data = built_once("data", key, prepare) / "data"
     return ReadyTask(
-        task.folder, task.spec, profile, version, snapshot, editable_files, environment, data
+        task.folder, task.spec, profile, version, snapshot, editable_files, environment, data, source.links
     )
 
 
@@ -82,6 +89,7 @@ def _variables(
     spec: TaskSpec, profile: str, environment: PythonEnvironment, data: Path, home: Path
 ) -> dict[str, str]:
     return allowed_environment(environment.bin, home) | {
+        **environment.variables,
         "FMLBENCH_DATA": str(data),
         "FMLBENCH_PROFILE": profile,
         "FMLBENCH_SETTINGS": json.dumps(spec.profiles[profile].settings),
@@ -117,13 +125,12 @@ def _run_preparation(
     task: Task,
     script: Script,
     profile: str,
-    snapshot: Snapshot,
+    workspace: Workspace,
     environment: PythonEnvironment,
     folder: Path,
 ) -> None:
     with (
         progress(f"Preparing the data of {task.spec.name}"),
-        closing(Workspace(cache_folder() / "work", snapshot)) as workspace,
         closing(Processes()) as processes,
     ):
         workspace.lay_out({})

@@ -33,6 +33,10 @@ def _verdict(report: dict[str, object], split: str, metric: str) -> Verdict:
     reported = report.get(split)
     if not isinstance(reported, dict):
         return Verdict("no_result", f"the scorer reported nothing for {split}")
+    return verdict_of(reported, metric)
+
+
+def verdict_of(reported: dict[str, object], metric: str) -> Verdict:
     numbers = {name: _finite(value) for name, value in reported.items()}
     metrics = {name: number for name, number in numbers.items() if number is not None}
     if problem := reported.get("no_result"):

@@ -15,6 +15,7 @@ from fmlbench.lab.baseline import baseline_events
 from fmlbench.lab.core import Lab
 from fmlbench.lab.evaluator import Conditions, Evaluator
 from fmlbench.lab.interrupts import Terminated, termination_as_interrupt
+from fmlbench.lab.late_test import test_selected_step, tests_late
 from fmlbench.lab.logged_run import LoggedRun, already_finished
 from fmlbench.lab.machine import hardware
 from fmlbench.lab.options import RunOptions
@@ -76,7 +77,8 @@ def open_run(
 ) -> Iterator[Lab]:
     """The Lab of a new run, or of the run `resume`, which answers the agent from its log."""
     store.migrate()  # a store that cannot be written should not wait for the baseline to say so
-    conditions = Conditions(options.seed, choose_sandbox(options.sandbox), store.folder)
+    test_late = tests_late(task.spec, options.feedback)
+    conditions = Conditions(options.seed, choose_sandbox(options.sandbox), store.folder, test_late)
     workers = Workers(options.workers, lambda: Evaluator(task, conditions))
     setting: dict[str, Any] = {
         "agent_hash": options.agent_hash,
@@ -98,13 +100,18 @@ def open_run(
             journal.append(*opening)
             recorder, replay = Recorder(journal), Replay(journal.rows())
             lab = Lab(task, options, conditions, recorder, workers, replay, on_step)
-            with _ending_logged(recorder, lab, replay):
+
+            def after_search() -> None:
+                if test_late:
+                    test_selected_step(lab.steps, task.spec.metric.goal, workers, journal)
+
+            with _ending_logged(recorder, lab, replay, after_search):
                 on_step(lab, lab.baseline)
                 yield lab
 
 
 @contextmanager
-def _ending_logged(recorder: Recorder, lab: Lab, replay: Replay) -> Iterator[None]:
+def _ending_logged(recorder: Recorder, lab: Lab, replay: Replay, after_search: Callable[[], None]) -> Iterator[None]:
     journal = recorder.journal
 
     def log_unfinished(ended: RunEnded) -> None:
@@ -125,6 +132,7 @@ def _ending_logged(recorder: Recorder, lab: Lab, replay: Replay) -> Iterator[Non
             if (taken := len(lab.steps)) < replay.last_ended and lab.stop_reason is None:
                 raise Diverged(f"it stopped after step {taken}, and the log goes on")
             reason = reason or lab.stop_reason or "agent_stopped"
+            after_search()
             journal.append(RunEnded(status="finished", stop_reason=reason))
     except KeyboardInterrupt as interrupt:
         reason = "terminated" if isinstance(interrupt, Terminated) else "ctrl_c"
@@ -161,7 +169,7 @@ def _run_started(task: ReadyTask, options: RunOptions, setting: dict[str, Any]) 
         metric_best=metric.best,
         metric_worst=None if isinstance(metric.worst, str) else metric.worst,
         worst_is_baseline=metric.worst == "baseline",
-        scoring="trusted",
+        scoring="self_reported" if task.spec.result else "trusted",
         steps_assigned=options.steps,
         settings={"task": place, "options": options.model_dump()},
         **options.model_dump(include=set(RunStarted.model_fields)) | setting,

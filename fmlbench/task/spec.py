@@ -251,5 +251,9 @@ class TaskSpec(Table):
         return {DEFAULT_PROFILE: Profile()} | self.profile
 
     @property
+    def has_test_stages(self) -> bool:
+        return self.stage[-1].split == "test"
+
+    @property
     def stage_names(self) -> list[str]:
         return [stage.name or f"stage-{n}" for n, stage in enumerate(self.stage, start=1)]

@@ -1,0 +1,1 @@
+"""Making a task, checking it, and measuring its noise."""

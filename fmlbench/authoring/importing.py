@@ -1,0 +1,127 @@
+"""Turning a task of an official checkout into one of ours."""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from fmlbench.authoring import official
+from fmlbench.authoring.large_data import large_data
+from fmlbench.authoring.official import RECORDED_FOLDER, TASKS_FOLDER, OfficialTask
+from fmlbench.authoring.scaffold import require_empty, task_name
+from fmlbench.errors import InputError
+from fmlbench.task.git import GitFailed, git
+from fmlbench.task.interpreters import locate, named_interpreter
+from fmlbench.task.loading import TASK_FILE, Task, load_task
+from fmlbench.terminal import warn
+
+_OFFICIAL_TIMEOUT = 2400
+_RESULTS = "results_tmp"
+_LEFT_BY_RUNS = [f"{_RESULTS}/", "model_checkpoint/"]
+_DOWNLOADS = re.compile(
+    r"fetch_openml|from_pretrained|load_dataset|load_mnist|pretrained *= *True|torch\.hub|"
+    r"urlretrieve|urlopen|requests\.get"
+)
+
+
+def import_task(task: OfficialTask, folder: Path, python: str | None) -> Task:
+    require_empty(folder)
+    config = task.config
+    for name in config.target_files:
+        if not (task.repository / name).is_file():
+            raise InputError(f"{task.repository} lacks the target file {name}. Set it up again.")
+    _warn_of_edits(task)
+    scripts = _script_folders(task)
+    spec = {
+        "name": task_name(task.folder),
+        "description": task.description,
+        "editable": config.target_files,
+        "source": {"path": str(task.repository), "exclude": _LEFT_BY_RUNS, "links": _links(task)},
+        "environment": _environment(task, python),
+        "metric": _metric(task),
+        **({"sandbox": {"network": True}} if _downloads(task, scripts) else {}),
+        "stage": [
+            _stage("val", config.val_command),
+            _stage("test", f"rm -rf {_RESULTS} && {config.test_command}"),
+        ],
+        "result": _result(task),
+    }
+    # The recorded results hold the baseline's test score, which no candidate should read.
+    left_out = shutil.ignore_patterns(RECORDED_FOLDER, "__pycache__")
+    for origin in scripts:
+        copy = folder / TASKS_FOLDER / origin.name
+        shutil.copytree(origin, copy, ignore=left_out, copy_function=shutil.copy)
+    (folder / TASK_FILE).write_text(tomli_w.dumps(spec, multiline_strings=True), encoding="utf-8")
+    return load_task(folder)
+
+
+def _script_folders(task: OfficialTask) -> list[Path]:
+    commands = f"{task.config.val_command} {task.config.test_command}"
+    named = (task.folder.parent / name for name in re.findall(rf"{TASKS_FOLDER}/(\w+)", commands))
+    return sorted({task.folder, *filter(Path.is_dir, named)})
+
+
+def _links(task: OfficialTask) -> dict[str, str]:
+    """Everything that the official commands reach by a relative path, at that same path."""
+    repository = task.repository
+    links = {os.path.relpath(task.checkout / TASKS_FOLDER, repository): TASKS_FOLDER}
+    # The first two levels are workspace/<task>, and what lies above is other tasks'.
+    parts = Path(os.path.relpath(repository, task.checkout)).parts
+    for depth in range(2, len(parts)):
+        for path in sorted(task.checkout.joinpath(*parts[:depth]).glob("[!.]*")):
+            if path.name != parts[depth] and path.exists():
+                links[os.path.relpath(path, repository)] = str(path)
+    inside = large_data(repository, task.config.target_files, _LEFT_BY_RUNS)
+    return links | {name: str(repository / name) for name in inside}
+
+
+def _environment(task: OfficialTask, python: str | None) -> dict[str, str]:
+    if python is None:
+        return {"conda": task.config.conda_env}
+    named_interpreter(python, Path.cwd())
+    return {"interpreter": locate(python, Path.cwd())}
+
+
+def _metric(task: OfficialTask) -> dict[str, Any]:
+    metric = {"name": task.config.metric}
+    if task.config.metric_direction == "higher" and task.name != official.SCORED_BY_LOGARITHM:
+        return metric | {"goal": "max", "best": 1.0, "worst": 0.0}
+    worst = official.WORST_WHERE_LESS_IS_BETTER.get(task.name, "baseline")
+    return metric | {"goal": "min", "best": 0.0, "worst": worst}
+
+
+def _stage(split: str, command: str) -> dict[str, Any]:
+    run = f"bash -c {shlex.quote(command)}"
+    return {"name": split, "split": split, "run": run, "timeout": _OFFICIAL_TIMEOUT}
+
+
+def _result(task: OfficialTask) -> dict[str, Any]:
+    transform = {"transform": "neg_log10"} if task.name == official.SCORED_BY_LOGARITHM else {}
+    places = {
+        split: {"file": f"{_RESULTS}/{split}_info.json", "key": task.result_key}
+        for split in ("val", "test")
+    }
+    return {"adapter": "fml", **transform, **places}
+
+
+def _downloads(task: OfficialTask, scripts: list[Path]) -> bool:
+    code = [path for folder in scripts for path in folder.rglob("*.py")]
+    code += [task.repository / name for name in task.config.target_files]
+    return any(_DOWNLOADS.search(path.read_text(errors="replace")) for path in code)
+
+
+def _warn_of_edits(task: OfficialTask) -> None:
+    """An official run that was killed leaves its candidate in the repository."""
+    if (task.repository / ".git").exists():
+        with contextlib.suppress(GitFailed):
+            compare = ("--no-optional-locks", "diff", "--name-only", "HEAD", "--")
+            if changed := git(task.repository, *compare, *task.config.target_files).split():
+                warn(
+                    f"{changed[0].decode(errors='replace')} in {task.repository} has uncommitted "
+                    "changes, which become part of the baseline. `git stash` there removes them."
+                )

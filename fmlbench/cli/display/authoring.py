@@ -1,0 +1,65 @@
+"""What `task` and `confirm` print."""
+
+import dataclasses
+import textwrap
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import TYPE_CHECKING
+
+from fmlbench.cli.display.tables import Table, cell_text, emit
+from fmlbench.cli.options import Format
+from fmlbench.terminal import note, printable
+
+if TYPE_CHECKING:
+    from fmlbench.authoring.check import Finding
+    from fmlbench.authoring.confirm import Confirmation
+    from fmlbench.authoring.official import OfficialTask
+    from fmlbench.events import SeedMeasured
+    from fmlbench.task.loading import Task
+
+_SEED_COLUMNS = ("task", "seed", "status", "val_score", "test_score", "seconds")
+
+
+def show_finding(finding: "Finding") -> None:
+    head = f"{finding.level:<9}{finding.subject:<11}"
+    print(head + textwrap.indent(printable(finding.text), " " * len(head)).lstrip(), flush=True)
+
+
+def show_noise(measured: "list[SeedMeasured]", format: Format | None, output: Path | None) -> None:
+    rows = [[getattr(each, name) for name in _SEED_COLUMNS] for each in measured]
+    emit(Table(_SEED_COLUMNS, rows), format, output)
+    for label, name in (("Validation", "val_score"), ("Test", "test_score")):
+        scores = [score for each in measured if (score := getattr(each, name)) is not None]
+        if len(scores) > 1:
+            spread = f"{cell_text(fmean(scores))} ± {cell_text(stdev(scores))}"
+            note(f"{label}: {spread} (mean ± standard deviation over {len(scores)} seeds)")
+
+
+def show_confirmation(result: "Confirmation", format: Format | None, output: Path | None) -> None:
+    fields = dataclasses.asdict(result)
+    if format not in (None, "table") or output:
+        emit(Table(list(fields), [list(fields.values())]), format, output)
+        return
+    shown = {name: cell_text(value) for name, value in fields.items()}
+    print(f"Step {result.step} of run {result.run_id}")
+    if result.gain is not None:
+        print(f"  mean {result.split} score over {result.seeds} fresh seeds:", end=" ")
+        print(f"{shown['candidate']}, and the baseline's {shown['baseline']}")
+        test = "" if result.p_value is None else f"; paired t-test, p = {result.p_value:.2g}"
+        print(f"  gain {shown['gain']} (95% interval {shown['ci_low']} to {shown['ci_high']}{test})")
+    print(f"{'Confirmed' if result.confirmed else 'Not confirmed'}: {result.reason}.")
+
+
+def show_import(official: "OfficialTask", task: "Task") -> None:
+    lines = [
+        f"Wrote {task.folder}. Its runs are labelled self_reported.",
+        f"The code and data stay in {official.repository.parent}, so keep that folder.",
+    ]
+    if recorded := official.recorded_baseline():
+        figures = ", ".join(f"{split} {score:.6g}" for split, score in recorded.items())
+        lines.append(f"The checkout records a baseline {official.config.metric} of {figures}.")
+    if task.spec.result and task.spec.result.transform:
+        lines.append("Its score is −log10 of that figure, so less is better.")
+    if task.spec.sandbox.network:
+        lines.append("Its code may download data or weights, so [sandbox] allows the network.")
+    print(printable("\n".join(lines)))

@@ -1,0 +1,137 @@
+"""`fmlbench task`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from fmlbench.cli.options import FormatOption, OutputOption, StoreOption
+from fmlbench.cli.run_options import SandboxOption
+from fmlbench.errors import FmlbenchError, InputError
+from fmlbench.terminal import note, printable
+
+GROUP = typer.Typer(
+    name="task", help="Make, check, prepare, measure or import a task.", no_args_is_help=True
+)
+
+_TASK_HELP = "A name from `fmlbench tasks`, or a task's folder."
+TaskArgument = Annotated[str, Argument(help=_TASK_HELP)]
+ProfileOption = Annotated[str, Option(help="The task's size: small or full.")]
+
+
+@GROUP.command()
+def new(folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")]) -> None:
+    """Write a small task that runs as it stands."""
+    from fmlbench.authoring.scaffold import write_new_task
+
+    for path in write_new_task(folder.expanduser()):
+        print(printable(str(path)))
+    _suggest_check(folder)
+
+
+@GROUP.command()
+def check(
+    task: TaskArgument,
+    profile: ProfileOption = "small",
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="The seed of every step.")] = 0,
+    sandbox: SandboxOption = "auto",
+    store: StoreOption = None,
+) -> None:
+    """Validate a task, run its baseline twice, trace its editable files, try its reference edit."""
+    from fmlbench.authoring.check import check_task
+    from fmlbench.cli.display.authoring import show_finding
+    from fmlbench.execution.sandbox import choose_sandbox
+    from fmlbench.lab.evaluator import Conditions
+    from fmlbench.lab.ready import make_ready
+    from fmlbench.places import store_folder
+    from fmlbench.task.loading import find_task
+
+    ready = make_ready(find_task(task), profile)
+    conditions = Conditions(seed, choose_sandbox(sandbox or "auto"), store_folder(store))
+    problems = []
+    for finding in check_task(ready, conditions):
+        show_finding(finding)
+        problems += [finding.subject] * (finding.level == "problem")
+    if problems:
+        raise FmlbenchError(f"{ready.spec.name} is not ready. See above: {', '.join(problems)}.")
+
+
+@GROUP.command()
+def setup(
+    tasks: Annotated[list[str] | None, Argument(metavar="[TASK]...", help=_TASK_HELP)] = None,
+    every: Annotated[bool, Option("--all", help="Every task of `fmlbench tasks`.")] = False,
+    profile: ProfileOption = "small",
+) -> None:
+    """Fetch and build all that tasks need, so that they run with no network."""
+    from fmlbench.lab.ready import make_ready
+    from fmlbench.places import cache_folder
+    from fmlbench.task.loading import find_task, registered_tasks
+
+    found = [find_task(name) for name in [*(tasks or ()), *(registered_tasks() if every else ())]]
+    if not found:
+        raise InputError("Name a task, or give --all.")
+    failed = []
+    for task in found:
+        try:
+            ready = make_ready(task, profile)
+        except FmlbenchError as error:
+            if len(found) == 1:
+                raise
+            note(f"{task.spec.name}: {error}")
+            failed.append(task.spec.name)
+        else:
+            print(f"{task.spec.name} is ready: profile {profile}, version {ready.version}")
+    if failed:
+        raise FmlbenchError(f"Could not set up {', '.join(failed)}. See above.")
+    note(f"Another machine needs FMLBENCH_CACHE={cache_folder()}, at that same path.")
+
+
+@GROUP.command()
+def baseline(
+    task: TaskArgument,
+    seeds: Annotated[int, Option(min=1, max=10_000, help="How many seeds.")] = 5,
+    seed: Annotated[int, Option(min=0, max=2**31, help="The first seed.")] = 0,
+    profile: ProfileOption = "small",
+    sandbox: SandboxOption = "auto",
+    format: FormatOption = None,
+    output: OutputOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Measure the unchanged code on several seeds, and record its noise."""
+    from fmlbench.authoring.seeds import measure_noise
+    from fmlbench.cli.display.authoring import show_noise
+    from fmlbench.lab.ready import make_ready
+    from fmlbench.store.layout import Store
+    from fmlbench.task.loading import find_task
+
+    opened, ready = Store.open(store), make_ready(find_task(task), profile)
+    measured = measure_noise(opened, ready, range(seed, seed + seeds), sandbox or "auto")
+    show_noise(measured, format, output)
+
+
+@GROUP.command("import")
+def import_(
+    official: Annotated[
+        Path, Argument(metavar="OFFICIAL_TASK_DIR", help="A folder in the checkout's ml_tasks/.")
+    ],
+    folder: Annotated[Path, Argument(metavar="NEW_DIR", help="A new or empty folder.")],
+    python: Annotated[
+        str | None, Option(metavar="EXE", help="An interpreter, in place of its conda environment.")
+    ] = None,
+) -> None:
+    """Convert a task of an official FML-bench checkout."""
+    from fmlbench.authoring.importing import import_task
+    from fmlbench.authoring.official import OfficialTask
+    from fmlbench.cli.display.authoring import show_import
+
+    found = OfficialTask(official.expanduser())
+    show_import(found, import_task(found, folder.expanduser(), python))
+    _suggest_check(folder)
+
+
+def _suggest_check(folder: Path) -> None:
+    # A bare name could be a built-in task's.
+    path = str(folder) if "/" in str(folder) or str(folder) == "." else f"./{folder}"
+    note(f"Next: fmlbench task check {shlex.quote(path)}")

@@ -7,9 +7,7 @@ from decimal import Decimal
 from fmlbench.adapters.results import NoResult
 
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\(B")
-_WRAPPED = re.compile(
-    r"(?:tensor|array|np\.(?:float|int)\d+)\(\[?([^\],)]+)\]?(?:,.*)?\)"
-)
+_WRAPPED = re.compile(r"(?:tensor|array|np\.(?:float|int)\d+)\(\[?([^\],)]+)\]?(?:,.*)?\)")
 _PLAIN = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,4})?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '’\u00a0\u202f])\d{3}(?:\1\d{3})*(?!\1)([.,]\d+)?")  # noqa: RUF001
 _LONGEST_NUMBER = 400

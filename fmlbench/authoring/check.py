@@ -11,6 +11,7 @@ from fmlbench.events import CommandRan
 from fmlbench.lab.baseline import explain_failure
 from fmlbench.lab.edits import Scope
 from fmlbench.lab.evaluator import Conditions, Evaluator, Outcome
+from fmlbench.lab.feedback import shortened
 from fmlbench.lab.ready import ReadyTask
 from fmlbench.store.history import with_edits
 from fmlbench.task.loading import Task
@@ -33,7 +34,9 @@ def check_task(task: ReadyTask, conditions: Conditions) -> Iterator[Finding]:
     commands: list[CommandRan] = []
     with closing(Evaluator(task, conditions)) as worker:
 
-        def evaluate(files: Mapping[str, str], label: str = "Tracing the editable files") -> Outcome:
+        def evaluate(
+            files: Mapping[str, str], label: str = "Tracing the editable files"
+        ) -> Outcome:
             with progress(label):
                 return worker.evaluate(0, files, commands.append)
 
@@ -43,7 +46,7 @@ def check_task(task: ReadyTask, conditions: Conditions) -> Iterator[Finding]:
             yield Finding("problem", "baseline", why)
             return
         yield Finding("ok", "baseline", f"{task.spec.metric.name} {_scores(first)}")
-        yield from _doubts(task, first)
+        yield from _doubts(task, first, commands[-1])
 
         del commands[:]
         second = evaluate(task.editable_files, "Running the baseline again")
@@ -73,12 +76,13 @@ def _scores(outcome: Outcome) -> str:
     return f"{outcome.val.score:.6g} on validation, {on_test} on test"
 
 
-def _doubts(task: ReadyTask, baseline: Outcome) -> Iterator[Finding]:
+def _doubts(task: ReadyTask, baseline: Outcome, last: CommandRan) -> Iterator[Finding]:
     metric, result, score = task.spec.metric, task.spec.result, baseline.val.score or 0
     if result and not result.test:
         yield Finding("note", "test", "[result] has no `test`, so runs get no test score")
     elif baseline.test.status != "ok":
-        yield Finding("problem", "test", f"the baseline has no test score: {baseline.test.reason}")
+        text = f"the baseline has no test score: {baseline.test.reason}\n{last.stderr or ''}"
+        yield Finding("problem", "test", shortened(text).strip())
     if metric.best is None:
         yield Finding("note", "range", "without metric.best and worst, no gain can be normalised")
     elif _sign(task) * (metric.best - score) <= 0:
@@ -132,7 +136,9 @@ def _editable(uses: Mapping[str, Use]) -> Iterator[Finding]:
 
 def _reference(task: ReadyTask, baseline: Outcome, edited: Outcome) -> Finding:
     pairs = [(baseline.val.score, edited.val.score), (baseline.test.score, edited.test.score)]
-    if all(new is not None and _sign(task) * (new - old) > 0 for old, new in pairs if old is not None):
+    if all(
+        new is not None and _sign(task) * (new - old) > 0 for old, new in pairs if old is not None
+    ):
         return Finding("ok", "reference", f"the reference edit wins: {_scores(edited)}")
     return Finding("problem", "reference", f"the reference edit does not win: {_scores(edited)}")
 

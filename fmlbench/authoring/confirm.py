@@ -139,7 +139,10 @@ def _judge(task: ReadyTask, selected: _Selected, pairs: list[Pair]) -> Confirmat
         doubt or "the gain holds on fresh seeds",
         fmean(baseline),
         fmean(candidate),
-        *dataclasses.astuple(gain),
+        gain.mean,
+        gain.low,
+        gain.high,
+        gain.p_value,
         margin,
     )
 

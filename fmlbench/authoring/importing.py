@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import stat
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from fmlbench.errors import InputError
 from fmlbench.task.git import GitFailed, git
 from fmlbench.task.interpreters import locate, named_interpreter
 from fmlbench.task.loading import TASK_FILE, Task, load_task
+from fmlbench.task.walking import walk_through_links
 from fmlbench.terminal import warn
 
 _OFFICIAL_TIMEOUT = 2400
@@ -51,11 +53,8 @@ def import_task(task: OfficialTask, folder: Path, python: str | None) -> Task:
         ],
         "result": _result(task),
     }
-    # The recorded results hold the baseline's test score, which no candidate should read.
-    left_out = shutil.ignore_patterns(RECORDED_FOLDER, "__pycache__")
     for origin in scripts:
-        copy = folder / TASKS_FOLDER / origin.name
-        shutil.copytree(origin, copy, ignore=left_out, copy_function=shutil.copy)
+        _copy_scripts(origin, folder / TASKS_FOLDER / origin.name)
     (folder / TASK_FILE).write_text(tomli_w.dumps(spec, multiline_strings=True), encoding="utf-8")
     return load_task(folder)
 
@@ -64,6 +63,16 @@ def _script_folders(task: OfficialTask) -> list[Path]:
     commands = f"{task.config.val_command} {task.config.test_command}"
     named = (task.folder.parent / name for name in re.findall(rf"{TASKS_FOLDER}/(\w+)", commands))
     return sorted({task.folder, *filter(Path.is_dir, named)})
+
+
+def _copy_scripts(origin: Path, copy: Path) -> None:
+    for name, path in walk_through_links(origin):
+        # The recorded results hold the baseline's test score, which no candidate should read.
+        if not name.startswith(f"{RECORDED_FOLDER}/") and path.exists():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy / name)
+            # Writable, or a command's second `cp` of it would fail.
+            (copy / name).chmod(path.stat().st_mode | stat.S_IWUSR)
 
 
 def _links(task: OfficialTask) -> dict[str, str]:

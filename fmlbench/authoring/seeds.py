@@ -7,15 +7,15 @@ from functools import partial
 from fmlbench.events import Event, RunEnded, SeedMeasured, StepEnded
 from fmlbench.execution.sandbox import choose_sandbox
 from fmlbench.lab.baseline import BrokenBaseline, baseline_events
-from fmlbench.lab.evaluator import Conditions, Evaluator, Outcome
+from fmlbench.lab.evaluator import Conditions, Evaluator
 from fmlbench.lab.interrupts import termination_as_interrupt
 from fmlbench.lab.ready import ReadyTask
-from fmlbench.lab.workers import Workers
 from fmlbench.lab.records import ending_events
-from fmlbench.terminal import warn
+from fmlbench.lab.workers import Workers
 from fmlbench.store.journal import Journal
 from fmlbench.store.layout import Store
 from fmlbench.store.views import open_views
+from fmlbench.terminal import warn
 
 
 @contextmanager
@@ -55,7 +55,8 @@ def seed_measured(
 
 def measure_noise(store: Store, task: ReadyTask, seeds: range, sandbox: str) -> list[SeedMeasured]:
     """Goes through the cache of baselines, so that a run with one of these seeds starts at once."""
-    back_end, measured = choose_sandbox(sandbox), []
+    back_end = choose_sandbox(sandbox)
+    measured: list[SeedMeasured] = []
     with own_log(store) as journal:
         known = logged_seeds(store, task, None)
         for seed in seeds:

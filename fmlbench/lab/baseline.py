@@ -12,7 +12,7 @@ from fmlbench.lab.ready import ReadyTask
 from fmlbench.lab.records import ending_events
 from fmlbench.lab.workers import Workers
 from fmlbench.task.cache import built_once
-from fmlbench.terminal import progress
+from fmlbench.terminal import progress, warn
 
 IDEA = "baseline"
 _REFUSAL = re.compile("No such file|not found|Permission denied|Read-only|No module|unreachable")
@@ -38,6 +38,8 @@ def baseline_events(task: ReadyTask, conditions: Conditions, workers: Workers) -
         if outcome.val.status != "ok":
             why = explain_failure(task, outcome, commands[-1], conditions)
             raise BrokenBaseline(why, outcome)
+        if task.spec.result and task.spec.result.test and outcome.test.status != "ok":
+            warn(f"the baseline of {task.spec.name} has no test score: {outcome.test.reason}.")
         events = [*commands, *ending_events(0, task.editable_files, outcome)]
         stored = [[event.type, event.model_dump()] for event in events]
         (folder / "events.json").write_text(json.dumps(stored))

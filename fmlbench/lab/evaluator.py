@@ -17,8 +17,8 @@ from fmlbench.events import CommandRan, Split, StepStatus
 from fmlbench.execution.process import Command, CutOff, Finished, Processes
 from fmlbench.execution.usage import bytes_on_disk
 from fmlbench.lab.feedback import shortened, tracebacks, type_and_place
-from fmlbench.lab.results import ResultReader
 from fmlbench.lab.ready import ReadyTask
+from fmlbench.lab.results import ResultReader
 from fmlbench.lab.scoring import Verdict, read_verdicts
 from fmlbench.task.spec import Script, Stage
 

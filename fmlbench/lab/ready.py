@@ -39,7 +39,13 @@ class ReadyTask:
     def workspace(self) -> Workspace:
         return Workspace(cache_folder() / "work", self.snapshot, self.links)
 
-    def access(self, writable: Iterable[Path], store: Path, data: Iterable[str] = (), beside: Iterable[Path] = ()) -> Access:
+    def access(
+        self,
+        writable: Iterable[Path],
+        store: Path,
+        data: Iterable[str] = (),
+        beside: Iterable[Path] = (),
+    ) -> Access:
         """What untrusted code may touch, given these entries of the prepared data and the links
         beside its tree."""
         extra = [self.folder / os.path.expanduser(path) for path in self.spec.sandbox.read]
@@ -81,7 +87,15 @@ def make_ready(task: Task, profile: str) -> ReadyTask:
     key = [version.parts, profile, *map(str, version.raw.folders.values())]
     data = built_once("data", key, prepare) / "data"
     return ReadyTask(
-        task.folder, task.spec, profile, version, snapshot, editable_files, environment, data, source.links
+        task.folder,
+        task.spec,
+        profile,
+        version,
+        snapshot,
+        editable_files,
+        environment,
+        data,
+        source.links,
     )
 
 

@@ -111,7 +111,9 @@ def open_run(
 
 
 @contextmanager
-def _ending_logged(recorder: Recorder, lab: Lab, replay: Replay, after_search: Callable[[], None]) -> Iterator[None]:
+def _ending_logged(
+    recorder: Recorder, lab: Lab, replay: Replay, after_search: Callable[[], None]
+) -> Iterator[None]:
     journal = recorder.journal
 
     def log_unfinished(ended: RunEnded) -> None:

@@ -46,7 +46,9 @@ def show_confirmation(result: "Confirmation", format: Format | None, output: Pat
         print(f"  mean {result.split} score over {result.seeds} fresh seeds:", end=" ")
         print(f"{shown['candidate']}, and the baseline's {shown['baseline']}")
         test = "" if result.p_value is None else f"; paired t-test, p = {result.p_value:.2g}"
-        print(f"  gain {shown['gain']} (95% interval {shown['ci_low']} to {shown['ci_high']}{test})")
+        print(
+            f"  gain {shown['gain']} (95% interval {shown['ci_low']} to {shown['ci_high']}{test})"
+        )
     print(f"{'Confirmed' if result.confirmed else 'Not confirmed'}: {result.reason}.")
 
 

@@ -1,0 +1,85 @@
+"""`task new`, `check`, `setup` and `baseline`."""
+
+import shutil
+
+from support import column, edit_task, model, scripted_run, write_files, write_task
+
+PATCH = "--- a/model.py\n+++ b/model.py\n@@ -1,2 +1,2 @@\n-VAL = 0.5\n+VAL = 0.4\n TEST = 0.4\n"
+BY_SEED = "import os\nVAL = TEST = [0.25, 0.5, None, 0.75][int(os.environ['FMLBENCH_SEED'])]"
+
+
+def findings(ran):
+    return [" ".join(line.split()) for line in ran.out.splitlines()]
+
+
+def test_a_new_task_passes_its_check_and_is_never_overwritten(cli, tmp_path):
+    assert cli("task", "new", "my task").status == 0
+    checked = cli("task", "check", "my task")
+    assert checked.status == 0
+    assert {line.split()[0] for line in findings(checked)} == {"ok"}
+    for said in ("deterministic", "a step takes", "executed or read: model.py", "edit wins"):
+        assert said in checked.out
+    edit_task(tmp_path / "my task", "quiet =", "quite =")
+    assert cli("task", "new", "my task").status == 2
+    misspelt = cli("task", "check", "my task")
+    assert (misspelt.status, "stage[2].quite is an unknown key" in misspelt.err) == (2, True)
+
+
+def test_check_names_noise_and_the_files_that_change_nothing(tmp_path, cli):
+    files = {
+        "repo/model.py": '"""Text."""\nfrom __future__ import annotations\nimport json, random\n'
+        "import extra.idle\nVAL = TEST = random.random() / json.load(open('read.json'))",
+        "repo/extra/idle.py": "class A:\n    def f(self): pass",
+        "repo/extra/dead.py": "",
+        "repo/read.json": "2",
+        "repo/unread.json": "2",
+    }
+    task = write_task(tmp_path / "toy", files=files)
+    edit_task(task, '"model.py",', '"model.py", "*.json",')
+    ran = cli("task", "check", task)
+    assert ran.status == 0
+    for said in (
+        "note repeat not deterministic",
+        "ok editable executed or read: model.py, read.json",
+        "note editable imported, but none of the functions is called: extra/idle.py",
+        "note editable never executed or read: extra/dead.py, unread.json.",
+    ):
+        assert any(line.startswith(said) for line in findings(ran)), said
+
+
+def test_check_fails_where_a_stage_overwrites_the_edit_or_the_reference_loses(tmp_path, cli):
+    files = {"repo/fixed.py": model(0.5)["model.py"], "private/reference.patch": PATCH}
+    task = write_task(tmp_path / "toy", files=files)
+    edit_task(task, "python train.py", "cp fixed.py model.py && python train.py")
+    ran = cli("task", "check", task)
+    assert (ran.status, "See above: editable, reference." in ran.err) == (1, True)
+
+
+def test_check_shows_why_a_baseline_fails(tmp_path, cli):
+    task = write_task(tmp_path / "toy", files={"repo/model.py": "import absent_module"})
+    ran = cli("task", "check", task)
+    assert (ran.status, "absent_module" in ran.out) == (1, True)
+
+
+def test_setup_goes_on_past_a_failure_and_leaves_nothing_to_fetch(tmp_path, cli, web):
+    digest = "2d711642b726b04401627ca9fbac32f5c8530fb1903cc4db02258717921a4881"  # of "x"
+    declared = f'[[data]]\nname = "x"\nurl = "{web.url}/x"\nsha256 = "{digest}"'
+    good = write_task(tmp_path / "good", extra=declared)
+    bad = write_task(tmp_path / "bad", extra='[prepare]\nrun = "false"')
+    write_files(web.folder, {"x": "x"})
+    ran = cli("task", "setup", bad, good)
+    assert (ran.status, "good is ready" in ran.out, "set up bad" in ran.err) == (1, True, True)
+    shutil.rmtree(web.folder)
+    assert scripted_run(good, []).baseline.valid
+    assert web.requests == ["/x"]
+
+
+def test_baseline_records_each_seed_once_and_is_no_run(tmp_path, cli):
+    task = write_task(tmp_path / "toy", files={"repo/model.py": BY_SEED})
+    assert cli("task", "baseline", task, "--seeds", 2).status == 0
+    ran = cli("task", "baseline", task, "--seeds", 4, "--format", "json")
+    assert [row["val_score"] for row in ran.json] == [0.25, 0.5, None, 0.75]
+    assert "0.5000 ± 0.2500" in ran.err
+    assert column("SELECT status FROM seed_scores ORDER BY seed") == ["ok", "ok", "no_result", "ok"]
+    assert column("FROM runs") == []
+    assert cli("verify").status == 0

@@ -1,0 +1,94 @@
+"""The adapters, on what scripts and spreadsheets write."""
+
+import csv as stdlib_csv
+import io
+import json as stdlib_json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fmlbench.adapters.results import NoResult, csv, fml, json, jsonl, regex
+from fmlbench.adapters.results.values import as_shown
+
+BAR = "\x1b[32m 40%|████   | 4/10 [00:01<00:02, acc=0.1]\x1b[0m\r"
+
+
+@pytest.mark.parametrize(
+    ("adapter", "key", "text"),
+    [
+        (json, "val.acc", '{\n  "val": {\n    "acc": 0.75\n  },\n  "test": NaN\n}\n'),
+        (json, "val.acc", '{"val.acc": "0.75"}'),
+        (json, "history.-1.acc", '{"history": [{"acc": 0.1}, {"acc": 0.75}]}'),
+        (json, "0.acc", '[\n{"acc": [0.75]},\n{"acc": 0.1}\n]'),
+        (json, "acc", BAR + '{"acc": 0.1}\nResult: {\n  "acc": 0.75\n}\nDone {really}\n'),
+        (json, "acc", "{'loss': nan, 'acc': tensor(0.7500, device='cuda:0')}"),
+        (json, "acc", "{'acc': np.float64(0.75)}"),
+        (jsonl, "acc", '{"acc": 0.1}\r\n\r\n' + BAR + 'INFO {"acc": 0.75}\r\n{"loss": 1}\r\nBye'),
+        (csv, "acc", "epoch,acc\n1,0.1\n2,0.75\n\n,\n"),
+        (csv, "acc", "sep=;\nRun 3\nepoch; Acc\n1;0,1\n2;0,750\n"),
+        (csv, "acc", 'epoch,acc\n1,"75,00 %"\n'),
+        (csv, "acc", "# acc\tloss\n7.5e-01\t1\n# done\n"),
+        (csv, "acc", "epoch,acc\n1,0.1\nepoch,acc\n" + BAR + "1,0.75\nFinished.\n"),
+        (csv, "acc", "step,loss,acc,test_acc\n1,2,,\n1,,0.75,\n1,1.5,,\n2,,,0.1\n"),
+        (csv, "acc", "acc\n0.1\n0.75"),
+        (regex, r"acc: (\S+)", "acc: 0.1\b\b\b\b\b\b\b\bacc: \x1b[1;32m0.75\x1b[0m.\n"),
+        (regex, r"^acc=(\S+)$", BAR + "acc=75%\r\nbye"),
+    ],
+)
+def test_the_number_is_found(adapter, key, text):
+    assert adapter.read(as_shown(text), key) == 0.75
+
+
+@pytest.mark.parametrize(
+    ("adapter", "text", "reason"),
+    [
+        *((json, f'{{"acc": {v}}}', "finite") for v in ("NaN", "1e999", "true", "null", '"high"')),
+        (json, '{"acc": [0.1, 0.2]}', "acc.-1"),
+        (json, '{"loss": 1}', "lacks the key acc"),
+        (json, '{\n  "old": {"acc": 0.9},\n  "acc": 0.7', "cut short"),
+        (json, '{"acc": 0.9, "loss": {"a": 1}, "b', "cut short"),
+        (jsonl, '{"acc": 0.9}\n{"ac', "cut short"),
+        (jsonl, '{"acc": 0.9}\n{"acc": NaN}', "finite"),
+        (csv, "epoch,acc\n1,0.9\n2,\n", "finite"),
+        (csv, "epoch,acc,loss\n1,0.9,1\n2,0.", "cut short"),
+        (csv, "epoch,acc\n1,0.9\n2", "cut short"),
+        (csv, "epoch,acc\n1,0,9\n", "more cells"),
+        (csv, 'epoch,acc\n1,"1,234"\n', "decimals or thousands"),
+        (csv, "acc,acc\n1,2\n", "more than one column"),
+        (csv, "epoch,acc\n", "no row"),
+        (csv, "epoch,loss\n1,2", "no column acc"),
+        (fml, '{"a": {"means": {"acc": null}}}', "finite"),
+    ],
+)
+def test_what_is_no_result_says_why_and_never_falls_back(adapter, text, reason):
+    with pytest.raises(NoResult, match=reason):
+        adapter.read(text, "acc")
+
+
+def test_the_official_format_averages_the_chosen_datasets():
+    means = {"a": {"acc": 0.5, "f1": 1}, "b": {"acc": 1, "f1": 0}, "c": {"acc": 0}}
+    means["c"]["constraint_violated"] = True
+    text = stdlib_json.dumps({name: {"means": each} for name, each in means.items()})
+    assert fml.read(text, "a,b:acc") == {"acc": 0.75, "f1": 0.5}
+    assert fml.read(text, "acc").keys() == {"acc", "violation"}
+    assert fml.read('{"acc": 0}', "a:acc") == {"acc": 0}
+
+
+@given(st.floats(allow_nan=False, allow_infinity=False), st.sampled_from(",;\t"))
+def test_every_finite_number_survives_every_format(value, delimiter):
+    table = io.StringIO()
+    stdlib_csv.writer(table, delimiter=delimiter).writerows([["n", "acc"], ["a,b", value]])
+    assert csv.read(as_shown(table.getvalue()), "acc") == value
+    assert json.read(stdlib_json.dumps({"acc": value}, indent=1), "acc") == value
+    assert jsonl.read(str({"acc": value}), "acc") == value
+    assert regex.read(f"acc {value}.", r"acc (\S+)") == value
+
+
+@given(st.lists(st.sampled_from([*"{}[]\"',;:\n\r\0 -.%e19", "acc", '{"acc":', "\x1b["])))
+def test_any_text_is_a_number_or_no_result(pieces):
+    for adapter in (csv, json, jsonl):
+        try:
+            assert isinstance(adapter.read(as_shown("".join(pieces)), "acc"), float)
+        except NoResult as reason:
+            assert str(reason)

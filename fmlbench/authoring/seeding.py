@@ -20,16 +20,18 @@ _SEEDING_NAME = re.compile(_SEEDING)
 _FIXED_SEED = re.compile(
     rf"""(?:(?i:seed|random_state)["']?(?:\s*[=:]\s*| +)|\b(?:{_SEEDING})\()(\d+)"""
 )
+_ANY_SEED = re.compile(rf"{_FIXED_SEED.pattern}|\b(?:{_SEEDING})\((?!\)|None)")
 _CODE = (".py", ".sh", ".json", ".yaml", ".yml", ".toml", ".cfg", ".ini", ".r", ".jl")
 _LARGEST_CODE_BYTES = 2**20
 
 
 def has_own_seed(task: Task) -> bool:
     """Whether the task fixes a seed and never reads the one that it is given."""
-    paths = [*collect_source(task).files.values(), *(path for _, path in walk(task.folder))]
+    paths = list(collect_source(task).files.values())
+    paths += [path for folder in (".", *task.spec.uses) for _, path in walk(task.place(folder))]
     texts = [stage.run for stage in task.spec.stage] + list(map(_code, paths))
     trusted = {_code(path) for _, path in walk(task.folder / "private")}
-    fixes = any(_FIXED_SEED.search(text) for text in texts if text not in trusted)
+    fixes = any(_ANY_SEED.search(text) for text in texts if text not in trusted)
     return fixes and not any(_VARIABLE in text for text in texts)
 
 

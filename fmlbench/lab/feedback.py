@@ -11,7 +11,8 @@ _TAIL_CHARACTERS = 16_000
 _FRAME = re.compile(r'^ *File "(.+)", line (\d{1,7})\b', re.MULTILINE)
 _RAISED = re.compile(r"^(?:\w+\.)*(\w+)(?::|$)", re.MULTILINE)
 _TRACEBACK = re.compile(
-    r'(?:Traceback \(most recent call last\):\n)?^  File ".*\n(?: .*\n)*[A-Za-z_].*', re.MULTILINE
+    r'(?:Traceback \(most recent call last\):\n)?^  File ".*\n(?: .*\n)*(?:[A-Za-z_].*)?',
+    re.MULTILINE,
 )
 _RANK = re.compile(r"^\[rank\d+\]: ", re.MULTILINE)  # as PyTorch marks a worker's lines
 _BUILT_IN_EXCEPTIONS = {

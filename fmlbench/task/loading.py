@@ -1,6 +1,7 @@
 """Finding a task by name or folder, and reading its `task.toml`."""
 
 import os
+import re
 import tomllib
 import typing
 from dataclasses import dataclass
@@ -54,15 +55,24 @@ def find_task(wanted: StrPath) -> Task:
 
 def load_task(folder: Path) -> Task:
     path = folder / TASK_FILE
+    text = read_text(path)
     try:
-        spec = TaskSpec.model_validate(tomllib.loads(read_text(path)))
+        spec = TaskSpec.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        cure = " Put text with backslashes in single quotes." * ("'\\'" in str(error))
-        raise InputError(f"{path} is not valid TOML: {error}.{cure}") from None
+        raise InputError(f"{path} is not valid TOML: {error}.{_hint(error, text)}") from None
     except ValidationError as error:
         problems = dict.fromkeys(_explain(details) for details in error.errors())
         raise InputError("\n  ".join([f"{path} is wrong:", *problems])) from None
     return Task(folder.resolve(), spec)
+
+
+def _hint(error: tomllib.TOMLDecodeError, text: str) -> str:
+    if not (place := re.search(r"at line (\d+)", str(error))):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1][:200]
+    # Spelt out, so that a curly quote or a no-break space shows.
+    cure = " Put text with backslashes in single quotes." * ("\\" in line)
+    return f" The line is {line!a}.{cure}"
 
 
 def _explain(details: ErrorDetails) -> str:
@@ -87,6 +97,8 @@ def _explain(details: ErrorDetails) -> str:
         return f"{key} is an unknown key. {suggest(keys[-1], siblings)}"
     if details["type"] == "value_error":
         return f"{key}: {details['ctx']['error']}".removeprefix(": ")
+    if details["type"] == "string_pattern_mismatch" and keys[-1] == "name":
+        return f"{key} takes letters, digits and _.+- only, but it is {details['input']!r}"
     if details["type"] == "list_type" and isinstance(details["input"], dict):
         return f"{key} is a list of tables: write [[{key}]]"
     return f"{key}: {details['msg']}, but it is {details['input']!r}"

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from fmlbench.execution.sandbox import why_unavailable
 from fmlbench.task.loading import load_task
 
 from support import column, rows, scripted_run, write_files
@@ -69,8 +70,10 @@ def checkout(tmp_path):
     return write_files(tmp_path / "checkout", files)
 
 
-@pytest.mark.parametrize("sandbox", ["auto", "none"])
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
 def test_data_is_reached_in_place_and_the_official_rules_hold(checkout, cli, tmp_path, sandbox):
+    if why := why_unavailable(sandbox):
+        pytest.skip(why)
     cli("task", "import", checkout / "ml_tasks" / NAME, "new", "--python", sys.executable)
     lab = scripted_run("new", [{"method.py": f"P = {p}"} for p in (0.01, 0)], sandbox=sandbox)
     assert [step.score for step in (lab.baseline, *lab.steps)] == [8, 2, None]

@@ -14,6 +14,8 @@ from support import column, edit_task, model, scripted_run, write_files, write_t
     ("old", "new", "message"),
     [
         ("[metric]", "[metric", "not valid TOML"),
+        ('"repo"', "\u201crepo\u201d", "u201c"),
+        ('"repo"', '"C:\\Users"', "single quotes"),
         ("timeout", "timout", "stage[1].timout is an unknown key. Did you mean timeout?"),
         ("timeout = 60", "timeout = -1", "stage[1].timeout"),
         ('goal = "max"', 'goal = "higher"', "'max' or 'min'"),

@@ -1,7 +1,7 @@
 """One run of an agent, reported step by step."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,7 @@ class Job:
     task_folder: Path
     options: RunOptions
     resume: str | None = None  # the run to continue
+    task_parts: Mapping[str, str] | None = None  # of the version that the task must still have
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,23 @@ class StepReport:
 
 
 @dataclass(frozen=True)
+class Printed:
+    """A line from the job's own process."""
+
+    line: str
+
+
+@dataclass(frozen=True)
 class JobEnded:
     run_id: str | None
     error: FmlbenchError | None = None
 
 
-Report = StepReport | JobEnded
+class Lost(FmlbenchError):
+    """The run's process or machine went away, which need not happen again."""
+
+
+Report = StepReport | Printed | JobEnded
 Listener = Callable[[Report], None]
 
 
@@ -67,6 +79,11 @@ def _run(job: Job, reporter: "_Reporter") -> None:
     assert job.options.agent_source
     agent = find_agent(job.options.agent_source)
     task = make_ready(load_task(job.task_folder), job.options.profile)
+    if job.task_parts and (changed := task.version.differences(job.task_parts)):
+        raise FmlbenchError(
+            f"{task.spec.name} is not the version that the sweep began with. This differs: "
+            f"{changed}. Put it back as it was, or start the sweep again."
+        )
     from_agent: BaseException | None = None
     try:
         with open_run(job.store, task, job.options, reporter.step_ended, job.resume) as lab:

@@ -1,23 +1,59 @@
-"""Several runs at once, each in a process of its own, since agents may keep global state."""
+"""Several runs at once on this machine."""
 
-import multiprocessing
-import os
-import signal
-import threading
 from collections import deque
 from collections.abc import Sequence
-from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
+from contextlib import closing
+from multiprocessing.connection import wait
 
-from fmlbench.errors import FmlbenchError
 from fmlbench.lab.interrupts import termination_as_interrupt
-from fmlbench.runner.job import Job, JobEnded, Listener, run_job
-from fmlbench.terminal import use_plain_lines
+from fmlbench.lab.machine import usable_cores
+from fmlbench.runner.job import Job, JobEnded, Listener, Report, run_job
+from fmlbench.runner.process import JobProcess
+from fmlbench.runner.shares import Share, share_out, threads_asked_for
+
+
+class Pool:
+    """Runs a job on each share. The caller gives each job a name, to know its reports by."""
+
+    def __init__(self, shares: Sequence[Share]) -> None:
+        self.size = len(shares)
+        self._free = deque(shares)
+        self._running: dict[str, tuple[JobProcess, Share]] = {}
+
+    @property
+    def busy(self) -> int:
+        return len(self._running)
+
+    def start(self, name: str, job: Job) -> None:
+        self._running[name] = JobProcess(job, self._free[0]), self._free.popleft()
+
+    def listen(self, seconds: float) -> list[tuple[str, Report]]:
+        """Let the runs go on that reported a step last time, and wait for more."""
+        for process, _ in self._running.values():
+            process.go_on()
+        wait([pipe for process, _ in self._running.values() for pipe in process.pipes], seconds)
+        heard = []
+        for name, (process, share) in list(self._running.items()):
+            for report in process.reports():
+                heard.append((name, report))
+                if isinstance(report, JobEnded):
+                    del self._running[name]
+                    self._free.append(share)
+        return heard
+
+    def stop(self, name: str) -> None:
+        self._running[name][0].stop()
+
+    def close(self) -> None:
+        for process, _ in self._running.values():
+            process.stop()
+        for process, _ in self._running.values():
+            process.close()
 
 
 def run_jobs(jobs: Sequence[Job], at_once: int, listener: Listener) -> None:
     with termination_as_interrupt():
-        if min(at_once, len(jobs)) > 1:
+        if (at_once := min(at_once, len(jobs))) > 1:
             _run_in_processes(jobs, at_once, listener)
         else:
             for job in jobs:
@@ -25,51 +61,11 @@ def run_jobs(jobs: Sequence[Job], at_once: int, listener: Listener) -> None:
 
 
 def _run_in_processes(jobs: Sequence[Job], at_once: int, listener: Listener) -> None:
-    context = multiprocessing.get_context("spawn")
+    threads = threads_asked_for() or max(1, usable_cores() // (at_once * jobs[0].options.workers))
     waiting = deque(jobs)
-    running: dict[Connection, BaseProcess] = {}
-    run_ids: dict[Connection, str | None] = {}
-    try:
-        while waiting or running:
-            while waiting and len(running) < at_once:
-                reports, sender = context.Pipe(duplex=False)
-                process = context.Process(target=_child, args=(waiting.popleft(), sender))
-                process.start()
-                running[reports] = process
-                sender.close()
-            for ready in wait(list(running)):
-                assert isinstance(ready, Connection)
-                try:
-                    report = ready.recv()
-                except EOFError:
-                    died = FmlbenchError("The run's process died. Its steps so far are kept.")
-                    report = JobEnded(run_ids.get(ready), died)
-                run_ids[ready] = report.run_id
+    with closing(Pool(share_out(at_once, threads))) as pool:
+        while waiting or pool.busy:
+            while waiting and pool.busy < pool.size:
+                pool.start(str(len(waiting)), waiting.popleft())
+            for _, report in pool.listen(0.2):
                 listener(report)
-                if isinstance(report, JobEnded):
-                    running.pop(ready).join()
-                    ready.close()
-    finally:
-        for unfinished in running.values():
-            unfinished.terminate()
-        for unfinished in running.values():
-            unfinished.join()
-
-
-def _child(job: Job, sender: Connection) -> None:
-    use_plain_lines()
-    # Ctrl-C reaches every process; the parent alone acts on it, so that each run stops only once.
-    signal.signal(signal.SIGINT, lambda *_: None)
-    threading.Thread(target=_stop_with_parent, daemon=True).start()
-    try:
-        with termination_as_interrupt():
-            run_job(job, sender.send)
-    except (KeyboardInterrupt, BrokenPipeError):
-        pass
-
-
-def _stop_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    os.kill(os.getpid(), signal.SIGTERM)

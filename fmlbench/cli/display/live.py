@@ -11,7 +11,7 @@ from rich import progress as bars
 
 from fmlbench.analysis.connection import define_queries
 from fmlbench.cli.display.tables import Table, cell_text, emit
-from fmlbench.runner.job import Job, JobEnded, Report, StepReport
+from fmlbench.runner.job import Job, JobEnded, Printed, Report, StepReport
 from fmlbench.runner.pool import run_jobs
 from fmlbench.store.layout import Store
 from fmlbench.store.views import open_views
@@ -23,7 +23,7 @@ SELECT run_id, seed, r.status, stop_reason, steps_executed AS steps, steps_valid
 FROM runs AS r JOIN performance USING (run_id) JOIN step_rates USING (run_id)
 ORDER BY seed
 """
-_INTERRUPTED = 130
+INTERRUPTED = 130
 
 
 def follow(jobs: Sequence[Job], at_once: int, store_option: Path | None) -> None:
@@ -32,10 +32,10 @@ def follow(jobs: Sequence[Job], at_once: int, store_option: Path | None) -> None
     try:
         run_jobs(jobs, at_once, display.hear)
     except KeyboardInterrupt:
-        display.exit_status = _INTERRUPTED
+        display.exit_status = INTERRUPTED
     finally:
         display.close()
-    if display.exit_status == _INTERRUPTED:
+    if display.exit_status == INTERRUPTED:
         note("Interrupted. Every step that ended is in the store.")
     if display.run_ids:
         unfinished = _summarise(jobs[0].store, display.run_ids)
@@ -81,6 +81,8 @@ class _Display:
     def hear(self, report: Report) -> None:
         if isinstance(report, JobEnded):
             self._job_ended(report)
+        elif isinstance(report, Printed):
+            note(report.line)
         else:
             self._step_ended(report)
 

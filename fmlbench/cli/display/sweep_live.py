@@ -1,0 +1,109 @@
+"""The table that shows a sweep while it runs. Off a terminal, a line for each step."""
+
+import time
+
+from rich.console import Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from fmlbench.cli.display.sweep_plan import census, counted, dollars
+from fmlbench.cli.display.tables import cell_text
+from fmlbench.runner.job import JobEnded, Printed, Report
+from fmlbench.sweep.driver import Driver
+from fmlbench.sweep.estimate import Estimate
+from fmlbench.sweep.grid import Cell
+from fmlbench.sweep.placement import Placement
+from fmlbench.terminal import animated, console, duration, note, one_line, printable
+
+_SECONDS_BETWEEN_FRAMES = 0.5
+_SECONDS_BETWEEN_PLAIN_LINES = 60
+
+
+class LiveTable:
+    def __init__(self, driver: Driver, placement: Placement) -> None:
+        self._driver = driver
+        self._jobs = placement.jobs
+        self._errors: set[str] = set()
+        self._live = Live(console=console(), transient=True, auto_refresh=False)
+        self._pause = _SECONDS_BETWEEN_FRAMES if animated() else _SECONDS_BETWEEN_PLAIN_LINES
+        self._next = time.monotonic() + (0 if animated() else 5)
+        if animated():
+            self._live.start()
+
+    def say(self, cell: Cell, news: str) -> None:
+        if not animated() or news != "starts":  # its row shows that
+            note(f"{cell.label}: {news}")
+
+    def hear(self, cell: Cell, report: Report) -> None:
+        if isinstance(report, Printed):
+            note(f"  {report.line}")
+        elif isinstance(report, JobEnded):
+            self._ended(cell, report)
+        elif not animated():
+            step = f"step {report.step}/{report.steps_assigned} {report.status}"
+            self.say(cell, f"{step} {cell_text(report.score)} (best {cell_text(report.best)})")
+
+    def _ended(self, cell: Cell, ended: JobEnded) -> None:
+        if ended.error:
+            known = str(ended.error) in self._errors
+            self._errors.add(str(ended.error))
+            self.say(cell, "failed, as above" if known else f"failed. {ended.error}")
+        elif run := self._driver.ledger.run_of(cell):
+            first, best = cell_text(run.scores.get(0)), cell_text(run.best)
+            self.say(cell, f"done, from {first} to {best} (run {run.run_id})")
+
+    def tick(self) -> None:
+        if (now := time.monotonic()) < self._next:
+            return
+        estimate = Estimate(self._driver.ledger, self._driver.cells)
+        if animated():
+            self._live.update(Group(self._rows(estimate), self._total(estimate)), refresh=True)
+        else:
+            note(self._total(estimate).plain)
+        # A large sweep is drawn less often, rather than keep its runs waiting.
+        self._next = now + max(self._pause, 20 * (time.monotonic() - now))
+
+    def close(self) -> None:
+        self._live.stop()
+
+    def _rows(self, estimate: Estimate) -> Table:
+        table = Table(box=None, pad_edge=False, collapse_padding=True)
+        width, ledger = console().width, self._driver.ledger
+        # What the fixed columns leave is for the names.
+        table.add_column("task", no_wrap=True, max_width=max(8, (width - 50) * 2 // 5))
+        table.add_column("entry", no_wrap=True, max_width=max(12, (width - 50) * 3 // 5))
+        for heading in ("seed", "", "steps", "best", "cost", "left"):
+            table.add_column(heading, no_wrap=True, justify="right")
+        running = [cell for cell in self._driver.running.values() if ledger.run_of(cell)]
+        running += [cell for cell in self._driver.running.values() if not ledger.run_of(cell)]
+        room = max(1, console().height - 6)
+        for cell in running[:room]:
+            run, steps = ledger.run_of(cell), cell.entry.options.steps
+            seconds = estimate.seconds_left(cell)
+            table.add_row(
+                Text(printable(cell.task)),
+                Text(one_line(cell.entry.label, 200)),
+                str(cell.seed),
+                ProgressBar(max(1, steps), run.steps, width=10) if run else "starting",
+                f"{run.steps if run else 0}/{steps}",
+                cell_text(run.best if run else None),
+                dollars(ledger.spent([cell])),
+                duration(seconds) if seconds else "-",
+            )
+        if len(running) > room:
+            table.add_row(f"{len(running) - room:,} more")
+        return table
+
+    def _total(self, estimate: Estimate) -> Text:
+        driver = self._driver
+        steps = sum(map(estimate.steps_left, driver.cells))
+        line = f"{census(driver)}; {counted(steps, 'step')} left"
+        if seconds := estimate.wall_seconds(driver.cells, self._jobs):
+            line += f", about {duration(seconds)}"
+        if (spent := driver.ledger.spent(driver.cells)) or driver.limit_usd:
+            line += f"; {dollars(spent)}" + (
+                f" of {dollars(driver.limit_usd)}" if driver.limit_usd else ""
+            )
+        return Text(line + "; stopping" * driver.interrupted, style="bold")

@@ -14,15 +14,16 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from fmlbench.agents.sources import BUILT_IN, built_in_files
 from fmlbench.digests import digest, file_digest
 from fmlbench.errors import InputError, suggest, unknown_name
 from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
+from fmlbench.llm.settings import MODEL_PREFIX
 from fmlbench.places import PACKAGE
 
 Search = Callable[[Lab], object]
 DEFAULT_FUNCTION = "search"
-_BUILT_IN = ("fmlbench.agents", "fmlbench.adapters.agents")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,9 @@ class Agent:
             return dict(given)
         params = dict(self.defaults)
         for key, value in given.items():
+            if key.startswith(MODEL_PREFIX) and self.isolation == "in_process":
+                params[key] = value
+                continue
             if key not in params:
                 raise InputError(f"{self.name} has no parameter {key!r}. {suggest(key, params)}")
             params[key] = _like(self.defaults[key], value, key)
@@ -61,7 +65,7 @@ def _like(default: Any, value: Any, key: str) -> Any:
 def registered_agents() -> dict[str, Callable[[], Search]]:
     """A loader for each built-in agent and each `fmlbench.agents` entry point."""
     found = {point.name: point.load for point in entry_points(group="fmlbench.agents")}
-    for package in _BUILT_IN:
+    for package in BUILT_IN:
         for listed in pkgutil.iter_modules(importlib.import_module(package).__path__):
             module = importlib.import_module(f"{package}.{listed.name}")
             if search := getattr(module, DEFAULT_FUNCTION, None):
@@ -95,6 +99,7 @@ def _describe(name: str, source: str, search: Search, path: Path | None = None) 
             f"DEFAULTS in {file} must be a dict of parameters. Rename it if it is not."
         )
     code = [Path(file), *(_imported_beside(path) if path else ())] if file else []
+    code += built_in_files(code)
     code_hash = digest([source.rpartition(":")[2], *map(file_digest, code)])[:16] if code else None
     # A user's file runs in our process, whatever it says of itself.
     isolation = "in_process" if path else getattr(module, "ISOLATION", "in_process")

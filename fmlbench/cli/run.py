@@ -19,11 +19,25 @@ def run(
     jobs: Annotated[int, Option(min=1, help="Runs at once.")] = 1,
     workers: Annotated[int, Option(min=1, help="Candidates of one run at once.")] = 1,
     model: Annotated[
-        str | None, Option(metavar="PROVIDER/NAME", help="The agent's model, for the tables.")
+        str | None,
+        Option(
+            metavar="PROVIDER/NAME",
+            help="From openai, anthropic, gemini or openrouter; or mutator, which needs no key.",
+        ),
+    ] = None,
+    base_url: Annotated[
+        str | None, Option(metavar="URL", help="The model's server, if not its provider's own.")
+    ] = None,
+    price: Annotated[
+        str | None, Option(metavar="IN,OUT", help="The model's dollars per million tokens.")
     ] = None,
     settings: Annotated[
         list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="A parameter of the agent. Repeatable."),
+        Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="A parameter of the agent, or with model.KEY of its model. Repeatable.",
+        ),
     ] = None,
     profile: Annotated[str, Option(help="The task's size: small or full.")] = "small",
     feedback: Annotated[
@@ -57,6 +71,8 @@ def run(
         name=name,
         params=dict(map(_parse_setting, settings or [])),
         model=model,
+        base_url=base_url,
+        price=price,
         steps=steps,
         profile=profile,
         feedback=feedback,

@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from fmlbench.errors import InputError, suggest
 from fmlbench.events import Split
+from fmlbench.llm.endpoint import check_base_url, provider_of
+from fmlbench.llm.prices import Price, read_price
+from fmlbench.llm.settings import check_settings, model_settings
 from fmlbench.task.spec import DEFAULT_PROFILE
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -24,6 +27,7 @@ class RunOptions(BaseModel):
     params: dict[str, JsonValue] = {}
     model: str | None = None
     base_url: str | None = None
+    price: Price | None = None
     steps: Annotated[int, Field(ge=0, le=10**9)] = 100
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0  # NumPy takes no other
     round: Annotated[int, Field(ge=0)] = 0
@@ -36,6 +40,15 @@ class RunOptions(BaseModel):
     max_cost_usd: Annotated[float, Field(gt=0)] | None = None
     study: str | None = None
 
+    @property
+    def model_settings(self) -> dict[str, Any]:
+        return model_settings(self.params)
+
+    @property
+    def model_is_self_hosted(self) -> bool:
+        """Then no price list applies, whatever the model is called."""
+        return bool(self.base_url) and provider_of(self.model) is None
+
     @classmethod
     def checked(cls, **given: Any) -> "RunOptions":
         """Also takes the command line's `max_time`, as in "1h30m", and `max_cost`."""
@@ -43,8 +56,10 @@ class RunOptions(BaseModel):
             given["max_seconds"] = _seconds(time) if isinstance(time, str) else time
         if (cost := given.pop("max_cost", None)) is not None:
             given["max_cost_usd"] = cost
+        if given.get("price") is not None:
+            given["price"] = read_price(given["price"])
         try:
-            return cls(**given)
+            options = cls(**given)
         except ValidationError as error:
             details = error.errors()[0]
             name = str(details["loc"][0])
@@ -53,6 +68,10 @@ class RunOptions(BaseModel):
             else:
                 problem = f"Bad {name}: {details['msg']}, but it is {details['input']!r}."
             raise InputError(problem) from None
+        if options.base_url is not None:
+            check_base_url(options.base_url)
+        check_settings(options.model_settings)
+        return options
 
 
 def _seconds(duration: str) -> float:

@@ -6,6 +6,7 @@ from fmlbench.agents.registry import Agent, find_agent
 from fmlbench.errors import InputError
 from fmlbench.lab.logged_run import LoggedRun
 from fmlbench.lab.options import RunOptions
+from fmlbench.llm.endpoint import MUTATOR, find_endpoint, provider_of
 from fmlbench.llm.prices import has_price
 from fmlbench.places import StrPath
 from fmlbench.runner.job import Job
@@ -60,6 +61,12 @@ def resuming_job(
 
 def _check(agent: Agent, options: RunOptions) -> None:
     model = options.model
-    if options.max_cost_usd is not None and model not in (None, "mutator") and not has_price(model):
-        raise InputError(f"--max-cost needs the price of {model}, which is not known.")
     agent.check(options)
+    # To an outside program the model is a label, as is a name with no provider to any agent.
+    if agent.isolation == "in_process" and provider_of(model):
+        find_endpoint(model, options.base_url)
+    needs_a_list_price = options.max_cost_usd and model not in (None, MUTATOR) and not options.price
+    if needs_a_list_price and (options.model_is_self_hosted or not has_price(model)):
+        raise InputError(
+            f"--max-cost needs the price of {model}, which is not known. Give it with --price."
+        )

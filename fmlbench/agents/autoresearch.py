@@ -1,0 +1,25 @@
+"""Autoresearch: one line of work that keeps each strict improvement and undoes the rest."""
+
+from typing import Any
+
+from fmlbench.agents.climbing import Climber
+from fmlbench.agents.proposer import PROMPT_DEFAULTS, Proposer
+from fmlbench.agents.settings import check_strategy
+from fmlbench.lab.core import Lab
+from fmlbench.lab.options import RunOptions
+
+DEFAULTS: dict[str, Any] = {
+    "max_debug_retries": 3,
+    **PROMPT_DEFAULTS,
+}  # crashes in a row that end an idea
+
+
+def check(options: RunOptions) -> None:
+    check_strategy(options)
+
+
+def search(lab: Lab) -> None:
+    params = DEFAULTS | lab.params
+    climber = Climber(Proposer(lab), lab.baseline, params["max_debug_retries"])
+    while lab.steps_left:
+        climber.step()

@@ -1,0 +1,8 @@
+"""What all strategies share: ideas, edits and reviews, written by a model or by the mutator."""
+
+from fmlbench.agents.proposer.core import Proposer
+from fmlbench.agents.proposer.patches import apply_reply
+from fmlbench.agents.proposer.prompting import PROMPT_DEFAULTS
+from fmlbench.agents.proposer.replies import BadEdit
+
+__all__ = ["PROMPT_DEFAULTS", "BadEdit", "Proposer", "apply_reply"]

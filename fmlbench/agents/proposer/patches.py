@@ -1,0 +1,151 @@
+"""Applying a reply's changes, all or none, and leaving every other byte as it was."""
+
+import difflib
+import re
+from collections.abc import Collection, Mapping
+
+from fmlbench.agents.proposer.replies import (
+    BadEdit,
+    Replacement,
+    WholeFile,
+    read_changes,
+)
+from fmlbench.errors import suggest
+
+NO_EDIT = "the reply holds no edit"
+
+_BOM = "\ufeff"
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_UNIFIED_DIFF = re.compile(r"@@( -\d|$| .*@@)|diff --git |--- \S.*\n\+\+\+ ", re.M)
+# A comment that stands for code which the model did not write out.
+_ELISION = re.compile(
+    r"\s*((#|//)\s*[(\[]?(\.\.\.|…)|(\.\.\.|…)\s*(#|\(|\w)|(#|//)\W*(the )?"
+    r"((rest|remainder) of (the |this |your )?(\w+ )?(code|file|class|methods?|function|module)"
+    r"|(existing|remaining|other|previous) \w+ (\w+ )?(here|unchanged|as before|the same)))",
+    re.I,
+)
+
+
+def apply_reply(
+    reply: str, files: Mapping[str, str], unseen: Collection[str] = ()
+) -> dict[str, str]:
+    """The files that a reply changes or adds, with their new text. Raises BadEdit.
+
+    `unseen` are files that the model was not shown in full, and so cannot rewrite.
+    """
+    if problem := getattr(reply, "problem", None):
+        raise BadEdit(problem)
+    changes = read_changes(reply, files)
+    if not changes:
+        raise BadEdit(NO_EDIT)
+    result, touched = dict(files), set()
+    for change in changes:
+        if isinstance(change, Replacement):
+            path, text = _replaced(change, result)
+        elif change.path in touched:
+            raise BadEdit(f"{change.path} is given more than once")
+        elif change.path in unseen:
+            raise BadEdit(f"{change.path} was not shown in full, so it takes only SEARCH blocks")
+        else:
+            path, text = change.path, _rewritten(change, result.get(change.path, ""))
+        result[path] = text
+        touched.add(path)
+    edits = {path: text for path, text in result.items() if files.get(path) != text}
+    if not edits:
+        raise BadEdit("the edit changes nothing")
+    return edits
+
+
+def plain_lines(text: str) -> list[str]:
+    """The lines as a model sees them: with no byte-order mark and no line ends."""
+    return [_without_end(line) for line in _LINE.findall(text.removeprefix(_BOM))]
+
+
+def _without_end(line: str) -> str:
+    return line[:-2] if line.endswith("\r\n") else line.removesuffix("\n")
+
+
+def _rewritten(change: WholeFile, old: str) -> str:
+    path, old_lines = change.path, plain_lines(old)
+    lines = [line.removeprefix(_BOM) for line in change.lines[:1]] + change.lines[1:]
+    if any(line.rstrip() == change.fence for line in old_lines):
+        raise BadEdit(f"{path} holds a code fence itself; put it in a longer fence")
+    if _UNIFIED_DIFF.match("\n".join(lines[:3])) and not path.endswith((".diff", ".patch")):
+        raise BadEdit(f"the code block of {path} is a diff; send the file, or SEARCH blocks")
+    if old:
+        _refuse_elisions(path, old_lines, lines)
+    return _spliced(old, 0, len(old_lines), lines)
+
+
+def _refuse_elisions(path: str, old: list[str], new: list[str]) -> None:
+    before = set(old)
+    for line in new:
+        if line not in before and _ELISION.match(line[:200]):
+            raise BadEdit(f"{path} has {line.strip()[:80]!r} in place of code; leave nothing out")
+
+
+def _replaced(change: Replacement, files: Mapping[str, str]) -> tuple[str, str]:
+    where = " or ".join(change.paths[:3]) + " or another file" * (len(change.paths) > 3)
+    if not any(map(str.strip, change.search)):
+        if len(change.paths) != 1 or files.get(where, "").strip():
+            raise BadEdit(f"a SEARCH block for {where} is empty")
+        return where, "".join(line + "\n" for line in change.replace)
+    if not all(path in files for path in change.paths):
+        raise BadEdit(f"{where} is not an editable file. {suggest(where, files)}")
+    _refuse_elisions(where, change.search, change.replace)
+    lines = {path: plain_lines(files[path]) for path in change.paths}
+    matches = _whole_lines(change, lines) or _parts_of_a_line(change, lines)
+    if len(matches) != 1:
+        first = next(filter(str.strip, change.search)).strip()[:80]
+        cure = "add lines to tell them apart" if matches else "copy whole lines exactly"
+        raise BadEdit(
+            f"the SEARCH block that starts with {first!r} has {len(matches)} matches in {where}; "
+            + cure
+        )
+    path, start, new = matches[0]
+    return path, _spliced(files[path], start, start + len(change.search), new)
+
+
+Match = tuple[str, int, list[str]]  # a path, the first line, and the lines to put there
+
+
+def _whole_lines(change: Replacement, files: Mapping[str, list[str]]) -> list[Match]:
+    wanted = [line.rstrip() for line in change.search]
+    stripped = {path: [line.rstrip() for line in lines] for path, lines in files.items()}
+    return [
+        (path, at, change.replace)
+        for path, lines in stripped.items()
+        for at, line in enumerate(lines)
+        if line == wanted[0] and lines[at : at + len(wanted)] == wanted
+    ]
+
+
+def _parts_of_a_line(change: Replacement, files: Mapping[str, list[str]]) -> list[Match]:
+    """Only one line for one line: with more, the indentation meant would be a guess."""
+    if len(change.search) != 1 or len(change.replace) != 1:
+        return []
+    old, new = change.search[0], change.replace[0]
+    if old != old.lstrip() or new != new.lstrip():
+        return []
+    # Never part of a name or a number: `lr = 0.1` is not in `lr = 0.15`.
+    part = re.compile(rf"(?<![\w.])(?={re.escape(old)}(?![\w.]))")
+    return [
+        (path, at, [line[: found.start()] + new + line[found.start() + len(old) :]])
+        for path, lines in files.items()
+        for at, line in enumerate(lines)
+        for found in part.finditer(line)
+    ]
+
+
+def _spliced(text: str, start: int, end: int, new: list[str]) -> str:
+    """Puts `new` in place of some lines, in the file's own manner of ending them."""
+    body = text.removeprefix(_BOM)
+    usual = "\r\n" if 2 * body.count("\r\n") > body.count("\n") else "\n"
+    unended = bool(body) and not body.endswith("\n")
+    old = _LINE.findall(body + usual * unended)
+    ended = [line + usual for line in new]
+    same = difflib.SequenceMatcher(None, plain_lines(text)[start:end], new)
+    for was, now, size in same.get_matching_blocks():
+        ended[now : now + size] = old[start + was : start + was + size]
+    joined = "".join([*old[:start], *ended, *old[end:]])
+    return _BOM * (body != text) + (_without_end(joined) if unended else joined)

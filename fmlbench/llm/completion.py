@@ -1,0 +1,61 @@
+"""What comes back from a call, in one form for every provider."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+Messages = list[dict[str, Any]]
+
+CUT_OFF = "the reply was cut off at the token limit"
+REFUSED = "the model or its provider refused to answer"
+EMPTY = "the reply was empty"
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Cached tokens are part of the input, reasoning tokens of the output. None is unknown."""
+
+    input_tokens: int | None = None
+    cached_input_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    usage: Usage
+    problem: str | None = None  # why the text cannot be used
+    billed_usd: float | None = None  # where the provider says so
+
+
+class CallFailed(Exception):
+    """One attempt gave no reply."""
+
+    def __init__(
+        self,
+        message: str,
+        status: int | None = None,  # None where no HTTP answer came
+        headers: Mapping[str, str] | None = None,
+        charged: Completion | None = None,  # where the failure has a token count all the same
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.headers = headers or {}
+        self.charged = charged
+
+
+def dig(value: Any, *keys: str | int) -> Any:
+    """A part of a JSON body, or None: servers leave out, or null, whatever they like."""
+    for key in keys:
+        try:
+            value = value[key]
+        except (LookupError, TypeError):
+            return None
+    return value
+
+
+def count(value: Any, *keys: str) -> int | None:
+    found = dig(value, *keys)
+    return int(found) if type(found) in (int, float) and 0 <= found < 2**53 else None

@@ -1,0 +1,91 @@
+"""Chat completions: OpenAI, Gemini, OpenRouter and any server of that shape."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, cast
+
+import openai
+
+from fmlbench.llm.completion import (
+    CUT_OFF,
+    REFUSED,
+    CallFailed,
+    Completion,
+    Messages,
+    Usage,
+    count,
+    dig,
+)
+from fmlbench.llm.endpoint import Endpoint
+from fmlbench.llm.transport import NO_KEY, describe_error, json_body
+
+_PROBLEMS = {"length": CUT_OFF, "content_filter": REFUSED}
+
+
+class OpenAIChat:
+    def __init__(self, endpoint: Endpoint, settings: Mapping[str, Any], timeout: float) -> None:
+        self._endpoint = endpoint
+        self._settings = dict(settings)
+        if endpoint.provider == "openai" and "max_tokens" in settings:
+            # OpenAI's reasoning models refuse the older name; other servers know only that.
+            self._settings["max_completion_tokens"] = self._settings.pop("max_tokens")
+        self._client = openai.OpenAI(
+            api_key=endpoint.key or NO_KEY,
+            base_url=endpoint.url,
+            max_retries=0,
+            timeout=openai.Timeout(timeout, connect=10),
+        )
+
+    def __call__(self, messages: Messages) -> Completion:
+        body = json_body(
+            openai,
+            lambda: self._client.chat.completions.with_raw_response.create(
+                model=self._endpoint.name, messages=cast(Any, messages), extra_body=self._settings
+            ),
+        )
+        choice = dig(body, "choices", 0)
+        ending, refusal = str(dig(choice, "finish_reason")), dig(choice, "message", "refusal")
+        completion = Completion(
+            text=_text(dig(choice, "message", "content") or refusal),
+            usage=_usage(dig(body, "usage")),
+            problem=REFUSED if refusal else _PROBLEMS.get(ending.partition(":")[0]),
+            billed_usd=_billed(body) if self._endpoint.provider == "openrouter" else None,
+        )
+        error = dig(body, "error") or dig(choice, "error")
+        if error or choice is None or ending == "error":  # a failure behind HTTP 200
+            told = describe_error(error) or f"the answer holds no reply: {body!r}"
+            charged = completion if dig(body, "usage") else None
+            status = count(error, "code") or (502 if error or choice else 200)
+            raise CallFailed(told, status, charged=charged)
+        return completion
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        return "".join(_text(dig(part, "text")) for part in content)
+    return content if isinstance(content, str) else ""
+
+
+def _usage(usage: Any) -> Usage:
+    prompt, output = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+    total = count(usage, "total_tokens")
+    if not (prompt or output or total):  # no prompt is empty: this server does not count
+        return Usage()
+    reasoning = count(usage, "completion_tokens_details", "reasoning_tokens")
+    if prompt and total and total - prompt > (output or 0):  # Gemini counts thinking only there
+        reasoning = reasoning or (None if output is None else total - prompt - output)
+        output = total - prompt
+    return Usage(
+        input_tokens=prompt,
+        cached_input_tokens=count(usage, "prompt_tokens_details", "cached_tokens"),
+        cache_write_tokens=count(usage, "prompt_tokens_details", "cache_write_tokens"),
+        output_tokens=output,
+        reasoning_tokens=reasoning,
+    )
+
+
+def _billed(body: Any) -> float | None:
+    if dig(body, "usage", "is_byok"):  # then `cost` is only OpenRouter's fee
+        return None
+    cost = dig(body, "usage", "cost")
+    return float(cost) if type(cost) in (int, float) and 0 <= cost < math.inf else None

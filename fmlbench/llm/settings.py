@@ -1,0 +1,25 @@
+"""`--set model.KEY=VALUE`. As parameters, they keep such runs apart in the tables."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fmlbench.errors import InputError
+
+MODEL_PREFIX = "model."
+_OURS = ("", "model", "messages", "system", "stream", "n")
+
+
+def model_settings(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name.removeprefix(MODEL_PREFIX): value
+        for name, value in params.items()
+        if name.startswith(MODEL_PREFIX)
+    }
+
+
+def check_settings(settings: Mapping[str, Any]) -> None:
+    for name, value in settings.items():
+        if name in _OURS:
+            raise InputError(f"{MODEL_PREFIX}{name} cannot be set; fmlbench decides it.")
+        if name in ("max_tokens", "timeout") and not (type(value) is int and 0 < value < 10**9):
+            raise InputError(f"{MODEL_PREFIX}{name} takes a whole number above 0, not {value!r}.")

@@ -1,0 +1,155 @@
+"""Any reply gives the files that it meant, or changes nothing."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fmlbench.agents.proposer import BadEdit, apply_reply
+from fmlbench.agents.proposer.replies import read_plan
+
+FILES = {"a.py": "lr = 0.1\ndef f():\n    return g(k=5, kk=50)\n", "pkg/b.py": "x = 1\n"}
+NEW_B = {"pkg/b.py": "x = 2\n"}
+
+
+def block(old, new):
+    return f"<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n"
+
+
+X = block("x = 1", "x = 2")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *(
+            f"My plan.\n\n{label}\n```python\nx = 2\n```\nThat is all."
+            for label in ("pkg/b.py", "**pkg/b.py**", "### `pkg/b.py`", "**File:** ./pkg/b.py:")
+        ),
+        "pkg/b.py\r\n\r\n~~~\r\nx = 2\r\n~~~",
+        "1. pkg/b.py\n   ```\n   x = 2\n   ```",
+        "<think>\na.py\n```\nwrong\n```\n</think>\npkg/b.py\n```\nx = 2\n```",
+        f"pkg/b.py\n{X}",
+        f"pkg/b.py\n```python\n{X}```",
+        f"```\npkg/b.py\n{X}```",
+        f"In b.py, I would do this:\n{X}",
+        X,
+        f"pkg/b.py\n{block('x = 1  ', 'x = 3')}{block('x = 3', 'x = 2')}",
+    ],
+)
+def test_the_forms_that_models_write(reply):
+    assert apply_reply(reply, FILES) == NEW_B
+
+
+def test_several_files_at_once_and_part_of_a_line():
+    reply = f"Plan.\n\na.py\n{block('k=5', 'k=7')}\nnew.py\n```\ny = 1\n```\npkg/b.py\n{X}"
+    changed = {"a.py": FILES["a.py"].replace("(k=5", "(k=7"), "new.py": "y = 1\n"}
+    assert apply_reply(reply, FILES) == changed | NEW_B
+    assert read_plan(reply) == "Plan."
+
+
+@pytest.mark.parametrize(
+    ("reply", "told"),
+    [
+        ("I would lower the rate.", "no edit"),
+        (f"pkg/b.py\n{X}{block('nowhere', 'y')}", "0 matches"),
+        (f"a.py\n{X}", "0 matches in a.py"),
+        (f"a.py\n{block('lr = 0.', 'lr = 1.')}", "0 matches"),
+        (f"a.py\n{block('return g(k=5, kk=50)', 'y = 1' + chr(10) + 'return y')}", "0 matches"),
+        (f"c.py\n{X}", "not an editable file"),
+        (f"a.py\n{block('', 'y')}", "is empty"),
+        ("pkg/b.py\n```\nx = 1\n```", "changes nothing"),
+        ("pkg/b.py\n```\nx = 2\n", "not closed"),
+        (f"pkg/b.py\n{X}Then this:\n```\nlr = 2\n```", "no path"),
+        (f"pkg/b.py\n{X}a.py\n{block('lr = 0.1', 'lr = 2')[1:]}", "misspelt"),
+        (f"pkg/b.py\n{X[:-16]}", "lacks its"),
+        (f"pkg/b.py\n{block('x = 1', '=======')}", "2 ======= lines"),
+        ("a.py\n```\nlr = 0.2\n# ... rest of the code unchanged\n```", "leave nothing out"),
+        ("a.py\n```diff\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-lr = 0.1\n+lr = 2\n```", "a diff"),
+        ('a.py\n```\n"""\n```python\nf()\n```\n"""\n```', "longer fence"),
+        ("a.py\n```\nlr = 1\n```\na.py\n```\nlr = 2\n```", "more than once"),
+    ],
+)
+def test_what_is_in_doubt_is_refused_with_the_reason(reply, told):
+    with pytest.raises(BadEdit, match=told):
+        apply_reply(reply, FILES)
+
+
+def test_an_ambiguous_edit_is_refused_with_the_number_of_matches():
+    with pytest.raises(BadEdit, match="2 matches"):
+        apply_reply("a.py\n" + block("lr = 0.1", "lr = 1"), {"a.py": "lr = 0.1\nx\nlr = 0.1\n"})
+
+
+def test_a_file_that_was_not_shown_in_full_cannot_be_rewritten():
+    with pytest.raises(BadEdit, match="not shown in full"):
+        apply_reply("pkg/b.py\n```\nx = 2\n```", FILES, unseen={"pkg/b.py"})
+
+
+@pytest.mark.parametrize("reply", [f"a.py\n{X}", "a.py\n```\né\x0c\n\ty  \nx = 2\nz\n```"])
+def test_every_other_byte_stays(reply):
+    old = "\ufeffé\x0c\r\n\ty  \nx = 1\r\nz"
+    assert apply_reply(reply, {"a.py": old}) == {"a.py": old.replace("1", "2")}
+
+
+PLAIN = ["x = 1", "x = 10", "    x = 1", "", "y = 'é'", "\tz\x0c\u2028", "def f():", "a.py", "..."]
+AWKWARD = ["```", "```python", "    ```", "~~~", "=======", "<<<<<<< SEARCH", ">>>>>>> REPLACE"]
+
+
+@st.composite
+def edits(draw, vocabulary):
+    """Files, a reply that edits them, and the files that its writer had in mind."""
+    some_lines = st.lists(st.sampled_from(vocabulary), min_size=1, max_size=6)
+    files, meant, parts = {}, {}, ["A plan.\n"]
+    for number, path in enumerate(["a.py", "pkg/b.py"]):
+        old, new = [*draw(some_lines), f"end{number}"], draw(some_lines)
+        start = draw(st.integers(0, len(old) - 1))
+        bom, end = draw(st.sampled_from(["", "\ufeff"])), draw(st.sampled_from(["\n", "\r\n"]))
+        last = draw(st.sampled_from(["", end]))
+        label = draw(st.sampled_from(["{}", "**{}**", "## `{}`", "File: {}"])).format(path)
+        fence = "````" if any(line.startswith("```") for line in old + new) else "```"
+        if draw(st.booleans()):
+            lines = new
+            parts.append("\n".join([label, f"{fence}python", *new, fence, ""]))
+        else:
+            stop = len(old) if vocabulary is PLAIN else draw(st.integers(start + 1, len(old)))
+            lines = [*old[:start], *new, *old[stop:]]
+            text = block("\n".join(old[start:stop]), "\n".join(new))
+            parts.append(f"{label}\n" + draw(st.sampled_from([text, f"{fence}\n{text}{fence}\n"])))
+        files[path], meant[path] = (bom + end.join(each) + last for each in (old, lines))
+    return files, parts, meant
+
+
+@settings(max_examples=200)
+@given(edits(PLAIN))
+def test_a_well_formed_reply_gives_the_files_that_it_meant(case):
+    files, parts, meant = case
+    assert files | apply_reply("\n".join(parts), files) == meant
+
+
+@settings(max_examples=500)
+@given(edits(PLAIN + AWKWARD), st.data())
+def test_an_awkward_or_damaged_reply_gives_those_files_or_nothing(case, data):
+    files, parts, meant = case
+    lines = "\n".join(parts).split("\n")
+    frame = [at for at, line in enumerate(lines) if line.startswith(("```", "<<<", "===", ">>>"))]
+    awkward = any(line in AWKWARD for text in meant.values() for line in text.splitlines())
+    if not awkward and not any(word in "".join(files.values()) for word in AWKWARD):
+        at = data.draw(st.sampled_from(frame))
+        lines[at : at + 1] = data.draw(st.sampled_from([[], [lines[at][1:]], [lines[at]]]))
+    try:
+        result = files | apply_reply("\n".join(lines), files)
+    except BadEdit:
+        return
+    assert result == meant
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from([*PLAIN, *AWKWARD, "lr = 0.1"]) | st.text(max_size=8), max_size=14))
+def test_noise_is_refused_or_touches_only_files_that_it_quotes(lines):
+    reply, files = "\n".join(lines), dict(FILES)
+    read_plan(reply)
+    try:
+        changed = apply_reply(reply, files)
+    except BadEdit:
+        changed = {}
+    assert files == FILES
+    assert all(path in reply or "SEARCH" in reply for path in changed)

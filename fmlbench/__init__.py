@@ -4,6 +4,7 @@ import importlib
 
 __version__ = "0.1.0"
 __all__ = [
+    "BenchmarkExecutor",
     "BudgetSpent",
     "Candidate",
     "FmlbenchError",
@@ -16,6 +17,7 @@ __all__ = [
 
 # Imported on first use, so that `fmlbench --help` pays for none of them.
 _MODULES = {
+    "BenchmarkExecutor": "executor",
     "BudgetSpent": "errors",
     "Candidate": "lab.step",
     "FmlbenchError": "errors",
@@ -30,6 +32,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from fmlbench.analysis.connection import connect
     from fmlbench.errors import BudgetSpent, FmlbenchError, InputError
+    from fmlbench.executor import BenchmarkExecutor
     from fmlbench.lab.core import Lab
     from fmlbench.lab.session import open_lab
     from fmlbench.lab.step import Candidate, Step

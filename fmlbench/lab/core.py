@@ -19,6 +19,7 @@ from fmlbench.lab.ready import ReadyTask
 from fmlbench.lab.recorder import Recorder
 from fmlbench.lab.records import ending_events, visible_step
 from fmlbench.lab.replay import Diverged, Replay
+from fmlbench.lab.site import Site
 from fmlbench.lab.step import Candidate, Edits, Step, TaskBrief
 from fmlbench.lab.workers import Workers
 
@@ -38,13 +39,13 @@ class Lab:
     ) -> None:
         self._ready = task
         self._options = options
-        self._conditions = conditions
         self._recorder = recorder
         self._workers = workers
         self._replay = replay
         self._on_step = on_step
         self._budget = Budget(options, lambda: recorder.journal.elapsed, replay.calls)
         self._calls = Calls(options, recorder, replay, self._budget)
+        self._site = Site(task, options, conditions, self._budget, recorder, replay)
         self._scope = Scope(task.spec, task.snapshot, task.editable_files)
         measured = replay.steps[0].ending
         self._baseline = visible_step(measured, None, IDEA, task.editable_files, options.feedback)
@@ -223,6 +224,11 @@ class Lab:
         if step.score is None:
             return -float("inf"), -step.number
         return step.score if self.task.goal == "max" else -step.score, -step.number
+
+
+def site_of(lab: Lab) -> Site:
+    """For the harness's own adapters. No part of what an agent may use."""
+    return lab._site
 
 
 def _brief(task: ReadyTask, baseline: Step) -> TaskBrief:

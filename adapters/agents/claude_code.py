@@ -1,0 +1,124 @@
+"""Claude Code, in a sandboxed copy of the task."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from fmlbench.adapters.agents.hosting.host import host
+from fmlbench.adapters.agents.hosting.program import SHARED_DEFAULTS, Program, Report
+from fmlbench.adapters.agents.hosting.tally import Tally
+from fmlbench.events import AgentActed
+from fmlbench.lab.core import Lab
+from fmlbench.lab.options import RunOptions
+
+ISOLATION = "sandboxed"
+DEFAULTS = {"program": "claude", "args": "", **SHARED_DEFAULTS}
+
+# Partial messages carry each call's tokens. Unlike skipping permissions, dontAsk works as root.
+_FLAGS = (
+    "-p --output-format stream-json --verbose --include-partial-messages --permission-mode dontAsk "
+    "--allowedTools Bash,Edit,Write,Read,Glob,Grep,NotebookEdit,Task,WebFetch,WebSearch"
+)
+_LONGEST_COMMAND_MS = str(2**31 - 1)  # `evaluate` takes as long as the task's stages do
+
+
+def check(options: RunOptions) -> None:
+    ClaudeCode(options)
+
+
+def search(lab: Lab) -> None:
+    host(lab, ClaudeCode)
+
+
+class ClaudeCode(Program):
+    name = "claude-code"
+
+    def __init__(self, options: RunOptions) -> None:
+        super().__init__(options)
+        cure = "Install it with `npm install -g @anthropic-ai/claude-code`, or --set program=PATH."
+        program = self.find(self.params["program"], cure)
+        self._words = [program, *_FLAGS.split(), *self.model_flag("anthropic"), *self.words("args")]
+        self.variables |= [self.key("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN")]
+        self.variables |= {
+            "BASH_DEFAULT_TIMEOUT_MS": _LONGEST_COMMAND_MS,
+            "BASH_MAX_TIMEOUT_MS": _LONGEST_COMMAND_MS,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "SHLVL": "1",  # or bash, on a socket, asks for start-up files that it may not read
+        }
+        if url := options.base_url or os.environ.get("ANTHROPIC_BASE_URL"):
+            self.variables["ANTHROPIC_BASE_URL"] = url.rstrip("/").removesuffix("/v1")
+        self._tally = Tally()
+        self._open_calls: dict[str | None, dict[str, Any]] = {}  # by sub-agent
+
+    def line(self, lab: Lab, again: bool) -> str:
+        return shlex.join(self._words + ["--continue"] * again)
+
+    def understand(self, record: dict[str, Any]) -> Iterator[Report]:
+        match record["type"]:
+            case "system" if record["subtype"] == "init":
+                told = f"Claude Code {record['claude_code_version']}, {record['model']}"
+                yield AgentActed(kind="start", response=told)
+            case "stream_event":
+                yield from self._usage(record["event"], record.get("parent_tool_use_id"))
+            case "assistant" | "user" if isinstance(record["message"]["content"], list):
+                yield from filter(None, map(_entry, record["message"]["content"]))
+            case "result":
+                totals = record.get("modelUsage", {})
+                yield from self._tally.rest({_model(m): _total(t) for m, t in totals.items()})
+                self.failure = None
+                if record["is_error"]:
+                    self.failure = str(record.get("result") or record["subtype"])
+                    yield AgentActed(kind="error", response=self.failure)
+
+    def _usage(self, event: dict[str, Any], agent: str | None) -> Iterator[Report]:
+        if event["type"] == "message_start":
+            self._open_calls[agent] = event["message"]
+        elif event["type"] == "message_delta":
+            message = self._open_calls.pop(agent)
+            usage = message["usage"] | {k: n for k, n in event["usage"].items() if n}
+            names = ("input", "cache_read_input", "cache_creation_input", "output")
+            counts = _counts(*(usage.get(f"{name}_tokens") or 0 for name in names))
+            yield self._tally.call(_model(message["model"]), counts)
+
+
+def _entry(block: dict[str, Any]) -> AgentActed | None:
+    match block["type"]:
+        case "text":
+            return AgentActed(kind="message", response=block["text"])
+        case "thinking":
+            return AgentActed(kind="thinking", response=block["thinking"])
+        case "tool_use" if block["name"] == "Bash":
+            return AgentActed(kind="command", command=block["input"]["command"])
+        case "tool_use":
+            arguments = json.dumps(block["input"], ensure_ascii=False)
+            return AgentActed(kind="tool", response=f"{block['name']} {arguments}")
+        case "tool_result":
+            text = block.get("content", "")
+            if isinstance(text, list):
+                text = "\n".join(part.get("text", "") for part in text)
+            failed = block.get("is_error") and re.match(r"Exit code (\d{1,3})\b", text)
+            code = int(failed[1]) if failed else None
+            return AgentActed(kind="result", response=text, exit_code=code)
+    return None
+
+
+def _total(usage: dict[str, Any]) -> dict[str, int]:
+    names = ("input", "cacheReadInput", "cacheCreationInput", "output")
+    return _counts(*(usage.get(f"{name}Tokens") or 0 for name in names))
+
+
+def _counts(fresh: int, cached: int, written: int, output: int) -> dict[str, int]:
+    return {
+        "input_tokens": fresh + cached + written,
+        "cached_input_tokens": cached,
+        "cache_write_tokens": written,
+        "output_tokens": output,
+    }
+
+
+def _model(name: str) -> str:
+    """A reply names the model with its date, and the totals name it as it was asked for."""
+    return "anthropic/" + re.sub(r"(-\d{8})?(\[\w+\])?$", "", name, count=1)

@@ -1,0 +1,1 @@
+"""What all outside agents share: a sandboxed copy, `evaluate`, and the transcript."""

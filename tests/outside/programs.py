@@ -1,0 +1,61 @@
+"""Small programs for the outside agents' tests."""
+
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from fmlbench.execution.sandbox import BACK_ENDS, why_unavailable
+
+from support import rows
+
+KEY = "dummy-key-for-the-tests"
+each_back_end = pytest.mark.parametrize("back_end", BACK_ENDS)
+
+
+def require(back_end):
+    if why := why_unavailable(back_end):
+        pytest.skip(f"{back_end} does not work here: {why}")
+
+
+def edit(value, idea=""):
+    """A shell command that takes a step with this score."""
+    return f"printf 'VAL = {value}\\nTEST = 0.123\\n' > model.py; evaluate {idea}"
+
+
+def executable(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o755)
+    return path
+
+
+def shell_program(folder, text):
+    return executable(folder / "agent" / "agent.sh", f"#!/bin/sh\n{textwrap.dedent(text)}\n")
+
+
+def stand_in(folder, name):
+    source = (Path(__file__).parent / "stand_ins" / f"{name}.py").read_text()
+    return executable(folder / "bin" / name, f"#!{sys.executable}\n{source}")
+
+
+def steps():
+    found = rows("SELECT parent_step, status, val_score FROM steps ORDER BY step")
+    return [tuple(row.values()) for row in found]
+
+
+def transcript(*kinds):
+    found = rows("FROM transcripts ORDER BY seq")
+    return "\n".join(row["text"] or "" for row in found if row["kind"] in kinds)
+
+
+def tokens():
+    return rows(
+        "SELECT sum(input_tokens)::BIGINT AS input, sum(cached_input_tokens)::BIGINT AS cached, "
+        "sum(output_tokens)::BIGINT AS output FROM llm_calls"
+    )[0]
+
+
+def ending():
+    return tuple(rows("SELECT status, stop_reason FROM runs")[0].values())

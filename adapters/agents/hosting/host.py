@@ -122,7 +122,7 @@ class _Host:
 
     def _attend(self, launch: Launch) -> bool:
         """Serve it until it has ended or has to. Returns whether it ran out of patience."""
-        lab, transcript = self._lab, self._transcript
+        lab, transcript, desk = self._lab, self._transcript, self._desk.fileno()
         steps, last_step, next_look = len(lab.steps), time.monotonic(), 0.0
         while not launch.finished():
             if transcript.overspent or self._site.budget.seconds_left() <= 0:
@@ -132,7 +132,7 @@ class _Host:
                 patience = min(patience, _SECONDS_FOR_LAST_WORDS)
             if time.monotonic() - last_step > patience:
                 return True
-            asked = self._desk in select.select([launch, self._desk], [], [], _POLL_SECONDS)[0]
+            asked = desk in select.select([launch.fileno(), desk], [], [], _POLL_SECONDS)[0]
             transcript.feed(launch.read())  # first, since it belongs to the coming step
             if asked or time.monotonic() > next_look:
                 transcript.look_in(self._home)

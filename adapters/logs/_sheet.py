@@ -76,7 +76,7 @@ def _records(
 
 
 def _tidy(cell: str) -> str:
-    visible = re.sub("[\u200b\ufeff\x1a]", "", unicodedata.normalize("NFC", cell))
+    visible = re.sub("[\0\x1a\u200b\ufeff]", "", unicodedata.normalize("NFC", cell))
     return " ".join(visible.split())
 
 

@@ -37,6 +37,7 @@ def read(text: str, key: str) -> dict[str, object]:
     for name in means[0] if means else ():
         with contextlib.suppress(NoResult):
             report[name] = average(name)
-    if any(each.get(_FLAG) for each in [results, *chosen, *(entry["means"] for entry in chosen)]):
+    parts = [entry.get(name) for entry in chosen for name in ("means", "final_info_dict")]
+    if any(isinstance(each, dict) and each.get(_FLAG) for each in [results, *chosen, *parts]):
         report["violation"] = f"the result is flagged {_FLAG}"
     return report

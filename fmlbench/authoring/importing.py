@@ -11,7 +11,6 @@ from typing import Any
 
 import tomli_w
 
-from fmlbench.authoring import official
 from fmlbench.authoring.large_data import large_data
 from fmlbench.authoring.official import RECORDED_FOLDER, TASKS_FOLDER, OfficialTask
 from fmlbench.authoring.scaffold import require_empty, task_name
@@ -97,11 +96,11 @@ def _environment(task: OfficialTask, python: str | None) -> dict[str, str]:
 
 
 def _metric(task: OfficialTask) -> dict[str, Any]:
-    metric = {"name": task.config.metric}
-    if task.config.metric_direction == "higher" and task.name != official.SCORED_BY_LOGARITHM:
-        return metric | {"goal": "max", "best": 1.0, "worst": 0.0}
-    worst = official.WORST_WHERE_LESS_IS_BETTER.get(task.name, "baseline")
-    return metric | {"goal": "min", "best": 0.0, "worst": worst}
+    metric = {"name": task.scale.metric, "goal": task.scale.goal}
+    if not (known := task.scale.range(None)):
+        return metric
+    worst = "baseline" if known["metric_worst"] is None else known["metric_worst"]
+    return metric | {"best": known["metric_best"], "worst": worst}
 
 
 def _stage(split: str, command: str) -> dict[str, Any]:
@@ -110,7 +109,7 @@ def _stage(split: str, command: str) -> dict[str, Any]:
 
 
 def _result(task: OfficialTask) -> dict[str, Any]:
-    transform = {"transform": "neg_log10"} if task.name == official.SCORED_BY_LOGARITHM else {}
+    transform = {"transform": "neg_log10"} if task.scale.metric != task.config.metric else {}
     places = {
         split: {"file": f"{_RESULTS}/{split}_info.json", "key": task.result_key}
         for split in ("val", "test")

@@ -7,6 +7,7 @@ from fmlbench.lab.step import Step
 from fmlbench.lab.workers import Workers
 from fmlbench.store.journal import Journal
 from fmlbench.task.spec import TaskSpec
+from fmlbench.terminal import note, warn
 
 
 def tests_late(spec: TaskSpec, feedback: Split) -> bool:
@@ -26,11 +27,14 @@ def test_selected_step(
     number = selected.number
     if any((row["type"], row.get("step")) == (StepTested.type, number) for row in journal.rows()):
         return
+    note(f"Running step {number} of run {journal.run_id} again, with its test stages ...")
     (outcome,) = workers.map(
         lambda worker, files: worker.evaluate(number, files, journal.append, with_test=True),
         [selected.files],
     )
     test = outcome.test
+    if test.score is None:
+        warn(f"step {number} of run {journal.run_id} got no test score: {test.reason}.")
     journal.append(
         *(Scored(step=number, split="test", metric=m, value=v) for m, v in test.metrics.items()),
         StepTested(step=number, test_score=test.score, reason=test.reason),

@@ -47,19 +47,20 @@ class ResultReader:
             if not text.strip():
                 raise NoResult("it is empty")
             found = self._adapter(as_shown(text), place.key or self._metric)
-            return verdict_of(self._report(found), self._metric)
+            return verdict_of(self._report(found, place.key), self._metric)
         except NoResult as lack:
             why = str(lack)
         except (Exception, SystemExit) as error:  # its message could quote a test score
             why = f"reading it raised {type(error).__name__}"
         return Verdict("no_result", f"{'the standard output' if printed else place.file}: {why}")
 
-    def _report(self, found: object) -> dict[str, object]:
+    def _report(self, found: object, key: str) -> dict[str, object]:
         report = dict(found) if isinstance(found, Mapping) else {self._metric: found}
-        if self._metric in report:
-            value = number(report[self._metric], self._metric)
+        # The task may call its metric otherwise than the file does.
+        if name := next((n for n in (key.rpartition(":")[2], self._metric) if n in report), None):
+            value = number(report[name], name)
             if self._result.transform and value <= 0:
-                raise NoResult(f"{self._metric} is not positive, so it has no logarithm")
+                raise NoResult(f"{name} is not positive, so it has no logarithm")
             report[self._metric] = -math.log10(value) if self._result.transform else value
         return {str(name): value for name, value in report.items()}
 

@@ -27,3 +27,6 @@ CREATE MACRO holm(p, family) AS CASE WHEN p IS NOT NULL THEN least(1, list_max(l
 -- The texts that are not NULL, joined; NULL if there is none.
 CREATE MACRO reasons(separator, texts) AS
     nullif(array_to_string(texts, separator), '');
+
+-- x, or the bound that it passes. A NULL bound is none.
+CREATE MACRO clamped(x, low, high) AS CASE WHEN x < low THEN low WHEN x > high THEN high ELSE x END;

@@ -4,7 +4,10 @@ imports what it needs."""
 import numpy as np
 from numpy.typing import NDArray
 
-RESAMPLES = 4000
+Numbers = NDArray[np.float64]
+
+RESAMPLES = 2000
+_FEWEST_TO_RESAMPLE = 6
 _VALUES_AT_ONCE = 2**20
 
 
@@ -24,32 +27,35 @@ def bootstrap_interval(strata: list[list[float]]) -> list[float] | None:
     """A 95% interval for the mean of the strata's means, each resampled on its own.
 
     It is studentised, since percentile intervals cover far too little of a few skewed values.
-    None where the values are too few or too alike to bound it.
+    Student's t stands in where there are too few to resample. None where they show no spread.
     """
-    samples = [np.sort(stratum) for stratum in strata]
+    samples = [np.array(each) for each in sorted(map(sorted, strata))]
     if not samples or min(map(len, samples)) < 2:
         return None
+    total = sum(sample.mean() for sample in samples)
+    variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples])
+    if (error := np.sqrt(variances.sum())) <= 1e-12 * abs(total):
+        return None
+    below, above = _studentised_bounds(samples, variances.sum())
+    if sum(map(len, samples)) < _FEWEST_TO_RESAMPLE or np.isinf(below + above):
+        freedom = error**4 / (variances**2 / [len(sample) - 1 for sample in samples]).sum()
+        below = above = student_t_quantile(0.975, freedom)
+    return [float(total + bound * error) / len(samples) for bound in (-below, above)]
+
+
+def _studentised_bounds(samples: list[Numbers], variance: float) -> tuple[float, float]:
+    """In standard errors below and above the estimate; never fewer than the normal curve's."""
     rng = np.random.default_rng(0)
-    estimate = variance = 0.0
-    shifts, variances = np.zeros(RESAMPLES), np.zeros(RESAMPLES)
-    for sample in sorted(samples, key=list):
-        estimate += sample.mean()
-        variance += sample.var(ddof=1) / len(sample)
-        means, squared_errors = _resampled(sample - sample.mean(), rng)
-        shifts += means
-        variances += squared_errors
-    if variance <= (1e-12 * estimate) ** 2:
-        return None
+    shifts, variances = np.sum([_resampled(each - each.mean(), rng) for each in samples], axis=0)
     varied = variances > 1e-20 * variance
-    t = np.full(RESAMPLES, np.inf)
-    t[varied] = np.abs(shifts[varied]) / np.sqrt(variances[varied])
-    margin = np.sort(t)[int(0.95 * RESAMPLES)] * np.sqrt(variance)
-    if not np.isfinite(margin):
-        return None
-    return [float(estimate + side * margin) / len(samples) for side in (-1, 1)]
+    t = np.copysign(np.inf, shifts)
+    t[varied] = shifts[varied] / np.sqrt(variances[varied])
+    t.sort()
+    tail = RESAMPLES // 40
+    return max(t[-tail], 1.96), max(-t[tail - 1], 1.96)
 
 
-def _resampled(sample: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:
+def _resampled(sample: Numbers, rng: np.random.Generator) -> Numbers:
     """Two rows: each resample's mean, and its squared standard error."""
     size = len(sample)
     at_once = max(1, _VALUES_AT_ONCE // size)

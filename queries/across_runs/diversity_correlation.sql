@@ -7,6 +7,10 @@
 -- adjusted_r: the figures above are confounded, since a maximum grows with the number of valid
 --   steps and one agent's runs resemble each other. This is the partial correlation of diversity
 --   with selected_test, given the number of valid steps and the entry and model.
+-- adjusted_p, adjusted_low, adjusted_high: where one agent varies most in both figures, its few runs
+--   decide r. So the degrees of freedom are divided by D, the ratio of r's variance under shuffling
+--   within agents to the usual one, raised to m / (m + 2) for m + 1 runs an agent, since few runs
+--   give a noisy D. With one agent this is the usual test.
 -- note: why a figure is NULL.
 --
 -- In a paper: task, n, pearson_r:3, pearson_low:3, pearson_high:3, pearson_p, pearson_p_holm,
@@ -46,13 +50,13 @@ ranked AS (
 plain AS (
     SELECT
         setting,
-        greatest(-1, least(1, corr(x, y))) AS pearson_r,
-        greatest(-1, least(1, corr(x_rank, y_rank))) AS spearman_rho,
+        correlation(x, y) AS pearson_r,
+        correlation(x_rank, y_rank) AS spearman_rho,
         correlation_p(pearson_r, count(*) - 2) AS pearson_p,
         correlation_p(spearman_rho, count(*) - 2) AS spearman_p
     FROM ranked
     GROUP BY setting
-    HAVING count(*) >= 3 AND min(x) < max(x) AND min(y) < max(y)
+    HAVING count(*) >= 3
 ),
 -- Centring within an entry removes its effect; a regression on valid steps removes the rest.
 centred AS (
@@ -74,17 +78,29 @@ residuals AS (
     FROM centred
     WINDOW whole AS (PARTITION BY setting)
 ),
+squares AS (
+    SELECT
+        setting, count(*) - 1 AS m, bool_or(z <> 0) AS steps_vary,
+        sum(x * x) AS xx, sum(y * y) AS yy, sum(x * y) AS xy,
+        max(abs(raw_x)) AS x_size, max(abs(raw_y)) AS y_size
+    FROM residuals
+    GROUP BY setting, entry, model
+    HAVING m > 0
+),
 adjusted AS (
     SELECT
         setting,
-        count(*) - count(DISTINCT (entry, model)) - bool_or(z <> 0)::INT - 1 AS freedom,
-        greatest(-1, least(1, corr(x, y))) AS adjusted_r,
+        sum(m) - bool_or(steps_vary)::INT AS usual,
+        sum(xx * yy / m) * sum(m) / (sum(xx) * sum(yy)) AS d,
+        -- D is 0 where no agent varies in both.
+        round(usual / if(d > 1e-9, d ^ (avg(m) / (avg(m) + 2)), 1) - 1, 9) AS freedom,
+        clamped(sum(xy) / sqrt(sum(xx) * sum(yy)), -1, 1) AS adjusted_r,
         correlation_p(adjusted_r, freedom) AS adjusted_p
-    FROM residuals
+    FROM squares
     GROUP BY setting
     -- What is left after a perfect fit is rounding error, and no variation.
-    HAVING freedom >= 1
-        AND max(abs(x)) > 1e-12 * max(abs(raw_x)) AND max(abs(y)) > 1e-12 * max(abs(raw_y))
+    HAVING usual >= 2
+        AND sqrt(sum(xx)) > 1e-12 * max(x_size) AND sqrt(sum(yy)) > 1e-12 * max(y_size)
 )
 SELECT
     task, profile, feedback, n, left_out,
@@ -105,7 +121,7 @@ SELECT
         WHEN n < 3 THEN 'fewer than 3 runs'
         WHEN pearson_r IS NULL THEN 'diversity or performance is constant'
         WHEN adjusted_r IS NULL THEN 'too few runs or too little variation to adjust'
-        WHEN freedom < 2 THEN 'too few runs for an interval'
+        WHEN adjusted_low IS NULL THEN 'too few runs for an interval'
     END AS note,
     task_version, embedder
 FROM settings

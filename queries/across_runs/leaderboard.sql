@@ -8,6 +8,7 @@
 -- ci_low, ci_high: a 95% studentised bootstrap interval over rounds within tasks, for the mean
 --   that further rounds on these same tasks would reach.
 -- tasks_ci_low, tasks_ci_high: the same over tasks, for the mean on further tasks like these.
+--   Where there is too little to resample, either is Student's t interval. Both stop at 0 and 1.
 -- win_rate: strict wins / comparisons, against each other entry on each task and round.
 -- tasks, rounds, runs: what the figures rest on. left_out: the entry's other runs.
 -- tasks_expected: those that any entry tried. tasks_scored, tasks_failed: those that this entry
@@ -97,6 +98,7 @@ entrants AS (
     SELECT
         board, profile, feedback, entry_id, entry, model,
         count(*) AS all_runs,
+        if(max(improvement) <= 1, 1, NULL) AS ceiling,
         bool_or(other_version) AS other_version,
         bool_or(scoring = 'self_reported') AS self_reported,
         bool_or(sandbox = 'none') AS unsandboxed,
@@ -110,9 +112,9 @@ SELECT
         rank() OVER (PARTITION BY board ORDER BY round(mean_improvement, 12) DESC)
     END AS rank,
     entry AS agent, model, mean_improvement, sem_rounds, sem_tasks,
-    -- No normalised improvement is below 0.
-    if(ci[1] < 0, 0, ci[1]) AS ci_low, ci[2] AS ci_high,
-    if(tasks_ci[1] < 0, 0, tasks_ci[1]) AS tasks_ci_low, tasks_ci[2] AS tasks_ci_high,
+    clamped(ci[1], 0, ceiling) AS ci_low, clamped(ci[2], 0, ceiling) AS ci_high,
+    clamped(tasks_ci[1], 0, ceiling) AS tasks_ci_low,
+    clamped(tasks_ci[2], 0, ceiling) AS tasks_ci_high,
     win_rate,
     coalesce(tasks, 0) AS tasks, coalesce(rounds, 0) AS rounds, coalesce(runs, 0) AS runs,
     all_runs - coalesce(runs, 0) AS left_out,
@@ -139,11 +141,11 @@ SELECT
                 WHEN tasks_scored = 0 THEN 'no finished run with a result'
                 WHEN tasks IS NULL THEN 'the entries share no task: narrow with --agent or --task'
                 WHEN sem_rounds IS NULL THEN 'fewer than 2 full rounds'
-                WHEN ci IS NULL THEN 'rounds too few or too alike for an interval'
+                WHEN ci IS NULL THEN 'the rounds do not differ'
             END,
             CASE
                 WHEN tasks = 1 THEN 'one task'
-                WHEN tasks > 1 AND tasks_ci IS NULL THEN 'tasks too few or too alike for an interval'
+                WHEN tasks > 1 AND tasks_ci IS NULL THEN 'the tasks do not differ'
             END,
             if(tasks > 0 AND win_rate IS NULL, 'no rival', NULL),
             if(other_version, 'runs on another version of a task are left out', NULL)

@@ -1,6 +1,6 @@
 """Many simulated studies of 8 tasks and 3 rounds in one connection, each as a profile of its own.
 
-Scores are log-normal. Only the runs, steps and diversities are made up; the queries are the real ones.
+Scores are log-normal. The runs, steps and diversities are made up; the queries are the real ones.
 """
 
 import numpy as np
@@ -36,8 +36,9 @@ def answer(query, scores, diversity=None):
 _LAY_STUDIES = """
 CREATE TABLE made_runs AS FROM runs UNION ALL BY NAME
 SELECT
-    id::VARCHAR AS run_id, study::VARCHAR AS profile, task::VARCHAR AS task, agent::VARCHAR AS agent,
-    seed, seed AS round, 'finished' AS status, 'native' AS origin, 'max' AS goal,
+    id::VARCHAR AS run_id, study::VARCHAR AS profile, task::VARCHAR AS task,
+    agent::VARCHAR AS agent, seed, seed AS round,
+    'finished' AS status, 'native' AS origin, 'max' AS goal,
     0 AS baseline_val, 0 AS baseline_test, 1 AS metric_best, 0 AS metric_worst
 FROM figures;
 CREATE TABLE made_steps AS FROM steps UNION ALL BY NAME
@@ -61,10 +62,12 @@ def comparisons(studies, gain, agents=2):
     scores[:, :, 0] *= gain
     table = answer("FROM compare", scores)
     truth = SCALE * (gain - 1) * (1 * (table.agent == "0") - (table.other == "0"))
-    return percentages({
-        "significant": table.groupby("profile").significant.any().mean(),
-        "covered": truth.between(table.ci_low, table.ci_high).mean(),
-    })
+    return percentages(
+        {
+            "significant": table.groupby("profile").significant.any().mean(),
+            "covered": truth.between(table.ci_low, table.ci_high).mean(),
+        }
+    )
 
 
 def correlations(studies, effect, agents=5):
@@ -76,12 +79,14 @@ def correlations(studies, effect, agents=5):
     luck = effect * breadth + np.sqrt(1 - effect**2) * luck
     scores = SCALE * np.exp(0.5 * talent + LUCK_SD * luck)
     table = answer("FROM diversity_correlation", scores, np.exp(0.4 * talent + 0.3 * breadth))
-    return percentages({
-        "significant": (table.adjusted_p < 0.05).mean(),
-        "any after Holm": (table.adjusted_p_holm < 0.05).groupby(table.profile).any().mean(),
-        "holds zero": 1 - ((table.adjusted_low > 0) | (table.adjusted_high < 0)).mean(),
-        "unadjusted": (table.pearson_p < 0.05).mean(),
-    })
+    return percentages(
+        {
+            "significant": (table.adjusted_p < 0.05).mean(),
+            "any after Holm": (table.adjusted_p_holm < 0.05).groupby(table.profile).any().mean(),
+            "holds zero": 1 - ((table.adjusted_low > 0) | (table.adjusted_high < 0)).mean(),
+            "unadjusted": (table.pearson_p < 0.05).mean(),
+        }
+    )
 
 
 def leaderboards(studies, sd):
@@ -91,7 +96,11 @@ def leaderboards(studies, sd):
     scores = levels * lognormal(rng, sd, studies, TASKS, 1, ROUNDS)
     table = answer("FROM leaderboard ORDER BY profile::INT", scores)
     on_these = levels.mean(axis=1).ravel()
-    return percentages({
-        "these tasks": ((table.ci_low <= on_these) & (on_these <= table.ci_high)).mean(),
-        "further tasks": ((table.tasks_ci_low <= SCALE) & (table.tasks_ci_high >= SCALE)).mean(),
-    })
+    return percentages(
+        {
+            "these tasks": ((table.ci_low <= on_these) & (on_these <= table.ci_high)).mean(),
+            "further tasks": (
+                (table.tasks_ci_low <= SCALE) & (table.tasks_ci_high >= SCALE)
+            ).mean(),
+        }
+    )

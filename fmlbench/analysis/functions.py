@@ -88,7 +88,7 @@ class Functions:
         return self._code_figures.get(run_id)
 
     def _matrix(self, code_hashes: list[str]) -> "Matrix":
-        return self._vectors.matrix(code_hashes).astype(float)
+        return self._vectors.matrix(code_hashes)
 
     def embedding(self, code_hashes: Any) -> Any:
         return self._vectors.of(code_hashes)

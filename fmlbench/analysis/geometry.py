@@ -3,15 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Matrix = NDArray[np.float64]
+Matrix = NDArray[np.floating]
 
 
 def spread(vectors: Matrix) -> float:
-    return float(np.linalg.norm(_centred(vectors), axis=1).mean())
+    return float(_lengths(_centred(vectors)).mean())
 
 
 def farthest(vectors: Matrix, origin: Matrix) -> float:
-    return float(np.linalg.norm(vectors - origin, axis=1).max())
+    return float(_lengths(vectors - origin).max())
 
 
 def cluster_count(vectors: Matrix, cut: float) -> int:
@@ -27,9 +27,13 @@ def cluster_count(vectors: Matrix, cut: float) -> int:
 
 def participation_ratio(vectors: Matrix) -> float:
     """(Σλ)² / Σλ² of the covariance, from traces, which need no eigenvalues."""
-    centred = _centred(vectors)
+    centred = _centred(vectors.astype(float))
     gram = centred @ centred.T if len(centred) < centred.shape[1] else centred.T @ centred
     return float(gram.trace() ** 2 / np.square(gram).sum()) if gram.any() else 0.0
+
+
+def _lengths(vectors: Matrix) -> Matrix:
+    return np.sqrt(np.asarray(np.vecdot(vectors, vectors), float))
 
 
 def _centred(vectors: Matrix) -> Matrix:

@@ -7,7 +7,7 @@ from typing import Any
 
 import duckdb
 
-from fmlbench.analysis.catalog import OWN, Query, named_queries
+from fmlbench.analysis.catalog import OWN, Query
 from fmlbench.analysis.connection import EVERYTHING, RunFilter, define_queries
 from fmlbench.errors import FmlbenchError, InputError, suggest
 from fmlbench.store.layout import Store
@@ -46,6 +46,8 @@ def run_query(
             else:
                 names = {query.name}
                 define_queries(db, store, names, embedder=embedder, about_to_run=names)
+            if variables and (against := variables.get("against")) is not None:
+                _check_against(db, against)
             yield db.sql(query.sql)
         except duckdb.InterruptException:
             raise KeyboardInterrupt from None
@@ -61,17 +63,21 @@ def _set_variables(db: Connection, variables: Variables) -> None:
     for name, value in variables.items():
         if value is not None:
             db.execute(f"SET VARIABLE {name} = ?", [value])
-    if (against := variables.get("against")) is not None:
-        labelled = db.sql(named_queries()["entries"].sql).select("agent, entry").fetchall()
-        known = {name for names in labelled for name in names}
-        if against not in known:
-            raise InputError(f"No run has the agent {against!r}. {suggest(str(against), known)}")
+
+
+def _check_against(db: Connection, against: object) -> None:
+    labelled = db.sql("SELECT agent, entry FROM entries").fetchall()
+    known = {name for names in labelled for name in names}
+    if against not in known:
+        raise InputError(f"No run has the agent {against!r}. {suggest(str(against), known)}")
 
 
 def _names_used(db: Connection, statement: str) -> set[str]:
     """Those of its tables and functions. Refuses all but a single query that only reads."""
     refusal = "Only one read-only query is allowed: SELECT, FROM, DESCRIBE, SUMMARIZE or SHOW."
-    if len(db.extract_statements(statement)) != 1:
+    if not (statements := db.extract_statements(statement)):
+        raise InputError("There is no query to run. Try: FROM leaderboard")
+    if len(statements) > 1:
         raise InputError(f"{refusal} (A PIVOT needs its IN list.)")
     tree = json.loads(db.execute("SELECT json_serialize_sql(?)", [statement]).fetchall()[0][0])
     if tree["error"]:

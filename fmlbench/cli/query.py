@@ -28,6 +28,11 @@ def query(
     against: Annotated[
         str | None, Option(metavar="AGENT", help="For compare: test only this agent's pairs.")
     ] = None,
+    judge: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="For contribution: have this model label each step, once."),
+    ] = None,
+    base_url: Annotated[str | None, Option(metavar="URL", help="The judge's server.")] = None,
     show_sql: Annotated[bool, Option("--show-sql", help="Print the query's SQL.")] = False,
     embedder: options.EmbedderOption = None,
     format: options.FormatOption = None,
@@ -41,11 +46,17 @@ def query(
     if name is None:
         return emit(_listing(), format, output)
     found = find_query(name)
-    if against is not None and found.pack != OWN and name != "compare":
-        raise InputError("--against belongs to `fmlbench query compare`.")
+    for option, value, owner in [("against", against, "compare"), ("judge", judge, "contribution")]:
+        if value is not None and found.pack != OWN and name != owner:
+            raise InputError(f"--{option} belongs to `fmlbench query {owner}`.")
+    if base_url and not judge:
+        raise InputError("--base-url names a judge's server. Add --judge MODEL.")
+    if output:
+        check_output(output)
+        if found.pack == OWN and output.exists() and output.samefile(os.path.expanduser(name)):
+            raise InputError(f"{output} is the query itself. Give --output another name.")
     if show_sql and output:
         store_to_read(store, output)
-        check_output(output)
         output.write_text(found.sql, encoding="utf-8")
     elif show_sql:
         print(printable(found.sql), end="")
@@ -55,7 +66,12 @@ def query(
 
         runs = RunFilter(task or (), agent or (), model or (), run or ())
         opened = store_to_read(store, output)
-        with run_query(opened, found, runs, embedder, {"against": against}) as result:
+        if judge:
+            from fmlbench.analysis.judge import label_steps
+
+            label_steps(opened, runs.run_ids(opened), judge, base_url)
+        variables = {"against": against, "judge": judge or None}
+        with run_query(opened, found, runs, embedder, variables) as result:
             emit(result, format, output, in_a_paper=found.paper_columns)
 
 

@@ -13,7 +13,7 @@ WITH own AS (
         e.task, e.entry AS agent, e.model, e.profile, e.feedback, e.task_version,
         any_value(r.goal) AS goal,
         arg_max(performance, goal_sign(goal) * performance) AS best,
-        arg_max(p.baseline_test, goal_sign(goal) * performance) AS baseline,
+        arg_max(p.baseline_test, coalesce(goal_sign(goal) * performance, '-inf')) AS baseline,
         avg(normalized_improvement) AS mean,
         stddev_samp(normalized_improvement) AS sd,
         count(*) AS rounds

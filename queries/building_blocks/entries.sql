@@ -10,7 +10,13 @@
 WITH described AS (
     SELECT
         *,
-        coalesce(params::VARCHAR, '{}') AS params_text,
+        list_transform(
+            map_entries(coalesce(
+                try_cast(params AS MAP(VARCHAR, JSON)),
+                if(params IS NULL, MAP {}, MAP {'params': params})
+            )),
+            lambda each: each.key || '=' || coalesce(each.value::VARCHAR, 'null')
+        ) AS settings,
         concat_ws(
             ', ',
             steps_assigned || ' steps', max_seconds || ' s', max_tokens || ' tokens',
@@ -18,17 +24,30 @@ WITH described AS (
         ) AS budget
     FROM runs
 ),
+variants AS (
+    SELECT
+        agent, model, profile, feedback,
+        list_reduce(list(DISTINCT settings), lambda a, b: list_intersect(a, b)) AS shared_settings,
+        count(DISTINCT settings) > 1 AS settings_differ,
+        count(DISTINCT coalesce(agent_hash, '')) > 1 AS code_differs,
+        count(DISTINCT budget) > 1 AS budgets_differ
+    FROM described
+    GROUP BY agent, model, profile, feedback
+),
 labelled AS (
     SELECT
-        *,
+        d.*,
+        list_filter(settings, lambda each: each NOT IN shared_settings) AS own_settings,
         concat_ws(
             '; ',
-            if(count(DISTINCT params_text) OVER same_name > 1, params_text, NULL),
-            if(count(DISTINCT coalesce(agent_hash, '')) OVER same_name > 1, 'code ' || agent_hash[:8], NULL),
-            if(count(DISTINCT budget) OVER same_name > 1, budget, NULL)
+            if(settings_differ, coalesce(reasons(', ', own_settings), 'defaults'), NULL),
+            if(code_differs, 'code ' || agent_hash[:8], NULL),
+            if(budgets_differ, nullif(budget, ''), NULL)
         ) AS differences
-    FROM described
-    WINDOW same_name AS (PARTITION BY agent, model, profile, feedback)
+    FROM described AS d
+    JOIN variants AS v
+        ON (d.agent, d.model, d.profile, d.feedback)
+            IS NOT DISTINCT FROM (v.agent, v.model, v.profile, v.feedback)
 ),
 judged AS (
     SELECT

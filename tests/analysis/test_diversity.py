@@ -108,7 +108,7 @@ def test_correlations_equal_scipys_for_either_goal(tmp_path, tiny_embedder):
                 f"# {rng.getrandbits(8 * rng.randint(1, 60))}" for _ in range(rng.randint(2, 4))
             ]
             edits = [model(rng.random(), round(rng.random(), 1), before=text) for text in padding]
-            scripted_run(task, edits, steps=4, seed=seed, agent="ab"[seed % 2])
+            scripted_run(task, edits, steps=4, seed=seed, agent="ab"[seed % 2 * (sign > 0)])
     with pytest.raises(RuntimeError), open_lab(task, agent="a", steps=4, seed=20) as lab:
         lab.step(model(0.9))
         raise RuntimeError
@@ -137,10 +137,12 @@ def test_correlations_equal_scipys_for_either_goal(tmp_path, tiny_embedder):
             tuple(stats.spearmanr(x, y)), abs=1e-9
         )
 
-        design = [[run["diversity"], 1, valid[run["run_id"]], run["agent"] == "a"] for run in own]
+        design = [[run["diversity"], 1, valid[run["run_id"]], run["agent"] == "b"] for run in own]
+        design = np.array(design, float)[:, : 3 if row["task"] == "down" else 4]
         selected = [signs[row["task"]] * run["selected_test"] for run in own]
-        fit = sm.OLS(selected, np.array(design, float)).fit()
-        assert row["adjusted_p"] == approx(fit.pvalues[0])
+        fit = sm.OLS(selected, design).fit()
+        # With one agent the test is the usual one; with two, its degrees of freedom differ.
+        assert (row["adjusted_p"] == approx(fit.pvalues[0])) == (row["task"] == "down")
         assert row["adjusted_r"] == approx(
             fit.tvalues[0] / np.hypot(fit.tvalues[0], fit.df_resid**0.5)
         )

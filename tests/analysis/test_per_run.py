@@ -74,17 +74,17 @@ def test_cost(task):
 
 
 def test_entries_tell_variants_apart_and_count_a_seed_once(task):
-    for options in ({}, {}, {"seed": 1}, {"params": {"k": 1}}, {"agent": "b"}):
-        scripted_run(task, [], **{"agent": "a"} | options)
-    with pytest.raises(RuntimeError), open_lab(task, agent="b", steps=9):
+    for options in ({}, {}, {"seed": 1}, {"params": {"k": 1, "same": "x"}}, {"agent": "b"}):
+        scripted_run(task, [], **{"agent": "a", "params": {"same": "x"}} | options)
+    with pytest.raises(RuntimeError), open_lab(task, agent="b", steps=9, params={"same": "x"}):
         raise RuntimeError
     assert column(
         "SELECT entry || ' ' || counted FROM entries JOIN runs USING (run_id) ORDER BY started_at"
     ) == [
-        "a [{}] true",
-        "a [{}] false",
-        "a [{}] true",
-        'a [{"k":1}] true',
+        "a [defaults] true",
+        "a [defaults] false",
+        "a [defaults] true",
+        "a [k=1] true",
         "b [0 steps] true",
         "b [9 steps] false",
     ]

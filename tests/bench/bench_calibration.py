@@ -1,7 +1,8 @@
 """How often the tests cry wolf and the intervals hold the truth, on simulated studies."""
 
-from measuring import bench, report
 from simulation import comparisons, correlations, leaderboards
+
+from measuring import bench, report
 
 STUDIES = 1000
 FALSE_ALARMS = {"at_least": 2, "at_most": 7}

@@ -46,7 +46,7 @@ class Functions:
             self._db.create_function(
                 name,
                 self._null_for_null(name),
-                arguments,
+                [*arguments],
                 result,
                 type=PythonUDFType.ARROW if name == "embedding" else PythonUDFType.NATIVE,
                 null_handling=FunctionNullHandling.SPECIAL,

@@ -33,7 +33,7 @@ def participation_ratio(vectors: Matrix) -> float:
 
 
 def _lengths(vectors: Matrix) -> Matrix:
-    return np.sqrt(np.asarray(np.vecdot(vectors, vectors), float))
+    return np.asarray(np.sqrt(np.vecdot(vectors, vectors)), float)
 
 
 def _centred(vectors: Matrix) -> Matrix:

@@ -13,7 +13,7 @@ from fmlbench.analysis.lineage import step_tree
 from fmlbench.events import Event, ModelCalled, RunEnded, RunStatus, StepLabelled
 from fmlbench.keys import known_keys, without_keys
 from fmlbench.llm.client import Client, ContextExceeded
-from fmlbench.llm.completion import Completion, Usage
+from fmlbench.llm.completion import Completion, Messages, Usage
 from fmlbench.llm.endpoint import find_endpoint
 from fmlbench.llm.prices import cost_usd
 from fmlbench.store.history import step_code
@@ -121,7 +121,10 @@ def _diff(before: Mapping[str, str], after: Mapping[str, str]) -> str:
 def _ask(
     client: Client, model: str, run_id: str, step: int, diff: str
 ) -> tuple[StepLabelled, list[Event]]:
-    messages = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": diff}]
+    messages: Messages = [
+        {"role": "system", "content": _INSTRUCTIONS},
+        {"role": "user", "content": diff},
+    ]
     replies: list[Completion] = []
     try:
         reply = client.complete(messages, lambda: None, replies.append)
@@ -141,7 +144,7 @@ def _ask(
             step=step,
             model=model,
             cost_usd=_cost(model, each),
-            request=messages,
+            request=[*messages],
             response=without_keys(each.text, known_keys()),
             reason=each.problem,
             **asdict(each.usage),

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -66,8 +67,10 @@ class ClaudeCode(Program):
             case "assistant" | "user" if isinstance(record["message"]["content"], list):
                 yield from filter(None, map(_entry, record["message"]["content"]))
             case "result":
-                totals = record.get("modelUsage", {})
-                yield from self._tally.rest({_model(m): _total(t) for m, t in totals.items()})
+                totals: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
+                for model, usage in record.get("modelUsage", {}).items():
+                    totals[self.logged_name("anthropic", model)].update(_total(usage))
+                yield from self._tally.rest(totals)
                 self.failure = None
                 if record["is_error"]:
                     self.failure = str(record.get("result") or record["subtype"])
@@ -81,7 +84,7 @@ class ClaudeCode(Program):
             usage = message["usage"] | {k: n for k, n in event["usage"].items() if n}
             names = ("input", "cache_read_input", "cache_creation_input", "output")
             counts = _counts(*(usage.get(f"{name}_tokens") or 0 for name in names))
-            yield self._tally.call(_model(message["model"]), counts)
+            yield self._tally.call(self.logged_name("anthropic", message["model"]), counts)
 
 
 def _entry(block: dict[str, Any]) -> AgentActed | None:
@@ -117,8 +120,3 @@ def _counts(fresh: int, cached: int, written: int, output: int) -> dict[str, int
         "cache_write_tokens": written,
         "output_tokens": output,
     }
-
-
-def _model(name: str) -> str:
-    """A reply names the model with its date, and the totals name it as it was asked for."""
-    return "anthropic/" + re.sub(r"(-\d{8})?(\[\w+\])?$", "", name, count=1)

@@ -52,9 +52,8 @@ class Codex(Program):
         super().__init__(options)
         cure = "Install it with `npm install -g @openai/codex`, or --set program=PATH."
         self._program = self.find(self.params["program"], cure)
-        model = self.model_flag("openai")
-        self._flags = [*_FLAGS.split(), *model, *self.words("args")]
-        self._model = f"openai/{model[1]}" if model else None
+        self._flags = [*_FLAGS.split(), *self.model_flag("openai"), *self.words("args")]
+        self._model = options.model
         self.variables["CODEX_API_KEY"] = self.key("CODEX_API_KEY", "OPENAI_API_KEY")[1]
         self._tally = Tally()
         self._total: dict[str, int] | None = None
@@ -124,9 +123,10 @@ class Codex(Program):
             case "session_meta":
                 yield AgentActed(kind="start", response=f"Codex {payload['cli_version']}")
             case "turn_context":
-                self._model = f"openai/{payload['model']}"
+                self._model = self.logged_name("openai", payload["model"])
             case "token_usage_record":
-                yield self._tally.call(f"openai/{payload['model']}", _counts(payload["usage"]))
+                model = self.logged_name("openai", payload["model"])
+                yield self._tally.call(model, _counts(payload["usage"]))
 
 
 def _entry(item: dict[str, Any]) -> AgentActed:

@@ -78,6 +78,15 @@ def test_the_token_limit_ends_a_program_that_takes_no_step(run, agent):
     assert tokens()["input"] == 3000
 
 
+@each_coding_agent
+def test_a_given_price_applies_to_the_runs_model(run, agent):
+    ran = run(agent, [{"shell": edit(0.7)}], "--steps", 1, "--model", "ours", "--price", "2,10")
+    assert ran.status == 0, ran.err
+    assert rows("SELECT model, cost_usd FROM llm_calls WHERE step = 1") == [
+        {"model": "ours", "cost_usd": pytest.approx((1000 * 2 + 20 * 10) / 1e6)}
+    ]
+
+
 def test_weco_measures_the_baseline_for_free_and_its_cost_is_unknown(run, tmp_path):
     ran = run("weco", [], "--steps", 2, task=write_task(tmp_path / "low", goal="min"))
     assert ran.status == 0, ran.err

@@ -112,7 +112,7 @@ def test_what_is_not_an_edit_in_scope_is_a_rejected_step(run, task):
 
 def test_stopping_early_shows_and_continue_prompts_it_on(run):
     script = 'echo "VAL = 0.$FMLBENCH_STEPS_LEFT" >> model.py; evaluate'
-    ran = run(script, "--steps", 3, "--name", "once")
+    ran = run(script, "--steps", 3, "--name", "once", "--sandbox", "none")
     assert "stopped after 1 of 3 steps" in ran.err
     assert run(script, "--steps", 3, "--name", "on", "--set", "continue=true").status == 0
     ran = run("true", "--steps", 3, "--name", "never", "--set", "continue=true")
@@ -159,10 +159,10 @@ def test_a_program_that_hangs_is_stopped(run):
 
 
 def test_a_limit_on_tokens_needs_them_reported(run):
-    ran = run(edit(0.7), "--max-tokens", 100)
+    ran = run(f"{edit(0.7)}; {edit(0.8)}", "--max-tokens", 100)
     assert ran.status == 1
     assert "--max-tokens cannot be kept" in ran.err
-    assert steps() == []
+    assert steps() == [(0, "ok", 0.7)]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
@@ -197,6 +197,7 @@ def test_a_script_runs_on_the_python_that_is_named(cli, task, tmp_path):
         ("", "needs a program"),
         ("no-such-program", "no program 'no-such-program'"),
         ("sh toy/task.toml", "/toy/task.toml."),
+        (__file__, "chmod +x"),
         ("ls && evaluate", "needs sh -c"),
     ],
 )

@@ -91,8 +91,7 @@ class _Host:
         transcript.look_in(self._home)
         code, stderr = (done.exit_code, done.stderr) if done else (None, None)
         transcript.note(AgentActed(kind="exit", exit_code=code, response=stderr))
-        if len(self._lab.steps) > self._steps_at_start:
-            self._admit_unknown_usage()
+        self._admit_unknown_usage()
         if transcript.overspent:
             raise BudgetSpent(self._lab.stop_reason or transcript.overspent.reason)
         if self._lab.steps_left and (failure := self._failure(done, stalled)):
@@ -153,8 +152,11 @@ class _Host:
             return Reply(text=SPENT, status=2)
 
     def _admit_unknown_usage(self) -> None:
-        """Without this, a program that reports no tokens would look free."""
-        if not self._transcript.has_usage:
+        """Without this, a program that reports no tokens would look free.
+
+        Only after a step, since a tool may start before the call that asked for it has ended.
+        """
+        if len(self._lab.steps) > self._steps_at_start and not self._transcript.has_usage:
             self._transcript.count(ModelCalled(model=self._lab.model))
 
     def _failure(self, done: Finished | None, stalled: bool) -> str | None:

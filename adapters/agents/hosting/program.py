@@ -70,6 +70,8 @@ class Program:
     def find(self, program: str, cure: str) -> str:
         """The program's path. It and what it needs to run become readable."""
         if not (found := shutil.which(os.path.expanduser(program))):
+            if "/" in program and os.path.isfile(program):
+                raise InputError(f"{program} is not executable. Make it so with chmod +x.")
             raise InputError(f"There is no program {program!r} here. {cure}")
         path = Path(found).absolute()
         if "node_modules" in path.resolve().parts:  # it finds its packages by where it lies
@@ -97,6 +99,12 @@ class Program:
             )
         return ["--model", name if slash and prefix in providers else model]
 
+    def logged_name(self, provider: str, name: str) -> str:
+        """The run's own model goes by the name that it was given, to which --price applies."""
+        given, name = self.options.model, _undated(name)
+        is_the_runs = given and _undated(given.removeprefix(f"{provider}/")) == name
+        return given if given and is_the_runs else f"{provider}/{name}"
+
     def words(self, parameter: str) -> list[str]:
         try:
             return shlex.split(self.params[parameter])
@@ -106,6 +114,11 @@ class Program:
 
 def listed(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _undated(model: str) -> str:
+    """A reply may name a model with its date, and a request with an option, as in `[1m]`."""
+    return re.sub(r"(-\d{8})?(\[\w+\])?$", "", model, count=1)
 
 
 def _variable(name: str) -> str:

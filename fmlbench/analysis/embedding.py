@@ -14,7 +14,8 @@ from fmlbench.store.vector_parts import add_vectors, embedder_folder, sound_part
 from fmlbench.terminal import note, one_line, progress
 
 if TYPE_CHECKING:
-    from fmlbench.analysis.embedder import Embedder, Vector
+    from fmlbench.analysis.embedder import Embedder
+    from fmlbench.analysis.pieces import Vector
 
 _SECONDS_BETWEEN_SAVES = 10
 _RUNS_IN_MEMORY = 20

@@ -90,6 +90,8 @@ def _model_call(event: Json) -> Iterator[Json]:
 
 def _transcript_entry(event: Json) -> Json:
     text, extra = event["response"] or "", _known({k: event[k] for k in ("kind", "exit_code")})
+    if event["kind"] == "prompt":
+        return {"source": "user", "message": text, "extra": extra}
     if event["command"]:
         call = _tool_call(f"command-{event['seq']}", "shell", {"command": event["command"]}, text)
         return {"source": "agent", "message": "", "extra": extra} | call

@@ -70,7 +70,7 @@ def plain_embedding(tokens):
 
 def compare(label, store, at_least):
     with fmlbench.connect(store) as db:
-        steps = list(step_code(db, db.sql("SELECT run_id FROM runs").fetchone()))
+        steps = list(step_code(db, db.sql("SELECT run_id FROM runs").fetchall()[0]))
         started = time.process_time()
         vectors = Vectors(db, Store.open(store), EMBEDDER)
         ours = vectors.matrix([step.code_hash for step in steps])

@@ -7,9 +7,10 @@ import sys
 import time
 from typing import NamedTuple
 
+from large_store import large_store, write_run
+
 from fmlbench.store.layout import Store
 
-from large_store import large_store, write_run
 from measuring import bench, report
 from support import EMBEDDER, FMLBENCH
 

@@ -12,19 +12,9 @@ import yaml
 from pydantic import BaseModel
 
 from fmlbench.adapters.logs import read_file, read_json
+from fmlbench.authoring.official import SCORED_BY_LOGARITHM, WORST_WHERE_LESS_IS_BETTER
 from fmlbench.errors import InputError
 from fmlbench.events import Goal
-
-_IN_LOG_SCALE = "Unlearning_open_unlearning"
-# The official scorer's worst value where lower is better and 0 is best. None is the baseline.
-_WORST = {
-    "Causality_causalml": None,
-    "Causality_gcastle": None,
-    "Fairness_and_Bias_aif360": 1.0,
-    "Fairness_fairlearn": 1.0,
-    "Privacy_privacymeter": 0.5,
-    _IN_LOG_SCALE: None,
-}
 
 
 def finite(value: object) -> float | None:
@@ -42,23 +32,24 @@ class Scale:
 
     @property
     def metric(self) -> str:
-        return f"-log10({self.raw_metric})" if self.task == _IN_LOG_SCALE else self.raw_metric
+        return f"-log10({self.raw_metric})" if self.task == SCORED_BY_LOGARITHM else self.raw_metric
 
     @property
     def goal(self) -> Goal:
-        return "min" if self.direction == "lower" or self.task in _WORST else "max"
+        return "min" if self.direction == "lower" or self.task == SCORED_BY_LOGARITHM else "max"
 
     def score(self, raw: object) -> float | None:
         value = finite(raw)
-        if value is None or self.task != _IN_LOG_SCALE:
+        if value is None or self.task != SCORED_BY_LOGARITHM:
             return value
         return 0 - math.log10(value) if value > 0 else None
 
     def range(self, baseline: float | None) -> dict[str, Any]:
         """Fields of `RunStarted`; none for a task whose range is not known."""
-        if self.task in _WORST:
-            worst = _WORST[self.task]
-            return {"metric_best": 0, "metric_worst": worst, "worst_is_baseline": worst is None}
+        if (worst := WORST_WHERE_LESS_IS_BETTER.get(self.task)) == "baseline":
+            return {"metric_best": 0, "worst_is_baseline": True}
+        if worst is not None:
+            return {"metric_best": 0, "metric_worst": worst}
         if self.goal == "max" and 0 <= (baseline or 0) <= 1:
             return {"metric_best": 1, "metric_worst": 0}
         return {}

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fmlbench.adapters.logs import Source
     from fmlbench.store.layout import Store
 
+_RUNS_BETWEEN_NOTES = 500
 # Adds one run, and says what came of it.
 _Addition = Callable[[], str]
 
@@ -67,6 +68,8 @@ def import_(
         except FmlbenchError as error:
             counts["skipped"] += 1
             note(f"Skipped: {error}")
+        if counts.total() % _RUNS_BETWEEN_NOTES == 0:
+            note(f"{counts.total():,} runs so far ...")
     if format != "fmlbench":
         del counts["extended"]
     print(", ".join(f"{count} {what}" for what, count in counts.items()))

@@ -24,7 +24,10 @@ from measuring import bench, idle_task, report
 from support import EMBEDDER, FMLBENCH, ROOT
 
 STEPS, SAMPLED = 24, slice(3, None, 4)
-SOURCE = "\n".join(file.read_text() for file in sorted(ROOT.glob("tasks/fairness/*/*.py")))
+TASKS = ("causal-discovery", "causality", "demographic-parity", "fairness")
+SOURCE = "\n".join(
+    file.read_text() for task in TASKS for file in sorted(ROOT.glob(f"tasks/{task}/repo/*.py"))
+)
 
 
 def change_a_number(code, rng):

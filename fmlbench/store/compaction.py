@@ -28,6 +28,7 @@ STORED_VIEWS = ("runs", "steps_and_baselines", "scores")
 SEGMENT_LOGS = 256
 # New logs are merged with a segment up to this many times as large, which keeps segments few.
 _GROWTH = 4
+_MEMORY = "400MB"
 _QUIET_UP_TO_LOGS = 300
 _ABANDONED_AFTER_SECONDS = 3600
 
@@ -116,7 +117,12 @@ def _with_logs(
         absorbed.append(kept.pop())
         merged |= absorbed[-1].logs
     scan = parquet_scan((sealed[run_id] for run_id in logs), union_by_name=True)
-    made = _write(db, folder, merged, [*(f"{segment.name}.log" for segment in absorbed), scan])
+    sources = [*(f"{segment.name}.log" for segment in absorbed), scan]
+    # DuckDB would otherwise hold gigabytes of long transcripts; very long ones may need that.
+    db.execute(f"SET memory_limit = '{_MEMORY}'; SET threads = 2")
+    made = _write(db, folder, merged, sources)
+    db.execute("RESET memory_limit; RESET threads")
+    made = made or _write(db, folder, merged, sources)
     if not made:
         return [*segments, _in_memory(db, logs, sealed)]
     for segment in absorbed:

@@ -11,6 +11,7 @@ from fmlbench.agents.proposer.replies import (
     read_changes,
 )
 from fmlbench.errors import suggest
+from fmlbench.llm.completion import CUT_OFF
 
 NO_EDIT = "the reply holds no edit"
 
@@ -34,7 +35,7 @@ def apply_reply(
     `unseen` are files that the model was not shown in full, and so cannot rewrite.
     """
     if problem := getattr(reply, "problem", None):
-        raise BadEdit(problem)
+        raise BadEdit(problem + "; write less, with SEARCH blocks" * (problem == CUT_OFF))
     changes = read_changes(reply, files)
     if not changes:
         raise BadEdit(NO_EDIT)

@@ -90,6 +90,11 @@ def test_every_other_byte_stays(reply):
     assert apply_reply(reply, {"a.py": old}) == {"a.py": old.replace("1", "2")}
 
 
+def test_quoted_lines_keep_the_trailing_spaces_that_the_model_dropped():
+    reply = "a.py\n" + block("y\nx = 1", "y\nx = 2")
+    assert apply_reply(reply, {"a.py": "y  \nx = 1\n"}) == {"a.py": "y  \nx = 2\n"}
+
+
 PLAIN = ["x = 1", "x = 10", "    x = 1", "", "y = 'é'", "\tz\x0c\u2028", "def f():", "a.py", "..."]
 AWKWARD = ["```", "```python", "    ```", "~~~", "=======", "<<<<<<< SEARCH", ">>>>>>> REPLACE"]
 
@@ -102,7 +107,10 @@ def edits(draw, vocabulary):
     for number, path in enumerate(["a.py", "pkg/b.py"]):
         old, new = [*draw(some_lines), f"end{number}"], draw(some_lines)
         start = draw(st.integers(0, len(old) - 1))
-        bom, end = draw(st.sampled_from(["", "\ufeff"])), draw(st.sampled_from(["\n", "\r\n"]))
+        bom, end = (
+            draw(st.sampled_from(["", "\ufeff"])),
+            draw(st.sampled_from(["\n", "\r\n", "\r"])),
+        )
         last = draw(st.sampled_from(["", end]))
         label = draw(st.sampled_from(["{}", "**{}**", "## `{}`", "File: {}"])).format(path)
         fence = "````" if any(line.startswith("```") for line in old + new) else "```"

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Mapping
+from statistics import mode
 
 from fmlbench.agents.proposer.replies import (
     BadEdit,
@@ -16,7 +17,7 @@ from fmlbench.llm.completion import CUT_OFF
 NO_EDIT = "the reply holds no edit"
 
 _BOM = "\ufeff"
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 _UNIFIED_DIFF = re.compile(r"@@( -\d|$| .*@@)|diff --git |--- \S.*\n\+\+\+ ", re.M)
 # A comment that stands for code which the model did not write out.
 _ELISION = re.compile(
@@ -63,7 +64,7 @@ def plain_lines(text: str) -> list[str]:
 
 
 def _without_end(line: str) -> str:
-    return line[:-2] if line.endswith("\r\n") else line.removesuffix("\n")
+    return line.removesuffix("\n").removesuffix("\r")
 
 
 def _rewritten(change: WholeFile, old: str) -> str:
@@ -75,7 +76,7 @@ def _rewritten(change: WholeFile, old: str) -> str:
         raise BadEdit(f"the code block of {path} is a diff; send the file, or SEARCH blocks")
     if old:
         _refuse_elisions(path, old_lines, lines)
-    return _spliced(old, 0, len(old_lines), lines)
+    return _spliced(old, 0, old_lines, lines)
 
 
 def _refuse_elisions(path: str, old: list[str], new: list[str]) -> None:
@@ -104,7 +105,7 @@ def _replaced(change: Replacement, files: Mapping[str, str]) -> tuple[str, str]:
             + cure
         )
     path, start, new = matches[0]
-    return path, _spliced(files[path], start, start + len(change.search), new)
+    return path, _spliced(files[path], start, change.search, new)
 
 
 Match = tuple[str, int, list[str]]  # a path, the first line, and the lines to put there
@@ -138,15 +139,15 @@ def _parts_of_a_line(change: Replacement, files: Mapping[str, list[str]]) -> lis
     ]
 
 
-def _spliced(text: str, start: int, end: int, new: list[str]) -> str:
-    """Puts `new` in place of some lines, in the file's own manner of ending them."""
+def _spliced(text: str, start: int, quoted: list[str], new: list[str]) -> str:
+    """Puts `new` in place of the quoted lines. Those that it repeats keep the file's own bytes."""
     body = text.removeprefix(_BOM)
-    usual = "\r\n" if 2 * body.count("\r\n") > body.count("\n") else "\n"
-    unended = bool(body) and not body.endswith("\n")
+    usual = mode(re.findall(r"\r\n?|\n", body) or ["\n"])
+    unended = bool(body) and not body.endswith(("\n", "\r"))
     old = _LINE.findall(body + usual * unended)
     ended = [line + usual for line in new]
-    same = difflib.SequenceMatcher(None, plain_lines(text)[start:end], new)
+    same = difflib.SequenceMatcher(None, quoted, new)
     for was, now, size in same.get_matching_blocks():
         ended[now : now + size] = old[start + was : start + was + size]
-    joined = "".join([*old[:start], *ended, *old[end:]])
+    joined = "".join([*old[:start], *ended, *old[start + len(quoted) :]])
     return _BOM * (body != text) + (_without_end(joined) if unended else joined)

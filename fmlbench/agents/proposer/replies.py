@@ -59,7 +59,7 @@ def read_changes(reply: str, known: Collection[str]) -> list[Change]:
 
 
 def _lines(reply: str) -> list[str]:
-    return re.split(r"\r?\n", without_thinking(reply.removeprefix("\ufeff")))
+    return re.split(r"\r\n?|\n", without_thinking(reply.removeprefix("\ufeff")))
 
 
 class _Reader:

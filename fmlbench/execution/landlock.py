@@ -60,7 +60,7 @@ def gaps() -> list[str]:
         "processes that stay behind if the harness and its warden are killed together": True,
         "using /dev/shm to pass notes to other steps": not _can_have_own_shared_memory(),
         "emptying your files (needs Linux 6.2)": abi < 3,
-        "signalling your processes, and calling abstract sockets (needs Linux 6.12)": abi < _SCOPES_SINCE,
+        "signalling processes and calling abstract sockets (needs Linux 6.12)": abi < _SCOPES_SINCE,
         "connecting to local services' socket files, such as Docker's (needs Landlock 9)": abi < 9,
     }
     return [gap for gap, present in found.items() if present]

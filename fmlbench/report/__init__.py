@@ -1,0 +1,1 @@
+"""One page of findings, drawn from the named queries."""

@@ -1,0 +1,122 @@
+"""What each plot shows. A plot is a list of panels, which `drawing` puts on a page or in a file."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from fmlbench.report.findings import Board, Row, label
+from fmlbench.terminal import one_line
+
+# Okabe and Ito's colours for colour-blind readers, without the yellow and black that one of the
+# two backgrounds would swallow. Shape and dash repeat what colour says.
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c8c8c")
+_MARKERS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼", "P": "✚", "<": "◀", "*": "★"}
+_DASHES = ("-", "--", "-.", ":")
+_IMPROVEMENT = "normalised improvement"
+_COSTS = {"cost_usd": "cost, USD", "total_tokens": "tokens", "seconds": "time, seconds"}
+
+
+class Style(NamedTuple):
+    colour: str
+    marker: str
+    dash: str
+
+    @property
+    def glyph(self) -> str:
+        return _MARKERS[self.marker]
+
+
+class Panel(NamedTuple):
+    title: str
+    draw: Callable[[Axes], None]
+    size: tuple[float, float] = (4.0, 3.0)  # inches
+
+
+@dataclass(frozen=True)
+class Plots:
+    board: Board
+
+    @property
+    def styles(self) -> dict[str, Style]:
+        names = sorted(label(row.agent, row.model) for row in self.board.leaderboard)
+        markers = list(_MARKERS)
+        return {
+            name: Style(_COLOURS[n % 7], markers[n % len(markers)], _DASHES[n % len(_DASHES)])
+            for n, name in enumerate(names)
+        }
+
+    def all(self) -> dict[str, list[Panel]]:
+        runs = self.board.runs
+        ranked = [row for row in self.board.leaderboard if row.mean_improvement is not None]
+        size = (5.2, 0.9 + 0.32 * len(ranked))
+        with_curve = (r for r in runs if r.curve and len(r.curve) > 1 and None not in r.curve)
+        scored = [run for run in runs if run.improvement is not None]
+        cost = next((name for name in _COSTS if any(getattr(r, name) for r in scored)), None)
+        return {
+            "leaderboard": [Panel("", partial(self._ranking, ranked), size)] * bool(ranked),
+            "best_so_far": _by_task(with_curve, self._curves),
+            "diversity": _by_task(
+                (run for run in scored if run.diversity is not None),
+                partial(self._scatter, "diversity", "exploration diversity"),
+            ),
+            "cost": _by_task(
+                (run for run in scored if cost and getattr(run, cost) is not None),
+                partial(self._scatter, cost or "", _COSTS.get(cost or "", "")),
+            ),
+        }
+
+    def _ranking(self, rows: list[Row], axes: Axes) -> None:
+        names = [label(row.agent, row.model) for row in rows]
+        for place, (name, row) in enumerate(zip(names, rows, strict=True)):
+            style = self.styles[name]
+            if row.ci_low is not None:
+                axes.hlines(place, row.ci_low, row.ci_high, color=style.colour, linewidth=2)
+            axes.plot(row.mean_improvement, place, style.marker, color=style.colour, clip_on=False)
+        axes.set_yticks(range(len(rows)), [one_line(name, 30) for name in names])
+        axes.set(xlabel=f"mean {_IMPROVEMENT}, 95% interval", ylim=(len(rows) - 0.5, -0.5))
+        axes.set_xlim(left=0)
+
+    def _curves(self, runs: list[Row], axes: Axes) -> None:
+        length = max(len(run.curve) for run in runs)
+        for place, (style, own) in enumerate(self._by_entry(runs)):
+            # A run that stopped early keeps its best.
+            curves = np.array([np.pad(r.curve, (0, length - len(r.curve)), "edge") for r in own])
+            shared = {"color": style.colour, "linewidth": 0, "alpha": 0.13, "step": "post"}
+            axes.fill_between(range(length), curves.min(0), curves.max(0), **shared)  # type: ignore[arg-type]
+            every = max(1, length // 5)
+            axes.plot(
+                curves.mean(0),
+                color=style.colour,
+                linestyle=style.dash,
+                drawstyle="steps-post",
+                marker=style.marker,
+                markevery=(place * every // len(self.styles), every),
+            )
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.set(xlabel="step", ylabel="improvement on validation")
+
+    def _scatter(self, column: str, name: str, runs: list[Row], axes: Axes) -> None:
+        for style, own in self._by_entry(runs):
+            x, y = [getattr(run, column) for run in own], [run.improvement for run in own]
+            axes.plot(x, y, style.marker, color=style.colour, alpha=0.85)
+        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.set(xlabel=name, ylabel=_IMPROVEMENT)
+
+    def _by_entry(self, runs: list[Row]) -> list[tuple[Style, list[Row]]]:
+        groups = (
+            (style, [run for run in runs if label(run.entry, run.model) == name])
+            for name, style in self.styles.items()
+        )
+        return [(style, own) for style, own in groups if own]
+
+
+def _by_task(runs: Iterable[Row], draw: Callable[[list[Row], Axes], None]) -> list[Panel]:
+    tasks: dict[str, list[Row]] = {}
+    for run in runs:
+        tasks.setdefault(run.task, []).append(run)
+    return [Panel(one_line(task, 40), partial(draw, own)) for task, own in tasks.items()]

@@ -11,10 +11,10 @@ from fmlbench.report.findings import rows_of
 from fmlbench.store.views import Connection
 
 _PAGE_BYTES = 20 * 10**6
-_LONGEST_TEXT = 20_000
-_SHORTEST_TEXT = 100
+_LONGEST_TEXT = 40_000
+_SHORTEST_TEXT = 400
 _RUNS_IN_MEMORY = 20
-_TEXTS = ("idea", "reason", "diff", "output")
+_SHARES = {"diff": 1, "idea": 0.5, "output": 0.25, "reason": 0.25}
 
 _STEPS = """
 WITH chosen AS (SELECT unnest($1) AS run_id)
@@ -53,7 +53,12 @@ def _pack(steps: list[dict[str, Any]], room: int) -> str:
     longest = _LONGEST_TEXT
     while True:
         short = [
-            step | {name: _shortened(step[name], longest) for name in _TEXTS} for step in steps
+            step
+            | {
+                name: _shortened(step[name], int(longest * share))
+                for name, share in _SHARES.items()
+            }
+            for step in steps
         ]
         text = base64.b64encode(gzip.compress(json.dumps(short).encode(), 6, mtime=0)).decode()
         if len(text) <= room or longest <= _SHORTEST_TEXT:

@@ -27,7 +27,7 @@ def test_the_page_works_offline_and_clicks_through_to_a_diff(task, tmp_path, cli
         lab.record_usage(input_tokens=1200, output_tokens=34, cost_usd=0.5)
         first = lab.step(model(0.7, before=f"print({HOSTILE!r})"), idea=HOSTILE)
         lab.step(model(0.9), first)
-        lab.step({HOSTILE: ""})
+        lab.step({"<img src=x>": ""})
     assert cli("report", "out/report.html", "--embedder", EMBEDDER).status == 0
 
     page.goto(address := (tmp_path / "out/report.html").as_uri())

@@ -9,6 +9,7 @@ import contextlib
 import itertools
 import os
 import stat
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from fmlbench.execution.snapshot import Snapshot
 
 _Stamp = tuple[int, int, int]
 _DEEPEST_OUTPUT = 12
+# Worker processes put sockets in $TMPDIR, and a socket's whole path may have 107 bytes.
+_LONGEST_FOLDER = 70
 
 
 class Workspace:
@@ -39,7 +42,10 @@ class Workspace:
             if place.startswith("../")
         }
         self.out = self.folder / "out"
-        self.tmp = self.folder / "tmp"
+        self._short_folder = None
+        if len(os.fsencode(self.folder)) > _LONGEST_FOLDER:
+            self._short_folder = Path(tempfile.mkdtemp(prefix="fmlbench-", dir="/tmp")).resolve()
+        self.tmp = (self._short_folder or self.folder) / "tmp"
         self.scorer_home = self.folder / "scorer"
         self._snapshot = snapshot
         self._paths = snapshot.paths
@@ -92,6 +98,8 @@ class Workspace:
 
     def close(self) -> None:
         remove(self.folder)
+        if self._short_folder:
+            remove(self._short_folder)
         self._lock.release()
 
 

@@ -221,10 +221,8 @@ class Evaluator:
             case "max_time":
                 return "timeout", "was stopped because the run's time was up"
             case "memory":
-                return (
-                    "crashed",
-                    f"used more than {(command.memory_bytes or 0) // _MB} MB of memory",
-                )
+                most = (command.memory_bytes or 0) // _MB
+                return "crashed", f"used more than {most} MB of memory"
             case "output":
                 return "crashed", f"wrote more than {stage.output_mb:g} MB"
         if done.exit_code:

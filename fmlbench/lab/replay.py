@@ -14,6 +14,7 @@ from fmlbench.events import (
     Scored,
     StepEnded,
     StepStarted,
+    StepTested,
     ValueRecorded,
 )
 from fmlbench.store.rows import Row, event_of
@@ -35,6 +36,7 @@ class LoggedStep:
     started: StepStarted
     edits: dict[str, str | None] = field(default_factory=dict)
     ending: list[Event] = field(default_factory=list)
+    late_test_score: float | None = None
 
     @property
     def ended(self) -> StepEnded | None:
@@ -64,6 +66,8 @@ class Replay:
                 self.steps[number].edits[event.path] = event.content
             case Scored() | StepEnded() if not self.steps[number].ended:
                 self.steps[number].ending.append(event)
+            case StepTested():
+                self.steps[number].late_test_score = event.test_score
             case ValueRecorded():
                 self._values[event.key].append(event)
             case ModelCalled():

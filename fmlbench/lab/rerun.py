@@ -36,6 +36,8 @@ def rerun_best(store: Store, run_id: str, given_task: StrPath | None, sandbox: s
         if step.ended and step.ended.val_score is not None
     ]
     best = max(scored, key=lambda entry: entry[:3])[3]
+    if (late := replay.steps[best.step or 0].late_test_score) is not None:
+        best = best.model_copy(update={"test_score": late})
 
     edits: dict[str, str | None] = {}
     number = best.step

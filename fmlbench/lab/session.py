@@ -160,6 +160,8 @@ def _run_started(task: ReadyTask, options: RunOptions, setting: dict[str, Any]) 
     metric = task.spec.metric
     # By name, so that another installation can resume it.
     place = task.folder.name if task.folder.parent == BUILT_IN_TASKS else str(task.folder)
+    if setting["sandbox"] == "none":  # then an outside program can read the store too
+        setting = setting | {"agent_isolation": "in_process"}
     return RunStarted(
         task=task.spec.name,
         task_version=str(task.version),

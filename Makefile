@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 FMLBENCH := $(BIN)/fmlbench
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
+
+# A copy of the tasks' public data, where one lies beside the checkout.
+ifneq ($(wildcard ../shared/data),)
+export FMLBENCH_MIRROR ?= $(abspath ../shared/data)
+endif
 
 # GraphCodeBERT where it can be had, and otherwise a model of the same architecture.
 DEMO_EMBEDDER ?= microsoft/graphcodebert-base,FacebookAI/roberta-base
 DEMO_STORE ?= demo-store
-DEMO := $(FMLBENCH) --store $(DEMO_STORE)
+DEMO := FMLBENCH_EMBEDDER=$(DEMO_EMBEDDER) $(FMLBENCH) --store $(DEMO_STORE)
 
-.PHONY: install demo test lint bench constraints
+.PHONY: install demo test test-tasks test-full test-ray lint bench constraints
 
 install: .venv/.installed
 
@@ -19,26 +25,40 @@ install: .venv/.installed
 	@touch $@
 
 demo: install
-	$(DEMO) run fairness random-search --rounds 6 --steps 3 --jobs 2
-	$(DEMO) query performance
-	$(DEMO) query step_rates
-	$(DEMO) query diversity --embedder $(DEMO_EMBEDDER)
-	$(DEMO) query diversity_correlation --embedder $(DEMO_EMBEDDER)
+	@$(DEMO) sweep demo
+	@for query in performance step_rates diversity diversity_correlation leaderboard; do \
+		printf '\n$$ fmlbench query %s\n' $$query; $(DEMO) query $$query || exit; \
+	done
+	@printf '\n$$ fmlbench report\n'; $(DEMO) report $(DEMO_STORE)/report.html
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST) --ignore tests/ray --ignore tests/tasks/test_builtin.py \
+		--ignore tests/tasks/test_full_profiles.py
+
+# Every built-in task's baseline, reference edit and degenerate trick.
+test-tasks: install
+	$(PYTEST) tests/tasks/test_builtin.py
+
+# A few iterations of every full profile.
+test-full: install
+	$(PYTEST) tests/tasks/test_full_profiles.py
+
+test-ray: install
+	$(BIN)/pytest tests/ray
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	for folder in tasks/*/*/; do \
+	for folder in tasks/_shared $$(find tasks -mindepth 2 -maxdepth 2 -type d); do \
 		$(BIN)/mypy --no-site-packages --ignore-missing-imports --no-error-summary $$folder || exit; \
 	done
 	$(BIN)/lint-imports --no-cache
 
 bench: install
-	for script in tests/bench/bench_*.py; do PYTHONPATH=tests $(BIN)/python $$script || exit; done
+	@missed=0; for script in tests/bench/bench_*.py; do \
+		echo "== $$script"; PYTHONPATH=tests $(BIN)/python $$script || missed=1; \
+	done; exit $$missed
 
 # Pins every package again, for every platform and supported Python.
 constraints:

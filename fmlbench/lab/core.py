@@ -2,11 +2,12 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from fmlbench.errors import BudgetSpent
 from fmlbench.events import Event
+from fmlbench.lab.asking import Question, Reply
 from fmlbench.lab.baseline import IDEA
 from fmlbench.lab.budget import Budget
 from fmlbench.lab.calls import Calls
@@ -126,7 +127,7 @@ class Lab:
             raise FileNotFoundError(f"{name} is not in the repository; see lab.paths()")
         return self._ready.snapshot.read(name).decode(errors="replace")
 
-    def ask(self, messages: str | Sequence[Mapping[str, str]]) -> str:
+    def ask(self, messages: Question) -> Reply:
         """One logged call to the run's model. Returns the reply's text."""
         return self._calls.ask(self._steps_taken + 1, messages)
 

@@ -11,6 +11,7 @@ from fmlbench import __version__
 from fmlbench.errors import BudgetSpent, FmlbenchError, InputError, RunStopped
 from fmlbench.events import Event, RunEnded, RunResumed, RunStarted
 from fmlbench.execution.sandbox import choose_sandbox
+from fmlbench.lab.asking import ModelFailed
 from fmlbench.lab.baseline import baseline_events
 from fmlbench.lab.core import Lab
 from fmlbench.lab.evaluator import Conditions, Evaluator
@@ -140,6 +141,9 @@ def _ending_logged(
         reason = "terminated" if isinstance(interrupt, Terminated) else "ctrl_c"
         log_unfinished(RunEnded(status="interrupted", stop_reason=reason))
         raise
+    except ModelFailed as stop:
+        log_unfinished(RunEnded(status="failed", stop_reason="provider", error=str(stop)))
+        raise FmlbenchError(f"Run {lab.run_id} failed: {stop}") from None
     except RunStopped as stop:
         reason = "diverged" if isinstance(stop, Diverged) else "harness"
         log_unfinished(RunEnded(status="interrupted", stop_reason=reason, error=str(stop)))

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from model_server import ModelServer, asks_for_an_edit, scoring, shell_task, steps_of_latest
 
 from fmlbench.agents import sources
 from fmlbench.agents.proposer.prompting import SMALLEST_PROMPT, TEMPLATES, build_prompt
 from fmlbench.agents.registry import find_agent
 from fmlbench.lab.step import Step, TaskBrief
 
+from model_server import ModelServer, asks_for_an_edit, scoring, shell_task, steps_of_latest
 from support import ROOT, column
 
 

@@ -6,7 +6,6 @@ from collections import Counter
 from itertools import count
 
 import pytest
-from model_server import ModelServer, Raw, asks_for_an_edit, scoring, shell_task, steps_of_latest
 
 import fmlbench
 from fmlbench.agents.registry import find_agent
@@ -14,6 +13,7 @@ from fmlbench.runner.job import Job, run_job
 from fmlbench.runner.options import plan_runs, resuming_job
 from fmlbench.store.layout import Store
 
+from model_server import ModelServer, Raw, asks_for_an_edit, scoring, shell_task, steps_of_latest
 from support import column, rows, write_files
 
 STRATEGIES = {

@@ -3,12 +3,12 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from model_server import ModelServer, Raw, Say
 from pytest import approx
 from studies import write_run
 
 from fmlbench.analysis.judge import share_in
 
+from model_server import ModelServer, Raw, Say
 from support import column, rows
 
 CODE = ["x = 1", "x = 2", "x = f(1)", "x = (", "x = 1", "x = g(1)"]

@@ -1,11 +1,11 @@
 """The makers' SDKs, against a server on loopback."""
 
 import pytest
-from model_server import KEY, KEY_VARIABLES, ModelServer, Raw, Say, scoring, shell_task
 
 import fmlbench
 from fmlbench.llm import client
 
+from model_server import KEY, KEY_VARIABLES, ModelServer, Raw, Say, scoring, shell_task
 from support import column, rows
 
 MODELS = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 from fmlbench.agents.proposer.mutator import mutate
 from fmlbench.agents.proposer.patches import apply_reply
@@ -135,7 +135,7 @@ class Proposer:
         while True:
             prompt = build_prompt(template, lab.task, files, given, self._limit)
             try:
-                return prompt, cast(Reply, lab.ask(prompt.messages))
+                return prompt, lab.ask(prompt.messages)
             except PromptTooLong:
                 if min(self._limit, prompt.size) <= SMALLEST_PROMPT:
                     raise

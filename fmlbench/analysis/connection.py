@@ -61,8 +61,12 @@ class RunFilter:
         if not any(wanted.values()):
             return kept
         with open_views(store) as db:
+            # A baseline may have been measured on a task that has no run yet.
+            measured = db.execute("SELECT log_id, task FROM seed_scores WHERE run_id IS NULL")
+            baselines = dict(measured.fetchall())
             for column, values in wanted.items():
                 runs = dict(db.execute(f"SELECT run_id, {column} FROM runs").fetchall())
+                runs |= baselines if column == "task" else {}
                 known = set(runs.values()) - {None}
                 for value in values:
                     if runs and value not in known:

@@ -32,7 +32,11 @@ SELECT
     count(cost_usd) AS cost_usd_n,
     avg(seconds) AS seconds_mean, stddev_samp(seconds) AS seconds_sd,
     count(seconds) AS seconds_n,
-    CASE runs WHEN 0 THEN 'no finished run' WHEN 1 THEN 'one run gives no SD' END AS note,
+    if(runs = 0, 'no finished run', reasons('; ', [
+        if(runs = 1, 'one run gives no SD', NULL),
+        if(diversity_n < runs, 'some runs have no valid step with code on record', NULL),
+        if(least(total_tokens_n, cost_usd_n) < runs, 'some tokens or prices are unknown', NULL)
+    ])) AS note,
     profile, feedback, any_value(embedder) AS embedder
 FROM results AS r
 LEFT JOIN figures AS f ON f.run_id = if(r.used, r.run_id, NULL)

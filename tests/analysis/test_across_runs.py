@@ -170,6 +170,14 @@ def test_the_noise_floor_counts_each_seed_of_the_baseline_once():
     assert pick(row, "runs runs_above above") == [2, 1, [real]]
 
 
+def test_a_task_has_a_noise_floor_before_its_first_run(cli):
+    write_run([0.1], task="other")
+    setting = {"task": "t", "task_version": "v1", "profile": "small", "status": "ok"}
+    write_log(*(SeedMeasured(seed=seed, test_score=seed / 10, **setting) for seed in range(3)))
+    (row,) = cli("query", "noise_floor", "--task", "t", "--format", "json").json
+    assert pick(row, "seeds baseline_sd runs") == approx([3, 0.1, 0])
+
+
 def test_agent_summary_leaves_an_unknown_price_out_of_its_n():
     for seed, (scores, price) in enumerate([([0.1, None], 2.0), ([0.1], None)]):
         call = ModelCalled(input_tokens=100 * (seed + 1), output_tokens=0, cost_usd=price)
@@ -179,6 +187,7 @@ def test_agent_summary_leaves_an_unknown_price_out_of_its_n():
     assert pick(row, "runs left_out success_rate_mean completion_rate_mean") == [2, 1, 0.75, 0.375]
     assert pick(row, "total_tokens_mean total_tokens_sd") == approx([150, 50 * 2**0.5])
     assert pick(row, "cost_usd_mean cost_usd_sd cost_usd_n diversity_n") == [2, None, 1, 0]
+    assert "prices are unknown" in row["note"]
 
 
 def test_medals_have_a_labelled_sem_and_none_for_one_seed():

@@ -152,8 +152,12 @@ def find_run(store: Store, wanted: str) -> str:
 
 def _is_run(store: Store, log_id: str) -> bool:
     """A log that cannot be read counts as one, so that it can be named and checked."""
-    from fmlbench.store.logs import stored_rows
-
-    with contextlib.suppress(DamagedLog, KeyError, OSError, StopIteration, ValueError):
-        return next(stored_rows(store, log_id))["type"] not in ("seed_measured", "step_labelled")
-    return True
+    first = None
+    with contextlib.suppress(DamagedLog, duckdb.Error, OSError, StopIteration, ValueError):
+        with contextlib.suppress(FileNotFoundError):
+            first = next(journal_rows(store.journal(log_id))).get("type")
+        if first is None:
+            with duckdb.connect() as db:  # pyarrow and the event classes take long to import
+                scan = parquet_scan([store.sealed(log_id)])
+                [(first,)] = db.execute(f"SELECT type FROM {scan} LIMIT 1").fetchall()
+    return first not in ("seed_measured", "step_labelled")

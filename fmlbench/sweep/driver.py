@@ -70,7 +70,7 @@ class Driver:
         reasons = []
         for entry in dict.fromkeys(cell.entry for cell in self.unfinished):
             try:
-                entry.check(needs_price=self.limit_usd is not None)
+                entry.check(self.limit_usd)
             except InputError as error:
                 reasons.append(str(error))
         return reasons

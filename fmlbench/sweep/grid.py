@@ -1,7 +1,6 @@
 """From a sweep file to its cells: one run for each task, entry and round."""
 
 import inspect
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,8 @@ from fmlbench.digests import canonical_json, digest
 from fmlbench.errors import FmlbenchError, InputError, suggest, unknown_name
 from fmlbench.keys import known_keys, without_keys
 from fmlbench.lab.options import RunOptions
-from fmlbench.llm.prices import has_price
+from fmlbench.llm.endpoint import MUTATOR
+from fmlbench.llm.settings import MODEL_PREFIX
 from fmlbench.runner.job import Job
 from fmlbench.runner.options import plan_runs
 from fmlbench.store.layout import Store
@@ -23,7 +23,6 @@ from fmlbench.task.source import collect_source
 from fmlbench.task.version import TaskVersion
 
 MOST_CELLS = 200_000
-FREE_MODEL = "mutator"
 # The fields of `run_started` that say which cell a run fills. No host or path is among them.
 IDENTITY = (
     *("task", "task_version", "profile", "feedback", "agent", "params", "model", "seed", "study"),
@@ -50,19 +49,20 @@ class Entry:
         params = without_keys(canonical_json(self.options.params), known_keys())
         return self.options.model_dump() | {"params": params, "steps_assigned": self.options.steps}
 
-    def check(self, needs_price: bool) -> None:
+    def check(self, limit_usd: float | None) -> None:
         """All that `run` would refuse, such as a missing key. Only an entry with work needs it."""
-        given = self.options.model_dump(exclude_none=True, exclude={"round"})
-        source, name, model = given["agent_source"], given["agent"], given.get("model")
-        rest = {key: value for key, value in given.items() if not key.startswith("agent")}
+        self._plan("")
+        if limit_usd and self.may_pay:
+            self._plan("max_total_cost cannot be kept, as --max-cost cannot: ", max_cost=limit_usd)
+
+    def _plan(self, preface: str, **changes: Any) -> None:
+        given = {
+            key: value for key, value in self.options if not key.startswith(("agent", "round"))
+        }
         try:
-            plan_runs(source, name=name, **rest)
+            plan_runs(str(self.options.agent_source), name=self.options.agent, **given | changes)
         except InputError as error:
-            raise InputError(f"{self.label}: {error}") from None
-        if needs_price and self.may_pay and model and not (given.get("price") or has_price(model)):
-            raise InputError(
-                f"max_total_cost needs the price of {model}, which is unknown. Give it as `price`."
-            )
+            raise InputError(f"{self.label}: {preface}{error}") from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,7 +186,7 @@ def _uses_a_model(agent: Agent) -> bool:
 
 
 def _takes(agent: Agent, key: str) -> bool:
-    if key.startswith("model."):
+    if key.startswith(MODEL_PREFIX):
         return _uses_a_model(agent) and agent.isolation == "in_process"
     return agent.defaults is None or key in agent.defaults
 
@@ -194,15 +194,15 @@ def _takes(agent: Agent, key: str) -> bool:
 def _with_each_model(spec: SweepSpec, table: EntryTable, agent: Agent) -> Iterator[Entry]:
     uses_model = _uses_a_model(agent)
     models: Sequence[str | None] = (spec.models if uses_model else None) or [None]
-    shared = spec.run_options()
-    if not uses_model:
-        shared = {key: shared[key] for key in shared.keys() - {"base_url", "price"}}
     params = {key: value for key, value in spec.set.items() if _takes(agent, key)} | table.set
     try:
-        json.dumps(params, allow_nan=False)
+        canonical_json(params)
     except ValueError:
         raise InputError("`set` takes no nan or inf.") from None
     for model in [table.model] if table.model else models:
+        shared = spec.run_options()
+        if not uses_model or model == MUTATOR:
+            shared = {key: shared[key] for key in shared.keys() - {"base_url", "price"}}
         given = shared | table.run_options()
         given |= {
             "agent": table.name or spec.name or agent.name,
@@ -214,4 +214,4 @@ def _with_each_model(spec: SweepSpec, table: EntryTable, agent: Agent) -> Iterat
             "study": spec.study,
         }
         RunOptions.checked(**given, seed=spec.seed + spec.rounds - 1)
-        yield Entry(RunOptions.checked(**given, seed=spec.seed), uses_model and model != FREE_MODEL)
+        yield Entry(RunOptions.checked(**given, seed=spec.seed), uses_model and model != MUTATOR)

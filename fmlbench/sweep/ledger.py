@@ -10,10 +10,11 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fmlbench.llm.endpoint import MUTATOR
 from fmlbench.store.layout import Store
 from fmlbench.store.reading import has_writer
 from fmlbench.store.rows import Row
-from fmlbench.sweep.grid import FREE_MODEL, IDENTITY, Cell, cell_key
+from fmlbench.sweep.grid import IDENTITY, Cell, cell_key
 from fmlbench.sweep.tail import Tail
 from fmlbench.terminal import warn
 
@@ -45,7 +46,7 @@ class Tally:
                 self.baseline_seconds = row.get("seconds")
         elif row["type"] == "model_called":
             self.cost_usd += row.get("cost_usd") or 0
-            self.unpriced_calls += row.get("cost_usd") is None and row.get("model") != FREE_MODEL
+            self.unpriced_calls += row.get("cost_usd") is None and row.get("model") != MUTATOR
 
     @property
     def steps(self) -> int:
@@ -98,7 +99,7 @@ class Ledger:
         return "failed" if run.ending == "failed" else "interrupted"
 
     def spent(self, cells: Iterable[Cell]) -> float:
-        return sum(run.cost_usd for cell in cells for run in self.runs_of(cell))
+        return sum((run.cost_usd for cell in cells for run in self.runs_of(cell)), 0.0)
 
     def _is_live(self, run: Tally) -> bool:
         try:

@@ -16,8 +16,6 @@ def search(lab):
         lab.step({"model.py": f"VAL = TEST = {lab.rng.random()}"})
 """
 SWEEP = f'task = "busy"\nagent = "agent.py"\nrounds = {ROUNDS}\nsteps = {STEPS}\nthreads = 1\n'
-    f'tasks = ["busy"]\nagents = ["agent.py"]\nrounds = {ROUNDS}\nsteps = {STEPS}\nthreads = 1\n'
-)
 
 
 def steps_a_minute(folder, jobs):

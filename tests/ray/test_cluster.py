@@ -24,7 +24,13 @@ def test_a_sweep_survives_sigterm_and_a_lost_node(nodes, tmp_path, store, cli):
     edit_task(task, '"python train.py"', "'python train.py; echo GPU $CUDA_VISIBLE_DEVICES'")
     write_files(tmp_path, {"helpers/__init__.py": "WORD = 'go'", "notes/prompt.txt": "go"})
     study = write_sweep(
-        tmp_path, {"mine.py": TRAVELLER}, entry=TWO_ENTRIES, rounds=2, ship=["notes"], threads=1
+        tmp_path,
+        {"mine.py": TRAVELLER},
+        entry=TWO_ENTRIES,
+        rounds=2,
+        ship=["notes"],
+        threads=1,
+        sandbox="auto",
     )
     assert cli("sweep", study, "--jobs", 2, "--store", "local").status == 0
 

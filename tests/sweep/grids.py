@@ -25,7 +25,9 @@ TWO_ENTRIES = [{"agent": "mine.py"}, {"agent": "mine.py", "name": "wide", "set":
 
 def write_sweep(folder, files=None, **keys):
     """Beside the `task` fixture's folder."""
-    standard = {"tasks": ["toy"], "steps": 3} | ({} if "entry" in keys else {"agents": ["mine.py"]})
+    standard = {"tasks": ["toy"], "steps": 3, "sandbox": "none"} | (
+        {} if "entry" in keys else {"agents": ["mine.py"]}
+    )
     text = tomli_w.dumps(standard | keys)
     return (
         write_files(folder, {"study.toml": text, "mine.py": AGENT} | (files or {})) / "study.toml"

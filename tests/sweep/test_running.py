@@ -42,7 +42,7 @@ def test_a_cell_is_matched_by_its_entry_and_not_by_paths(task, tmp_path, cli):
         ran = cli("sweep", study, "--dry-run", "--no-measure", "--format", "json")
         return ran.json[0]["done"], "has changed" in ran.err
 
-    assert done() == done(workers=2, sandbox="none", threads=2, set={"scale": 1}) == (1, False)
+    assert done() == done(workers=2, sandbox="auto", threads=2, set={"scale": 1}) == (1, False)
     assert done({"mine.py": AGENT + "# mended\n"}) == (1, True)
     others = {"steps": 4, "seed": 2, "study": "x", "feedback": "test", "name": "x", "max_time": 60}
     others |= {"models": ["x"], "set": {"scale": 2}, "max_cost": 1, "max_tokens": 1}
@@ -131,7 +131,7 @@ def test_each_job_has_its_own_cores_and_gpu(task, tmp_path, cli, monkeypatch):
         "os.environ['OMP_NUM_THREADS'], list(os.sched_getaffinity(0))])); VAL = TEST = 1"
     )
     agent = f"def search(lab):\n    lab.step({{'model.py': {looking!r}}})\n"
-    study = write_sweep(tmp_path, {"mine.py": agent}, rounds=2, threads=1)
+    study = write_sweep(tmp_path, {"mine.py": agent}, rounds=2, threads=1, sandbox="auto")
     assert cli("sweep", study, "--gpus", "all").status == 0
     printed = column("SELECT stdout FROM commands WHERE step = 1 AND stage <> 'score' ORDER BY 1")
     first, second = map(json.loads, printed)

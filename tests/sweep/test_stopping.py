@@ -59,12 +59,13 @@ def test_killed_three_times(study, store, cli, undisturbed):
     assert (again.status, "4 runs; 4 done" in again.err, "starts" in again.err) == (0, True, False)
 
 
-def test_two_sweeps_at_once_run_no_cell_twice(study, undisturbed):
+def test_two_sweeps_at_once_run_no_cell_twice(task, undisturbed):
+    study = write_sweep(task.parent, entry=TWO_ENTRIES)
     both = [start("sweep", study), start("sweep", study)]
     told = [ended(each)[1] for each in both]
-    assert results() == undisturbed
-    assert sum(err.count(": starts") for err in told) == 4
-    assert all("4 runs: 4 done" in err for err in told)
+    assert results() == undisturbed[::2]
+    assert sum(err.count(": starts") for err in told) == 2
+    assert all("2 runs: 2 done" in err for err in told)
 
 
 def test_two_shards_are_requeued_on_another_host(study, tmp_path, cli, undisturbed):

@@ -1,10 +1,13 @@
 import socket
+import tomllib
 
 import pytest
+import tomli_w
 from hypothesis import given
 from hypothesis import strategies as st
 from sweep.grids import write_sweep
 
+from fmlbench.keys import known_keys
 from fmlbench.sweep.shards import Shard
 from fmlbench.sweep.tail import Tail
 
@@ -87,6 +90,12 @@ def test_a_mistake_is_named_before_anything_runs(
     assert not store.exists()
 
 
+def test_a_price_lets_the_limit_hold_for_an_unlisted_model(plan):
+    text = PLAIN + 'model = "odd"\nmax_total_cost = 1\n'
+    assert "cannot be kept" in plan(text).err
+    assert "Warning" not in plan(text + 'price = "1,2"\nthreads = 1').err
+
+
 def test_a_cluster_that_does_not_answer_is_named_at_once(task, cli):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
@@ -117,3 +126,17 @@ def test_a_copy_follows_a_journal_whose_writes_are_cut_and_taken_back(tmp_path, 
         position, read = tail.read(journal)
         copy = copy[:position] + b"".join(read)
         assert copy == journal.read_bytes()[: journal.read_bytes().rfind(b"\n") + 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "entries", "steps"),
+    [("demo", 3, 6), ("laptop", 3, 12), ("paper-2025", 5, 300), ("paper-2026", 7, 300)],
+)
+def test_a_shipped_study_can_be_planned_without_keys(plan, cli, monkeypatch, name, entries, steps):
+    """On the toy task, since the real ones would fetch their sources."""
+    for key in known_keys():
+        monkeypatch.delenv(key.removeprefix("[key from $").removesuffix("]"))
+    study = tomllib.loads(cli("sweep", name, "--show-file").out)
+    ran = plan(tomli_w.dumps(study | {"tasks": ["toy"], "profile": "small"}))
+    assert [row["steps_left"] for row in ran.json] == [steps] * entries
+    assert ("needs a key" in ran.err) == name.startswith("paper")

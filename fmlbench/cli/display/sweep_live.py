@@ -72,8 +72,8 @@ class LiveTable:
         table = Table(box=None, pad_edge=False, collapse_padding=True)
         width, ledger = console().width, self._driver.ledger
         # What the fixed columns leave is for the names.
-        table.add_column("task", no_wrap=True, max_width=max(8, (width - 50) * 2 // 5))
-        table.add_column("entry", no_wrap=True, max_width=max(12, (width - 50) * 3 // 5))
+        table.add_column("task", no_wrap=True, max_width=max(8, (width - 44) * 2 // 5))
+        table.add_column("entry", no_wrap=True, max_width=max(12, (width - 44) * 3 // 5))
         for heading in ("seed", "", "steps", "best", "cost", "left"):
             table.add_column(heading, no_wrap=True, justify="right")
         running = [cell for cell in self._driver.running.values() if ledger.run_of(cell)]
@@ -94,6 +94,7 @@ class LiveTable:
             )
         if len(running) > room:
             table.add_row(f"{len(running) - room:,} more")
+        table.show_header = bool(running)
         return table
 
     def _total(self, estimate: Estimate) -> Text:

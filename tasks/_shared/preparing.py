@@ -1,0 +1,52 @@
+"""What the preparation of every image task does: read raw data, split it and save the parts."""
+
+import os
+import tarfile
+from pathlib import Path
+
+import numpy as np
+
+RAW = Path(os.environ["FMLBENCH_RAW"])
+VALIDATION_SHARE = 0.3
+
+# The stages do not know this seed, so they can undo no shuffle.
+SECRET = np.random.default_rng(4_820_917_365)
+
+
+def save(part: str, **arrays: np.ndarray) -> None:
+    np.savez(Path(os.environ["FMLBENCH_DATA"], f"{part}.npz"), **arrays)
+
+
+def draw_splits(count: int) -> np.ndarray:
+    """The split of each held-out row, at random."""
+    return np.where(SECRET.permutation(count) < VALIDATION_SHARE * count, "val", "test")
+
+
+def read_mnist(part: str) -> tuple[np.ndarray, np.ndarray]:
+    """The images (n, 1, 28, 28) and labels of "train" or "t10k", shuffled."""
+    images = np.fromfile(RAW / f"{part}-images-idx3-ubyte", np.uint8, offset=16)
+    labels = np.fromfile(RAW / f"{part}-labels-idx1-ubyte", np.uint8, offset=8)
+    order = SECRET.permutation(len(labels))
+    return images.reshape(-1, 1, 28, 28)[order], labels[order].astype(np.int64)
+
+
+def read_cifar10(count: int, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first images (count, 3, side, side) and labels. Test images follow the training ones."""
+    with tarfile.open(RAW / "cifar-10-binary.tar.gz") as archive:
+        batches = {
+            member.name: file.read()
+            for member in archive
+            if member.name.endswith(".bin") and (file := archive.extractfile(member))
+        }
+    joined = b"".join(batches[name] for name in sorted(batches))
+    records = np.frombuffer(joined, np.uint8).reshape(-1, 1 + 3 * 32 * 32)[:count]
+    if len(records) < count:
+        raise SystemExit(f"This profile needs {count} images, and the archive has {len(records)}.")
+    return shrink(records[:, 1:].reshape(-1, 3, 32, 32), side), records[:, 0].astype(np.int64)
+
+
+def shrink(images: np.ndarray, side: int) -> np.ndarray:
+    """Average square blocks of pixels. `side` divides the images' own."""
+    block = images.shape[-1] // side
+    blocks = images.reshape(*images.shape[:2], side, block, side, block)
+    return blocks.mean(axis=(3, 5), dtype=np.float32).round().astype(np.uint8)

@@ -98,9 +98,13 @@ class Cell:
     def label(self) -> str:
         return f"{self.entry.label} on {self.task}, seed {self.seed}"
 
+    @property
+    def identity(self) -> dict[str, Any]:
+        return self.entry.identity | self.subject.identity | {"seed": self.seed}
+
     @cached_property
     def key(self) -> str:
-        return cell_key(self.entry.identity | self.subject.identity | {"seed": self.seed})
+        return cell_key(self.identity)
 
     def job(self, store: Store, resume: str | None) -> Job:
         assert self.subject.version

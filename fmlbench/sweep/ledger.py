@@ -3,8 +3,9 @@
 import contextlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Literal
 
 import pyarrow as pa
@@ -78,7 +79,7 @@ class Ledger:
             self._tails.pop(run_id, None)
             self._read_sealed(run_id)
 
-    def runs_of(self, cell: Cell) -> Iterable[Tally]:
+    def runs_of(self, cell: Cell) -> Collection[Tally]:
         return self._by_cell.get(cell.key, {}).values()
 
     def run_of(self, cell: Cell) -> Tally | None:
@@ -100,6 +101,17 @@ class Ledger:
 
     def spent(self, cells: Iterable[Cell]) -> float:
         return sum((run.cost_usd for cell in cells for run in self.runs_of(cell)), 0.0)
+
+    def near_misses(self, cells: list[Cell]) -> list[str]:
+        """The fields in which runs outside the grid differ from missing cells of their names."""
+        names = itemgetter("task", "agent", "model", "seed")
+        ours = {run.run_id for cell in cells for run in self.runs_of(cell)}
+        others = {
+            names(run.started): run.started for run in self.runs.values() if run.run_id not in ours
+        }
+        missing = (cell.identity for cell in cells if others and not self.runs_of(cell))
+        pairs = [(wanted, found) for wanted in missing if (found := others.get(names(wanted)))]
+        return [name for name in IDENTITY if any(a[name] != b[name] for a, b in pairs)]
 
     def _is_live(self, run: Tally) -> bool:
         try:

@@ -49,6 +49,8 @@ def test_a_cell_is_matched_by_its_entry_and_not_by_paths(task, tmp_path, cli):
     for key, value in others.items():
         assert done(**{key: value}) == (0, False), key
     assert done({"toy/private/more.py": ""}) == (0, False)
+    told = cli("sweep", moved / "study.toml", "--dry-run", "--no-measure").err
+    assert "do not count, since this differs: task_version." in told
 
 
 def test_failing_runs_do_not_stop_the_rest_and_are_resumed_next_time(task, tmp_path, cli):

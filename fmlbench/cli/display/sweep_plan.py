@@ -40,6 +40,8 @@ def introduce(file: SweepFile, shard: Shard, placement: Placement, driver: Drive
     part = f", shard {shard.number}/{shard.count}" * (shard.count > 1)
     note(f"Sweep {file.path.stem}{part}: {counted(len(driver.cells), 'run')}; {census(driver)}.")
     unfinished = driver.unfinished
+    if differing := driver.ledger.near_misses(driver.cells):
+        note(f"Similar runs in the store do not count, since this differs: {', '.join(differing)}.")
     if unfinished:
         note(_placed(placement))
         _tell_limit(driver, [cell.entry for cell in unfinished if cell.entry.may_pay])

@@ -10,6 +10,8 @@ from fmlbench.digests import digest
 from fmlbench.places import cache_folder
 from fmlbench.terminal import progress
 
+_MARKER = ".complete"
+
 
 def built_once(kind: str, key: object, build: Callable[[Path], None]) -> Path:
     """Return the folder for `key`, calling `build` to fill it if no call has yet succeeded.
@@ -17,8 +19,8 @@ def built_once(kind: str, key: object, build: Callable[[Path], None]) -> Path:
     It is built in place, since an environment cannot be moved. A marker inside says that it is
     whole, so deleting any such folder is safe.
     """
-    folder = cache_folder() / kind / digest(key)[:20]
-    marker = folder / ".complete"
+    folder = _folder(kind, key)
+    marker = folder / _MARKER
     if marker.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -37,3 +39,12 @@ def built_once(kind: str, key: object, build: Callable[[Path], None]) -> Path:
     finally:
         lock.release()
     return folder
+
+
+def forget(kind: str, key: object) -> None:
+    """The next call of `built_once` builds this folder anew."""
+    (_folder(kind, key) / _MARKER).unlink(missing_ok=True)
+
+
+def _folder(kind: str, key: object) -> Path:
+    return cache_folder() / kind / digest(key)[:20]

@@ -14,12 +14,13 @@ from urllib.parse import unquote, urljoin, urlsplit
 from fmlbench.digests import file_digest
 from fmlbench.errors import FmlbenchError
 from fmlbench.places import mirror_folder
-from fmlbench.task.cache import built_once
+from fmlbench.task.cache import built_once, forget
 from fmlbench.task.spec import Data
 from fmlbench.terminal import progress
 
 _DEFAULT_INDEX = "https://pypi.org/simple"
 _TIMEOUT_SECONDS = 120
+_DATA_WHEELS = "data-wheels"
 
 
 class _Unreachable(Exception):
@@ -41,7 +42,12 @@ def fetch_data(data: Data) -> Path:
 
     assert data.sha256
     origin = data.url or (f"the wheel of {data.pypi}" if data.pypi else "its makers")
-    return _fetch(data.name, data.sha256, origin, from_origin, gzipped=bool(data.unpack))
+    try:
+        return _fetch(data.name, data.sha256, origin, from_origin, gzipped=bool(data.unpack))
+    except FmlbenchError:
+        if data.pypi:  # the wheel has no checksum of its own, and may be the wrong one
+            forget(_DATA_WHEELS, data.pypi)
+        raise
 
 
 def fetch_wheel(release: str, sha256: str) -> Path:
@@ -136,15 +142,17 @@ def _download(address: str, target: Path, label: str) -> None:
 
 
 def _extract_from_wheel(release: str, member: str, target: Path) -> None:
-    wheel = target.with_suffix(".whl")
-    _download(_wheel_address(release), wheel, release)
+    """The wheel is kept, since it may hold further data."""
+
+    def download(folder: Path) -> None:
+        _download(_wheel_address(release), folder / "file", release)
+
+    folder = built_once(_DATA_WHEELS, release, download)
     try:
-        with zipfile.ZipFile(wheel) as archive, target.open("wb") as file:
+        with zipfile.ZipFile(folder / "file") as archive, target.open("wb") as file:
             shutil.copyfileobj(archive.open(member), file)
-    except (KeyError, zipfile.BadZipFile):
+    except (KeyError, zipfile.BadZipFile, zlib.error):
         raise _Unreachable(f"the wheel holds no readable {member}") from None
-    finally:
-        wheel.unlink()
 
 
 def _wheel_prefix(release: str) -> str:

@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 from fmlbench.errors import InputError, suggest, unknown_name
 from fmlbench.places import PACKAGE, StrPath
 from fmlbench.task.spec import TaskSpec
+from fmlbench.terminal import warn
 from fmlbench.text import read_text
 
 BUILT_IN_TASKS = (PACKAGE / "tasks").resolve()
@@ -32,10 +33,12 @@ class Task:
 
 def registered_tasks() -> dict[str, Path]:
     """The built-in tasks, and the packages named in the `fmlbench.tasks` entry points."""
-    plugged_in = {
-        point.name: Path(next(iter(point.load().__path__)))
-        for point in entry_points(group="fmlbench.tasks")
-    }
+    plugged_in = {}
+    for point in entry_points(group="fmlbench.tasks"):
+        try:
+            plugged_in[point.name] = Path(next(iter(point.load().__path__)))
+        except Exception as error:  # one broken package must not stop every task
+            warn(f"the task {point.name} is left out. Loading {point.value} raised {error!r}.")
     built_in = {path.parent.name: path.parent for path in BUILT_IN_TASKS.glob(f"*/{TASK_FILE}")}
     return dict(sorted((plugged_in | built_in).items()))
 

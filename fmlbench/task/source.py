@@ -10,7 +10,7 @@ from fmlbench.errors import InputError
 from fmlbench.task.cache import built_once
 from fmlbench.task.commits import files_at_commit
 from fmlbench.task.downloads import fetch_wheel
-from fmlbench.task.loading import Task
+from fmlbench.task.loading import TASK_FILE, Task
 from fmlbench.task.spec import TaskSpec
 from fmlbench.task.walking import fingerprint, listing_digest, walk
 
@@ -45,12 +45,20 @@ def collect_source(task: Task) -> SourceFiles:
         for name, path in walk(root, skipped)
         if path not in skipped and not _listed(source.exclude, name)
     }
+    files = _without_judges(files)
     prints = {name: fingerprint(path) for name, path in files.items()}
     listings = {place: listing_digest(target) for place, target in links.items()}
     inside = {place: target for place, target in links.items() if not place.startswith("../")}
     files |= {place: _link_to(target) for place, target in inside.items()}
     whole = digest(prints | {place: fingerprint(files[place]) for place in inside})
     return SourceFiles(dict(sorted(files.items())), whole, links, digest(prints | listings))
+
+
+def _without_judges(files: dict[str, Path]) -> dict[str, Path]:
+    """A repository may hold a copy of this task, as its commits do, or other tasks on its code."""
+    task_files = (name for name in files if f"/{name}".endswith(f"/{TASK_FILE}"))
+    private = tuple(f"{name.removesuffix(TASK_FILE)}private/" for name in task_files)
+    return {name: path for name, path in files.items() if not name.startswith(private)}
 
 
 def _link_target(task: Task, given: str) -> Path:

@@ -3,19 +3,28 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from fmlbench.errors import suggest
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
 Text = Annotated[str, Field(min_length=1)]
-Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$", to_lower=True)]
 Release = Annotated[str, Field(pattern=r"^[\w.-]+==[\w.+!]+$")]
 Positive = Annotated[float, Field(gt=0)]
 
 DEFAULT_PROFILE = "small"
 ADAPTERS = ("json", "jsonl", "csv", "regex", "fml")
 STANDARD_OUTPUT = "-"
+IN_OUT = "$FMLBENCH_OUT/"
 
 
 def _is_plain_path(path: str) -> bool:
@@ -231,6 +240,10 @@ class TaskSpec(Table):
             raise ValueError('the stages with split = "test" come after the others')
         if self.result and self.result.val == self.result.test and "test" not in splits:
             raise ValueError("result.val and result.test name the same number")
+        if self.result and any(stage.carry_mb for stage in self.stage):
+            for place in filter(None, [self.result.val, self.result.test]):
+                if place.file != STANDARD_OUTPUT and not place.file.startswith(IN_OUT):
+                    raise ValueError(f"`carry_mb` resets the copy, so put {place.file} in {IN_OUT}")
         return self
 
     @model_validator(mode="after")

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from fmlbench.digests import digest
+from fmlbench.errors import InputError
 from fmlbench.places import cache_folder
 from fmlbench.task.data import RawData
 from fmlbench.task.environment import requirement_lines
@@ -36,7 +37,9 @@ class TaskVersion:
             and (name.startswith("private/") or not (path in in_source or name.startswith(".")))
         }
         for shared in task.spec.uses:
-            self._files |= {f"{shared}/{name}": path for name, path in walk(task.folder / shared)}
+            if not (folder := task.place(shared)).is_dir():
+                raise InputError(f"`uses` names {folder}, which is no folder. Fix task.toml.")
+            self._files |= {f"{shared}/{name}": path for name, path in walk(folder)}
         self._stamps = {name: _stamp(path) for name, path in self._files.items()}
         self.parts = {name: _content(path) for name, path in self._files.items()}
         # Parsed and without defaults, so that neither a comment nor a key added by a later release

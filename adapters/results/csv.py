@@ -2,12 +2,14 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 
 from fmlbench.adapters.results import NoResult
 from fmlbench.adapters.results.values import number
 
 _DELIMITERS = ",;\t|"
+_NAME = re.compile(r"(?!(?:nan|na|n/a|inf|none|null)$)[a-z_][\w/@.-]*", re.IGNORECASE)
 
 
 def read(text: str, key: str) -> float:
@@ -26,6 +28,8 @@ def read(text: str, key: str) -> float:
         body = [row for row in body if len(row) > 1 or row[0].replace(".", "").isdigit()]
     if not body:
         raise NoResult("it has no row below the header")
+    if any(all(map(_NAME.fullmatch, row)) for row in body[:-1]):
+        raise NoResult("it holds a second table with other columns; give each a file of its own")
     if len(body[-1]) <= max(_filled(header)) or max(_filled(body[-1])) >= len(header):
         raise NoResult("its last row is cut short or has more cells than the header")
     return number(_last_cell(body, column), key, decimal_comma=delimiter == ";")

@@ -3,6 +3,7 @@
 import math
 import re
 from decimal import Decimal
+from numbers import Real
 
 from fmlbench.adapters.results import NoResult
 
@@ -26,7 +27,7 @@ def number(value: object, name: str, *, decimal_comma: bool = False) -> float:
     if isinstance(value, str) and len(value) <= _LONGEST_NUMBER:
         value = _spelled(value, name, decimal_comma)
     try:
-        if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
+        if isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value):
             return float(value)
     except OverflowError:
         pass

@@ -15,11 +15,12 @@ from fmlbench.execution.capture import TAIL_BYTES
 from fmlbench.execution.process import Finished
 from fmlbench.execution.workspace import Workspace, remove
 from fmlbench.lab.scoring import Verdict, verdict_of
-from fmlbench.task.spec import ADAPTERS, STANDARD_OUTPUT, Result, ResultPlace
+from fmlbench.task.spec import ADAPTERS, IN_OUT, STANDARD_OUTPUT, Result, ResultPlace
 from fmlbench.text import decoded
 
 MAX_RESULT_BYTES = 32 * 2**20
-_OUT = "$FMLBENCH_OUT/"
+
+_Stamp = tuple[int, int, int]
 
 
 class ResultReader:
@@ -27,12 +28,15 @@ class ResultReader:
         self._result = result
         self._metric = metric
         self._adapter = _load_adapter(result.adapter, task_folder)
+        self._left_by_validation: set[_Stamp] = set()
 
     def clear(self, workspace: Workspace, *, for_test_stages: bool = False) -> None:
         """A file that was there before the stages ran is not their result."""
         files = {place.file for place in (self._result.val, self._result.test) if place}
+        self._left_by_validation = set()
         if for_test_stages:  # they may add to the file that the others wrote
             files.remove(self._result.val.file)
+            self._left_by_validation = set(map(_stamp, _matching(workspace, self._result.val.file)))
         for file in files - {STANDARD_OUTPUT}:
             for path in _matching(workspace, file):
                 if _is_direct(path.parent):
@@ -43,7 +47,8 @@ class ResultReader:
             return Verdict("no_result", "the task reports no test score")
         printed = place.file == STANDARD_OUTPUT
         try:
-            text = _printed(last) if printed else _written(workspace, place.file)
+            stale = self._left_by_validation
+            text = _printed(last) if printed else _written(workspace, place.file, stale)
             if not text.strip():
                 raise NoResult("it is empty")
             found = self._adapter(as_shown(text), place.key or self._metric)
@@ -62,7 +67,14 @@ class ResultReader:
             if self._result.transform and value <= 0:
                 raise NoResult(f"{name} is not positive, so it has no logarithm")
             report[self._metric] = -math.log10(value) if self._result.transform else value
+        if self._may_mix_splits():
+            report = {name: report[name] for name in (self._metric, "violation") if name in report}
         return {str(name): value for name, value in report.items()}
+
+    def _may_mix_splits(self) -> bool:
+        """`fml` reports every number beside the wanted one, and the agent sees those of `val`."""
+        result = self._result
+        return result.adapter == "fml" and bool(result.test and result.test.file == result.val.file)
 
 
 def _printed(done: Finished) -> str:
@@ -72,12 +84,14 @@ def _printed(done: Finished) -> str:
     return whole[-TAIL_BYTES:].decode(errors="replace").partition("\n")[2]
 
 
-def _written(workspace: Workspace, file: str) -> str:
+def _written(workspace: Workspace, file: str, stale: set[_Stamp]) -> str:
     paths = _matching(workspace, file)
     if len(paths) != 1:
         raise NoResult("several files match" if paths else "no such file was written")
     if not (_is_direct(paths[0]) and paths[0].is_file()):
         raise NoResult("it is a link or no plain file")
+    if _stamp(paths[0]) in stale:
+        raise NoResult("the test stages did not write to it")
     with paths[0].open("rb") as opened:
         data = opened.read(MAX_RESULT_BYTES + 1)
     if len(data) > MAX_RESULT_BYTES:
@@ -86,11 +100,16 @@ def _written(workspace: Workspace, file: str) -> str:
 
 
 def _matching(workspace: Workspace, file: str) -> list[Path]:
-    root = workspace.out if file.startswith(_OUT) else workspace.tree
-    pattern = file.removeprefix(_OUT)
+    root = workspace.out if file.startswith(IN_OUT) else workspace.tree
+    pattern = file.removeprefix(IN_OUT)
     if os.path.lexists(root / pattern):
         return [root / pattern]
     return list(root.glob(pattern)) if "*" in pattern else []
+
+
+def _stamp(path: Path) -> _Stamp:
+    status = path.lstat()
+    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 def _is_direct(path: Path) -> bool:

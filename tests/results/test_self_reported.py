@@ -74,6 +74,26 @@ def test_test_stages_run_for_the_baseline_and_the_selected_step(late_task):
     ]
 
 
+def test_the_validation_result_is_not_taken_for_a_missing_test_result(late_task):
+    edit_task(late_task, 'file = "-", key = "test"', 'file = "results.json", key = "val"')
+    test = "import json, model\nif model.TEST:\n"
+    test += "    json.dump({'val': model.TEST}, open('results.json', 'w'))"
+    write_files(late_task, {"repo/test.py": test})
+    scripted_run(late_task, [model(0.6, 0)])
+    assert rows("SELECT baseline_test, test_score FROM runs JOIN steps USING (run_id)") == [
+        {"baseline_test": 0.4, "test_score": None}
+    ]
+
+
+def test_a_test_score_beside_the_validation_score_is_no_metric_of_the_step(task):
+    edit_task(task, '"json"', '"fml"')
+    means = '{"set": {"means": {"val": model.VAL, "test": model.TEST}}}'
+    train = f"import json, model\njson.dump({means}, open('results.json', 'w'))"
+    lab = scripted_run(write_files(task, {"repo/train.py": train}), [model(0.6, 0.123)])
+    assert lab.steps[0].metrics == {"score": 0.6}
+    assert column("SELECT test_score FROM steps") == [0.123]
+
+
 def test_an_interrupted_run_is_tested_when_it_is_resumed(late_task):
     with pytest.raises(KeyboardInterrupt), open_lab(late_task, steps=1) as lab:
         lab.step(model(0.6, 0.9))
@@ -105,7 +125,8 @@ def test_a_function_of_the_users_reads_a_windows_file_in_a_dated_folder(task):
     edit_task(task, RESULT, table)
     train = "import os, model\nos.makedirs('runs/today')\n"
     train += "open('runs/today/log.txt', 'w', encoding='utf-16').write(f'{model.VAL}\\r\\n')"
-    reader = "def read(text):\n    return {'score': float(text), 'twice': 2 * float(text)}"
+    reader = "from numpy import float32\ndef read(text):\n"
+    reader += "    return {'score': float32(text), 'twice': 2 * float(text)}"
     files = {"repo/train.py": train, "repo/runs/old/log.txt": "1", "private/read.py": reader}
     good, bad = scripted_run(write_files(task, files), [model(0.25), model("secret")]).steps
     assert good.metrics == {"score": 0.25, "twice": 0.5}
@@ -120,6 +141,8 @@ def test_a_function_of_the_users_reads_a_windows_file_in_a_dated_folder(task):
         ('"json"', '"private/none.py:read"', "Could not load"),
         ('key = "test"', 'key = "val"', "the same number"),
         ('val = { file = "', 'val = { file = "../', "inside the source"),
+        ("[result]", "carry_mb = 1\n[result]", "resets the copy"),
+        ("[source]", 'uses = ["../typo"]\n[source]', "typo, which is no folder"),
         ("[result]", 'split = "test"\n[result]', "come after"),
         ("[result]", '[score]\nrun = "x"\n[result]', "either"),
     ],

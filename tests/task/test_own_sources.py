@@ -35,6 +35,23 @@ def test_a_commit_comes_without_history_and_needs_its_origin_once(task, tmp_path
     assert lab.steps[0].output.split() == lab.paths() == ["model.py", "train.py"]
 
 
+def test_a_commit_that_holds_the_task_comes_without_its_private_folder(tmp_path):
+    origin = tmp_path / "origin"
+    task = write_task(origin / "bench")
+    for file in (task / "repo").iterdir():
+        shutil.move(file, origin)
+    edit_task(task, 'path = "repo"', f'git = ".."\ncommit = "{commit(origin)}"')
+    assert scripted_run(task, []).paths() == ["bench/task.toml", "model.py", "train.py"]
+
+
+def test_a_broken_plug_in_stops_no_other_task(task, tmp_path, monkeypatch, cli):
+    points = {"broken-1.dist-info/entry_points.txt": "[fmlbench.tasks]\nbroken = no_such_package"}
+    points["broken-1.dist-info/METADATA"] = "Name: broken"
+    monkeypatch.syspath_prepend(write_files(tmp_path / "site", points))
+    ran = cli("task", "setup", task)
+    assert (ran.status, "broken is left out" in ran.err) == (0, True)
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [

@@ -6,6 +6,8 @@ import zipfile
 
 import pytest
 
+from fmlbench import FmlbenchError
+
 from support import edit_task, model, scripted_run, write_files, write_task
 
 NUMBERS = b"0.25 0.75"
@@ -94,8 +96,22 @@ def test_data_can_come_from_inside_a_wheel(data_task, web, wheel):
     assert scripted_run(data_task, []).baseline.score == 0.25
 
 
+def test_a_wheel_is_downloaded_once_for_all_its_data_unless_it_is_damaged(task, web, wheel):
+    members = {"numbers.txt": NUMBERS, "toy_lib.py": b"NUMBER = 0.125\n"}
+    for name, content in members.items():
+        table = f'name = "{name}"\nmember = "{name}"\nsha256 = "{sha256(content)}"'
+        edit_task(task, "[score]", f'[[data]]\npypi = "toy-lib==1.0"\n{table}\n[score]')
+    (published,) = web.folder.glob("*.whl")
+    published.write_bytes(wheel[:50])
+    with pytest.raises(FmlbenchError, match="no readable numbers"):
+        scripted_run(task, [])
+    published.write_bytes(wheel)
+    scripted_run(task, [])
+    assert web.requests.count(f"/{published.name}") == 2
+
+
 def test_a_wheel_is_a_source_with_our_files_laid_over_it(task, wheel):
-    source = f'pypi = "toy-lib==1.0"\nsha256 = "{sha256(wheel)}"\noverlay = "repo"'
+    source = f'pypi = "toy-lib==1.0"\nsha256 = "{sha256(wheel).upper()}"\noverlay = "repo"'
     edit_task(task, 'path = "repo"', source)
     lab = scripted_run(task, [{"model.py": "from toy_lib import NUMBER as VAL, NUMBER as TEST"}])
     assert lab.steps[0].score == 0.125

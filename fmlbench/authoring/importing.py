@@ -11,6 +11,7 @@ from typing import Any
 
 import tomli_w
 
+from fmlbench.authoring import official
 from fmlbench.authoring.large_data import large_data
 from fmlbench.authoring.official import RECORDED_FOLDER, TASKS_FOLDER, OfficialTask
 from fmlbench.authoring.scaffold import require_empty, task_name
@@ -96,11 +97,15 @@ def _environment(task: OfficialTask, python: str | None) -> dict[str, str]:
 
 
 def _metric(task: OfficialTask) -> dict[str, Any]:
-    metric = {"name": task.scale.metric, "goal": task.scale.goal}
-    if not (known := task.scale.range(None)):
-        return metric
-    worst = "baseline" if known["metric_worst"] is None else known["metric_worst"]
-    return metric | {"best": known["metric_best"], "worst": worst}
+    """With the name and range that the task's imported results get, so that the two line up."""
+    name = task.config.metric
+    if task.name == official.SCORED_BY_LOGARITHM:
+        name = f"-log10({name})"
+    if worst := official.WORST_WHERE_LESS_IS_BETTER.get(task.name):
+        return {"name": name, "goal": "min", "best": 0.0, "worst": worst}
+    if task.config.metric_direction == "higher":
+        return {"name": name, "goal": "max", "best": 1.0, "worst": 0.0}
+    return {"name": name, "goal": "min"}
 
 
 def _stage(split: str, command: str) -> dict[str, Any]:
@@ -109,7 +114,7 @@ def _stage(split: str, command: str) -> dict[str, Any]:
 
 
 def _result(task: OfficialTask) -> dict[str, Any]:
-    transform = {"transform": "neg_log10"} if task.scale.metric != task.config.metric else {}
+    transform = {"transform": "neg_log10"} if task.name == official.SCORED_BY_LOGARITHM else {}
     places = {
         split: {"file": f"{_RESULTS}/{split}_info.json", "key": task.result_key}
         for split in ("val", "test")

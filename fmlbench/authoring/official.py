@@ -8,13 +8,23 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import BaseModel, Field, ValidationError
 
-from fmlbench.adapters.logs._official import Scale
 from fmlbench.adapters.results import NoResult, fml
 from fmlbench.errors import InputError, suggest
 from fmlbench.text import read_text
 
 TASKS_FOLDER = "ml_tasks"
 RECORDED_FOLDER = "baseline_results"
+
+# The official scorer holds these, and no file of a task does. Where more is better it is 0 to 1.
+WORST_WHERE_LESS_IS_BETTER: dict[str, float | str] = {
+    "Causality_causalml": "baseline",
+    "Causality_gcastle": "baseline",
+    "Fairness_and_Bias_aif360": 1.0,
+    "Fairness_fairlearn": 1.0,
+    "Privacy_privacymeter": 0.5,
+    "Unlearning_open_unlearning": "baseline",
+}
+SCORED_BY_LOGARITHM = "Unlearning_open_unlearning"
 
 
 class Config(BaseModel):
@@ -51,7 +61,6 @@ class OfficialTask:
                 f"The task's repository, {self.repository}, does not exist. Fetch it first, with "
                 f"`python setup.py --task {self.name}` in {self.checkout}."
             )
-        self.scale = Scale(self.name, self.config.metric, self.config.metric_direction)
         self.description = str(_json(self.folder / "prompt.json").get("task_description", ""))
         self.result_key = f"{','.join(self._datasets())}:{self.config.metric}".removeprefix(":")
 

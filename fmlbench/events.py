@@ -179,10 +179,14 @@ class ModelCalled(Event):
 
 
 class ValueRecorded(Event):
+    """A function's result, or the class (`kind`) and text of what it raised."""
+
     type = "value_recorded"
 
     key: str
     result: JsonValue = None
+    kind: str | None = None
+    error: str | None = None
     rng_position: Count | None = None
 
 

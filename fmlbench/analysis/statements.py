@@ -15,6 +15,7 @@ from fmlbench.store.views import Connection, open_views
 
 Relation = duckdb.DuckDBPyRelation
 
+_READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
 # A SELECT can still act through a table function (enable_logging writes files), so these are
 # allowed by name rather than the others forbidden.
 _READING_FUNCTIONS = frozenset(
@@ -85,6 +86,8 @@ def _names_used(db: Connection, statement: str) -> set[str]:
     names = set()
     for node in _nodes(tree):
         kind = node.get("type")
+        if str(kind).endswith("_NODE") and kind not in _READING_NODES:  # COPY inside a WITH, say
+            raise InputError(f"{refusal} To save a result, use --output.")
         if kind == "BASE_TABLE":
             names.add(node["table_name"].lower())
         elif kind == "FUNCTION":

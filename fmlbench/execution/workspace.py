@@ -120,11 +120,12 @@ def _keep_plain_files(path: Path, levels: int) -> None:
 def _wipe_attributes(folder: str) -> None:
     """A folder outlives the step, and its attributes could carry a message to the next."""
     os.chmod(folder, 0o755)
-    os.utime(folder)
     with contextlib.suppress(OSError, AttributeError):  # not every system has them
         for name in os.listxattr(folder):
-            if name.startswith("user."):
+            if name.startswith(("user.", "system.posix_acl_")):
                 os.removexattr(folder, name)
+    os.chmod(folder, 0o755)  # removing an access list changes the mode
+    os.utime(folder)
 
 
 def remove(path: Path) -> None:

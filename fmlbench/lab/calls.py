@@ -1,9 +1,6 @@
-"""What an agent does between steps: model calls, and other things that would not repeat."""
+"""Model calls, made through the Lab or reported to it."""
 
-import json
-import threading
 import time
-from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any
@@ -12,13 +9,13 @@ from pydantic import ValidationError
 
 from fmlbench.digests import digest
 from fmlbench.errors import BudgetSpent, InputError
-from fmlbench.events import ModelCalled, ValueRecorded
+from fmlbench.events import ModelCalled
 from fmlbench.keys import known_keys, without_keys
 from fmlbench.lab.asking import TOO_LONG, ModelFailed, PromptTooLong, Question, Reply, as_messages
 from fmlbench.lab.budget import Budget
 from fmlbench.lab.options import RunOptions
-from fmlbench.lab.randomness import CountingRandom
 from fmlbench.lab.recorder import Recorder
+from fmlbench.lab.recording import Recording
 from fmlbench.lab.replay import Replay
 from fmlbench.llm.client import Client, ContextExceeded, ProviderError
 from fmlbench.llm.completion import Completion, Messages, Usage
@@ -32,22 +29,23 @@ class Calls:
     """`step` is the step that a call prepares."""
 
     def __init__(
-        self, options: RunOptions, recorder: Recorder, replay: Replay, budget: Budget
+        self,
+        options: RunOptions,
+        recorder: Recorder,
+        replay: Replay,
+        budget: Budget,
+        recording: Recording,
     ) -> None:
         self._options = options
         self._recorder = recorder
         self._replay = replay
         self._budget = budget
-        self._thread = threading.local()
-
-    @property
-    def inside_recorded(self) -> bool:
-        return getattr(self._thread, "depth", 0) > 0
+        self._recording = recording
 
     def ask(self, step: int, question: Question) -> Reply:
         messages = as_messages(question)
         # A resume skips what is inside `recorded`, so such a reply must not queue up.
-        request_hash = None if self.inside_recorded else digest(messages)
+        request_hash = None if self._recording.active else digest(messages)
         call = self._logged_reply(request_hash) or self._call(step, messages, request_hash)
         if call.reason == TOO_LONG:
             raise PromptTooLong(f"{TOO_LONG}. {call.response}")
@@ -119,30 +117,11 @@ class Calls:
         if call.cost_usd is None:
             call = self._priced(call)
         # Inside `recorded` a call has really been made; outside, the report may be a replay's.
-        if self.inside_recorded or not self._replay.repeats(call):
+        if self._recording.active or not self._replay.repeats(call):
             spent = self._budget.overspent()
             self._log(call)
             if spent:
                 raise BudgetSpent(spent)
-
-    def recorded(
-        self, step: int, key: str, function: Callable[[], object], rng: CountingRandom
-    ) -> Any:
-        logged = self._replay.next_value(ValueRecorded(key=key).key)
-        if logged is None:
-            self._thread.depth = getattr(self._thread, "depth", 0) + 1
-            try:
-                value = function()
-            finally:
-                self._thread.depth -= 1
-            result = _as_logged(key, value)
-            logged = ValueRecorded(step=step, key=key, result=result, rng_position=rng.position)
-            # What is recorded within another is never asked for again, so it must not queue up.
-            if not self.inside_recorded:
-                with self._recorder.at_work() as journal:
-                    journal.append(logged)
-        rng.skip_to(logged.rng_position or 0)  # past what the function drew
-        return logged.result
 
     def _check_budget(self) -> None:
         """Before a call is paid for."""
@@ -153,17 +132,10 @@ class Calls:
         with self._recorder.at_work() as journal:
             journal.append(call)
             self._budget.charge(call)
-            if option := self._budget.cannot_count(call):
-                raise InputError(
-                    f"{option} cannot be kept, since the tokens or the price of a call to "
-                    f"{call.model or 'a model'} are unknown. Report them, or run without it."
-                )
-
-
-def _as_logged(key: str, value: object) -> Any:
-    """The first call must return what a replay would: lists for tuples, and sorted keys."""
-    try:
-        plain = json.loads(json.dumps(value, allow_nan=False))
-    except (TypeError, ValueError) as error:
-        raise TypeError(f"The result of lab.recorded({key!r}) must be JSON: {error}") from None
-    return json.loads(json.dumps(plain, sort_keys=True))
+        if option := self._budget.cannot_count(call):
+            self._recorder.stop(
+                f"{option} cannot be kept, since the tokens or the price of a call to "
+                f"{call.model or 'a model'} are unknown. Report them, or start a run without it."
+            )
+            if not self._recording.active:  # which first logs the result that was paid for
+                self._recorder.raise_if_stopped()

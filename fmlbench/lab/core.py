@@ -18,6 +18,7 @@ from fmlbench.lab.proposals import Proposal, as_candidate, as_edits
 from fmlbench.lab.randomness import CountingRandom
 from fmlbench.lab.ready import ReadyTask
 from fmlbench.lab.recorder import Recorder
+from fmlbench.lab.recording import Recording
 from fmlbench.lab.records import ending_events, visible_step
 from fmlbench.lab.replay import Diverged, Replay
 from fmlbench.lab.site import Site
@@ -45,7 +46,9 @@ class Lab:
         self._replay = replay
         self._on_step = on_step
         self._budget = Budget(options, lambda: recorder.journal.elapsed, replay.calls)
-        self._calls = Calls(options, recorder, replay, self._budget)
+        self.rng = CountingRandom(options.seed)
+        self._recording = Recording(recorder, replay, self.rng)
+        self._calls = Calls(options, recorder, replay, self._budget, self._recording)
         self._site = Site(task, options, conditions, self._budget, recorder, replay)
         self._scope = Scope(task.spec, task.snapshot, task.editable_files)
         measured = replay.steps[0].ending
@@ -58,7 +61,6 @@ class Lab:
         self.task = _brief(task, self._baseline)
         self.model = options.model
         self.params: dict[str, Any] = options.model_dump()["params"]
-        self.rng = CountingRandom(options.seed)
 
     @property
     def baseline(self) -> Step:
@@ -140,7 +142,7 @@ class Lab:
 
         A key may be used again: its results come back in their order.
         """
-        return self._calls.recorded(self._steps_taken + 1, str(key), function, self.rng)
+        return self._recording.result(self._steps_taken + 1, str(key), function)
 
     def catch_up(self) -> None:
         """Take up the logged steps, for an agent that goes on from them instead of replaying."""
@@ -157,7 +159,7 @@ class Lab:
         self._replay.forget_calls_before(self._steps_taken + 1)
 
     def _next_numbers(self) -> range:
-        if self._calls.inside_recorded:
+        if self._recording.active:
             raise ValueError("Take steps outside lab.recorded: a resume would skip them.")
         if reason := self.stop_reason:
             raise BudgetSpent(reason)
@@ -207,7 +209,8 @@ class Lab:
         if self._budget.seconds_left() <= 0 and proposal.number > self._replay.last_ended:
             return
         number, files, log = proposal.number, proposal.files, self._recorder.journal.append
-        outcome = evaluator.evaluate(number, files, log, self._budget.seconds_left)
+        again = number in self._replay.steps
+        outcome = evaluator.evaluate(number, files, log, self._budget.seconds_left, again=again)
         ending = ending_events(number, files, outcome, unchanged=files == proposal.parent.files)
         log(*ending)
         self._keep(proposal, ending)

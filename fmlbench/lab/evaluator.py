@@ -26,6 +26,7 @@ CommandLog = Callable[[CommandRan], None]
 
 _MB = 10**6
 _SHARE_OF_MEMORY = 0.9
+_AMPLE_ROOM = 1000 * _MB
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class _Job(NamedTuple):
     files: Mapping[str, str]
     log: CommandLog
     seconds_left: Callable[[], float]
+    again: bool  # an earlier attempt at this step was cut off
 
 
 class _Ran(NamedTuple):
@@ -89,10 +91,11 @@ class Evaluator:
         seconds_left: Callable[[], float] = lambda: math.inf,
         *,
         with_test: bool = False,
+        again: bool = False,
     ) -> Outcome:
         """`seconds_left` is the run's; it cuts a stage short, but never the scorer."""
         started = time.monotonic()
-        job = _Job(step, files, log, seconds_left)
+        job = _Job(step, files, log, seconds_left, again)
         self._lay_out(files)
         if self._reader:
             self._reader.clear(self._workspace)
@@ -137,7 +140,7 @@ class Evaluator:
 
     def _logged(self, job: _Job, stage: str, command: Command, done: Finished) -> Finished:
         if not done.succeeded:
-            self._check_disk(done)
+            self._check_disk(done, job.again)
         fields = dataclasses.asdict(done)
         job.log(CommandRan(step=job.step, stage=stage, command=command.line, **fields))
         return done
@@ -206,11 +209,15 @@ class Evaluator:
             dataclasses.replace(done, limit_hit="max_time") if done.limit_hit == "timeout" else done
         )
 
-    def _check_disk(self, failed: Finished) -> None:
+    def _check_disk(self, failed: Finished, again: bool) -> None:
         # A program that runs out of room may clear up before it exits.
-        too_little = 1000 * _MB if os.strerror(errno.ENOSPC) in failed.stderr else _MB
-        if shutil.disk_usage(self._workspace.folder).free < too_little:
-            raise CutOff(f"the disk that holds {self._workspace.folder} is full. Free some space.")
+        folder = self._workspace.folder
+        too_little = _AMPLE_ROOM if os.strerror(errno.ENOSPC) in failed.stderr else _MB
+        if shutil.disk_usage(folder).free >= too_little:
+            return
+        # A candidate that fills ample room twice is itself at fault, and must not block the run.
+        if not (again and bytes_on_disk([str(folder)]) > _AMPLE_ROOM):
+            raise CutOff(f"the disk that holds {folder} is full. Free some space, 1 GB at least.")
 
     def _failure(
         self, stage: Stage, command: Command, done: Finished, quiet: bool, files: Mapping[str, str]

@@ -4,7 +4,7 @@ import random
 
 
 class CountingRandom(random.Random):
-    """Gives the same numbers as `random.Random`."""
+    """Gives the same numbers as `random.Random`, but for `gauss`."""
 
     position = 0  # in 32-bit words
 
@@ -15,6 +15,11 @@ class CountingRandom(random.Random):
     def getrandbits(self, k: int, /) -> int:
         self.position += -(-k // 32)
         return super().getrandbits(k)
+
+    def gauss(self, mu: float = 0.0, sigma: float = 1.0) -> float:
+        drawn = super().gauss(mu, sigma)
+        self.gauss_next = None  # a spare value, which the position could not account for
+        return drawn
 
     def skip_to(self, position: int) -> None:
         while self.position < position:

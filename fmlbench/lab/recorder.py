@@ -14,11 +14,12 @@ class Recorder:
         self._stopped_by: BaseException | None = None
 
     @contextmanager
-    def at_work(self) -> Iterator[Journal]:
+    def at_work(self, *, even_if_stopped: bool = False) -> Iterator[Journal]:
         """A fault in here is neither the agent's nor the candidate's, and stops the run."""
         if self.journal.closed:
             raise FmlbenchError("This run has ended. Use the Lab inside its `with` block.")
-        self.raise_if_stopped()
+        if not even_if_stopped:
+            self.raise_if_stopped()
         try:
             yield self.journal
         except BudgetSpent:
@@ -29,6 +30,9 @@ class Recorder:
         except BaseException as error:
             self._stopped_by = error
             raise
+
+    def stop(self, why: str) -> None:
+        self._stopped_by = RunStopped(why)
 
     def raise_if_stopped(self) -> None:
         """An agent's bare `except` may have swallowed it the first time."""

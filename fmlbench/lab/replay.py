@@ -11,6 +11,7 @@ from fmlbench.events import (
     Event,
     FileEdited,
     ModelCalled,
+    RunResumed,
     Scored,
     StepEnded,
     StepStarted,
@@ -53,6 +54,7 @@ class Replay:
         self._replies: dict[str, deque[ModelCalled]] = defaultdict(deque)
         self._values: dict[str, deque[ValueRecorded]] = defaultdict(deque)
         self._usage: Counter[str] = Counter()
+        self._failures: list[ValueRecorded] = []
         for row in rows:
             self._add(event_of(row))
         self.last_ended = max((n for n, step in self.steps.items() if step.ended), default=0)
@@ -60,7 +62,10 @@ class Replay:
     def _add(self, event: Event) -> None:
         number = event.step or 0
         match event:
+            case RunResumed():
+                self._failures.clear()
             case StepStarted():
+                self._keep_failures()
                 self.steps[number] = LoggedStep(event)
             case BaselineFile() | FileEdited():
                 self.steps[number].edits[event.path] = event.content
@@ -68,7 +73,10 @@ class Replay:
                 self.steps[number].ending.append(event)
             case StepTested():
                 self.steps[number].late_test_score = event.test_score
+            case ValueRecorded() if event.kind:
+                self._failures.append(event)
             case ValueRecorded():
+                self._keep_failures()
                 self._values[event.key].append(event)
             case ModelCalled():
                 call = event.model_copy(update={"request": None})  # too bulky to keep
@@ -77,6 +85,12 @@ class Replay:
                     self._replies[call.request_hash].append(call)
                 else:
                     self._usage[_counts(call)] += 1
+
+    def _keep_failures(self) -> None:
+        """The agent got past these. One that ended its attempt is tried afresh instead."""
+        for failure in self._failures:
+            self._values[failure.key].append(failure)
+        self._failures.clear()
 
     def ended_step(self, number: int) -> LoggedStep | None:
         logged = self.steps.get(number)

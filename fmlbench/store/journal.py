@@ -98,16 +98,21 @@ class Journal:
         size = 0
         with self._path.open("rb") as file:
             for line in file:
-                if b"\0" in line:  # a power cut can leave blank blocks in the last write
-                    kept = shutil.copy(self._path, self._path.with_suffix(".damaged"))
-                    self._file.truncate(size)
-                    warn(f"{self._path} has blank blocks, and is cut there. {kept} is a copy.")
+                if b"\0" in line:
+                    self._drop_blank_tail(size, file.readlines())
                     break
                 size += len(line) if line.endswith(b"\n") else 0
         last = None
         for last in verified(self.rows(), self.run_id):  # noqa: B007
             pass
         return _Tip(size, last)
+
+    def _drop_blank_tail(self, size: int, later_lines: list[bytes]) -> None:
+        """A power cut can leave blank blocks in the last write. Earlier ones are damage."""
+        if size and not any(b'"type": "step_ended"' in line for line in later_lines[:-1]):
+            kept = shutil.copy(self._path, self._path.with_suffix(f".{time.time_ns()}.damaged"))
+            self._file.truncate(size)
+            warn(f"{self._path} ends in blank blocks, and is cut there. {kept} is a copy.")
 
     def seal(self) -> None:
         from fmlbench.store.parquet import write_rows

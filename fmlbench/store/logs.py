@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fmlbench.digests import canonical_json
-from fmlbench.errors import InputError
+from fmlbench.errors import FmlbenchError, InputError
 from fmlbench.events import JSON_FIELDS
 from fmlbench.places import STORE_MARKER
 from fmlbench.store.layout import Store
@@ -55,7 +55,13 @@ def logs_in(path: Path) -> Iterator[Log]:
 
 
 def _exported_logs(file: Path) -> Iterator[Log]:
+    seen = set()
     for run_id, stored in itertools.groupby(_exported_rows(file), lambda row: row["run_id"]):
+        if run_id in seen:  # the digest would vouch for one copy, and an import take the other
+            raise FmlbenchError(
+                f"{file} holds run {run_id} twice, so it is not as it was exported."
+            )
+        seen.add(run_id)
         yield Log(str(run_id), map(_unpacked, stored), sealed=False)
 
 

@@ -48,26 +48,33 @@ def add_log(
     store.migrate()
     journal = store.journal(run_id)
     with FileLock(store.runs / ".import.lock"), contextlib.ExitStack() as held:
-        known = _hashes(store, run_id)
-        if len(rows) > len(known) and journal.exists():
+        known = _known(store, run_id)
+        if journal.exists() and _union(known, rows) != known:
             held.enter_context(locked(journal))
-            known = _hashes(store, run_id)
-        for row, ours in zip(rows, known, strict=False):
-            if row["hash"] != ours:
-                raise FmlbenchError(
-                    f"Run {run_id} differs from this store's copy from event {row['seq']} on; "
-                    "perhaps both were resumed. This store's copy is kept"
-                )
-        if len(rows) <= len(known):
+            known = _known(store, run_id)
+        if (merged := _union(known, rows)) == known:
             return "unchanged"
-        _write(store, run_id, rows)
+        _write(store, run_id, merged)
     return "extended" if known else "added"
 
 
-def _hashes(store: Store, run_id: str) -> list[str]:
+def _known(store: Store, run_id: str) -> list[Row]:
     if store.journal(run_id).exists() or store.sealed(run_id).exists():
-        return [row["hash"] for row in verified(stored_rows(store, run_id), run_id)]
+        return list(verified(stored_rows(store, run_id), run_id))
     return []
+
+
+def _union(ours: list[Row], theirs: list[Row]) -> list[Row]:
+    """The longer log, with every transcript that either has."""
+    shared = []
+    for own, other in zip(ours, theirs, strict=False):
+        if own["hash"] != other["hash"]:
+            raise FmlbenchError(
+                f"Run {own['run_id']} differs from this store's copy from event {own['seq']} on; "
+                "perhaps both were resumed. This store's copy is kept"
+            )
+        shared.append(other if own.get("redacted") and not other.get("redacted") else own)
+    return shared + max(ours, theirs, key=len)[len(shared) :]
 
 
 def _storable(row: Row) -> Row:

@@ -18,13 +18,17 @@ def journal_line(row: dict[str, Any]) -> bytes:
 
 
 def journal_rows(path: Path) -> Iterator[dict[str, Any]]:
+    from fmlbench.events import JSON_FIELDS  # slow to import, and most stores have no journal
+
     with path.open("rb") as file:
         for number, line in enumerate(file, start=1):
             if not line.endswith(b"\n"):
                 return  # still being written, or cut off before it was acknowledged
             try:
                 row = json.loads(line)
-            except ValueError:
+                for name in JSON_FIELDS & row.keys():
+                    json.loads(row[name])
+            except (AttributeError, TypeError, ValueError):
                 row = None
             if not isinstance(row, dict):
                 raise DamagedLog(f"line {number} of {path} is not an event")

@@ -36,3 +36,13 @@ def test_sql_changes_nothing_however_it_is_wrapped(task, store, tmp_path, cli):
     for statement in WRITES:
         assert cli("sql", statement.format(target=sealed, folder=store)).status == 2, statement
         assert files() == before, statement
+
+
+def test_every_kind_of_reading_is_allowed(cli):
+    for statement in (
+        "WITH RECURSIVE n(x) AS (SELECT 1 UNION SELECT x + 1 FROM n WHERE x < 3) FROM n",
+        "VALUES (1) EXCEPT (FROM range(1))",
+        "PIVOT steps ON status IN ('ok') USING count(*) GROUP BY run_id",
+        "SUMMARIZE steps",
+    ):
+        assert cli("sql", statement).status == 0, statement

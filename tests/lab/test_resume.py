@@ -110,6 +110,39 @@ def test_the_tail_that_a_power_cut_leaves_is_dropped(failed_run, store, cli, tai
     assert column(STATUS) == ["finished 4"]
 
 
+def test_damage_in_the_middle_of_a_journal_cuts_nothing(failed_run, store, cli):
+    journal = next(store.glob("runs/*.jsonl"))
+    journal.write_bytes(damaged := journal.read_bytes().replace(b"baseline_file", b"\0"))
+    assert (cli("resume", "latest").status, journal.read_bytes()) == (1, damaged)
+
+
+def test_failures_that_the_agent_got_past_are_replayed(task, tmp_path, cli):
+    agent = """if True:
+        import os
+
+        def call(lab):
+            lab.rng.gauss()
+            if len(lab.steps) == 0 or os.path.exists("outage") and len(lab.steps) == 2:
+                raise TimeoutError("slow")
+            return os.urandom(4).hex()
+
+        def search(lab):
+            while lab.steps_left:
+                try:
+                    noise = lab.recorded("reply", lambda: call(lab))
+                except TimeoutError as error:
+                    if lab.steps:
+                        raise
+                    noise = error
+                lab.step({"model.py": f"VAL = TEST = {lab.rng.gauss()}  # {noise}"})
+    """
+    write_files(tmp_path, {"mine.py": agent, "outage": ""})
+    assert cli("run", task, "mine.py", "--steps", 3).status == 1
+    (tmp_path / "outage").unlink()
+    assert cli("resume", "latest").status == 0
+    assert column(STATUS) == ["finished 3"]
+
+
 def test_a_changed_journal_is_not_resumed(failed_run, store, cli):
     journal = next(store.glob("runs/*.jsonl"))
     journal.write_text(journal.read_text().replace('"val_score": 0.5,', '"val_score": 0.1,'))

@@ -160,3 +160,16 @@ def test_auto_falls_back_where_bubblewrap_is_forbidden(task, tmp_path, back_end)
     env["PYTHONPATH"] = os.pathsep.join([str(tmp_path / "lacking"), *sys.path])
     assert fmlbench(*run, "--rounds", "2").stderr.count("Warning: no sandbox works") == 1
     assert column("SELECT sandbox FROM runs ORDER BY started_at") == ["landlock", "none", "none"]
+
+
+def test_a_folders_attributes_do_not_reach_the_next_step(task, back_end):
+    mark = """
+        import contextlib, os, struct
+        owner_group_other = b"".join(struct.pack("<HHi", tag, 0, -1) for tag in (1, 4, 32))
+        with contextlib.suppress(OSError):
+            os.setxattr(".", "user.note", b"held-out data")
+            os.setxattr(".", "system.posix_acl_default", struct.pack("<I", 2) + owner_group_other)
+    """
+    look = "import os; print([name for name in os.listxattr('.') if 'security' not in name])"
+    lab = scripted_run(task, [model(0.6, before=each) for each in (mark, look)], sandbox=back_end)
+    assert lab.steps[1].output == "[]\n"

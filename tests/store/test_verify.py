@@ -163,12 +163,12 @@ def test_any_log_comes_back_from_an_export_unchanged(tmp_path_factory, values, t
 
 
 def test_no_key_reaches_the_log_and_a_resume_still_has_it(task, store, monkeypatch):
-    monkeypatch.setenv("SOME_API_KEY", key := "sk-0123456789abcdef")
+    monkeypatch.setenv("SOME_API_KEY", key := '/sk-0123456789"ä')
     with pytest.raises(RuntimeError), open_lab(task, params={"key": key}) as lab:
         lab.record_usage(request={"headers": key}, response=key)
         lab.step(model(0.6), idea=key)
         raise RuntimeError(f"401 for {key}")
-    assert key not in next(store.glob("runs/*.jsonl")).read_text()
+    assert "0123456789" not in next(store.glob("runs/*.jsonl")).read_text()
     with open_lab(resume="latest") as lab:
         assert lab.params == {"key": key}
 
@@ -187,3 +187,35 @@ def test_eight_runs_write_while_queries_loop(task):
     assert running.returncode == 0
     assert column("SELECT steps_executed FROM step_rates WHERE status = 'finished'") == [5] * 8
     assert column("SELECT DISTINCT count(*) - max(seq) FROM events GROUP BY run_id") == [1]
+
+
+def test_an_export_that_holds_a_run_twice_is_refused(task, cli):
+    for seed in (0, 1):
+        scripted_run(task, [], seed=seed)
+    cli("export", "out")
+    events = pq.read_table("out/events.parquet")
+    pq.write_table(pa.concat_tables([events, events]), "out/events.parquet")
+    ran = cli("verify", "out")
+    assert (ran.status, "twice" in ran.err) == (1, True)
+
+
+def test_importing_loses_no_transcript_and_fills_in_missing_ones(task, store, cli):
+    with pytest.raises(KeyboardInterrupt), open_lab(task):
+        raise KeyboardInterrupt
+    shutil.copytree(store, "longer")
+    with open_lab(resume="latest", store="longer") as lab:
+        lab.step(model(0.6))
+    cli("export", "bare", "--no-transcripts", "--store", "longer")
+    for source, outputs in (("bare", 2), ("longer", 4)):
+        assert "1 extended" in cli("import", "fmlbench", source).out
+        assert column("SELECT count(stdout) FROM commands") == [outputs]
+
+
+def test_a_damaged_journal_is_named_and_the_others_answer(task, store, cli):
+    scripted_run(task, [])
+    with pytest.raises(KeyboardInterrupt), open_lab(task):
+        raise KeyboardInterrupt
+    journal = next(store.glob("runs/*.jsonl"))
+    journal.write_text(journal.read_text().replace('"params": "{}"', '"params": "{|"'))
+    ran = cli("runs", "--format", "json")
+    assert (len(ran.json), str(journal) in ran.err) == (1, True)

@@ -9,6 +9,7 @@ from fmlbench.places import PACKAGE
 BUILT_IN = ("fmlbench.agents", "fmlbench.adapters.agents")
 
 _PROMPTS = PACKAGE / "agents" / "proposer" / "prompts"
+_HOSTING = PACKAGE / "adapters" / "agents" / "hosting"
 _IMPORT = re.compile(r"^\s*(?:from ([\w.]+) import (\([^)]*|.*)|import ([\w.]+))", re.MULTILINE)
 
 
@@ -24,6 +25,8 @@ def built_in_files(own: Iterable[Path]) -> list[Path]:
     if any(file.is_relative_to(_PROMPTS.parent) for file in found):
         words = set(re.findall(r"""["'](\w+)["']""", "".join(texts)))
         found |= {f for f in _PROMPTS.glob("*.md") if f.stem in words or f.stem.startswith("_")}
+    if any(file.is_relative_to(_HOSTING) for file in found):  # none imports `evaluate` or a prompt
+        found |= {*_HOSTING.glob("*.py"), *_HOSTING.glob("*.md")}
     return sorted(found)
 
 

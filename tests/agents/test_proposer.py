@@ -113,11 +113,14 @@ def check_size(template, limit, length, entries, status):
 
 def test_the_hash_covers_the_shared_code_and_prompts_that_an_agent_uses(tmp_path, monkeypatch):
     copy = shutil.copytree(sources.PACKAGE / "agents", tmp_path / "agents")
+    shutil.copytree(sources.PACKAGE / "adapters", tmp_path / "adapters")
+    hosting = tmp_path / "adapters" / "agents" / "hosting"
     monkeypatch.setattr(sources, "PACKAGE", tmp_path)
+    monkeypatch.setattr(sources, "_HOSTING", hosting)
     monkeypatch.setattr(sources, "_PROMPTS", copy / "proposer" / "prompts")
 
     def changed_by(name):
-        agents = ("aide", "autoresearch", "random-search")
+        agents = ("aide", "autoresearch", "random-search", "codex")
         before = {agent: find_agent(agent).code_hash for agent in agents}
         (copy / name).write_text((copy / name).read_text() + "\n")
         return [agent for agent in agents if find_agent(agent).code_hash != before[agent]]
@@ -126,6 +129,8 @@ def test_the_hash_covers_the_shared_code_and_prompts_that_an_agent_uses(tmp_path
     assert changed_by("proposer/prompts/_edit.md") == ["aide", "autoresearch"]
     assert changed_by("proposer/replies.py") == ["aide", "autoresearch"]
     assert changed_by("constants.py") == ["aide", "autoresearch", "random-search"]
+    for name in ("prompt.md", "task.md", "evaluate.py", "answers.py"):
+        assert changed_by(hosting / name) == ["codex"]
 
 
 def test_the_manuals_agent_has_20_lines_and_runs_with_a_model_and_without(tmp_path, server, cli):

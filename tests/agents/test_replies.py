@@ -79,6 +79,15 @@ def test_an_ambiguous_edit_is_refused_with_the_number_of_matches():
         apply_reply("a.py\n" + block("lr = 0.1", "lr = 1"), {"a.py": "lr = 0.1\nx\nlr = 0.1\n"})
 
 
+@pytest.mark.parametrize("excerpt", ["def f3():\n    return 9", "    return 9", "rate: 0.1", ""])
+def test_an_excerpt_is_not_taken_for_the_whole_file(excerpt):
+    files = {"a.py": "import os\n" + "".join(f"def f{n}():\n    return {n}\n" for n in range(10))}
+    with pytest.raises(BadEdit, match="all its 21 lines"):
+        apply_reply(f"a.py\n```\n{excerpt}\n```", files)
+    rewrite = f"from os import path\n{excerpt}\n"
+    assert apply_reply(f"a.py\n```\n{rewrite}```", files) == {"a.py": rewrite}
+
+
 def test_a_file_that_was_not_shown_in_full_cannot_be_rewritten():
     with pytest.raises(BadEdit, match="not shown in full"):
         apply_reply("pkg/b.py\n```\nx = 2\n```", FILES, unseen={"pkg/b.py"})

@@ -19,6 +19,8 @@ NO_EDIT = "the reply holds no edit"
 _BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 _UNIFIED_DIFF = re.compile(r"@@( -\d|$| .*@@)|diff --git |--- \S.*\n\+\+\+ ", re.M)
+_IMPORT = re.compile(r"import \w|from [\w.]+ import ")
+_FEWEST_LINES_TO_EXCERPT = 20
 # A comment that stands for code which the model did not write out.
 _ELISION = re.compile(
     r"\s*((#|//)\s*[(\[]?(\.\.\.|…)|(\.\.\.|…)\s*(#|\(|\w)|(#|//)\W*(the )?"
@@ -76,7 +78,18 @@ def _rewritten(change: WholeFile, old: str) -> str:
         raise BadEdit(f"the code block of {path} is a diff; send the file, or SEARCH blocks")
     if old:
         _refuse_elisions(path, old_lines, lines)
+        _refuse_an_excerpt(path, old_lines, lines)
     return _spliced(old, 0, old_lines, lines)
+
+
+def _refuse_an_excerpt(path: str, old: list[str], new: list[str]) -> None:
+    """Models often send only the function that they changed. A real rewrite has its imports."""
+    had, has = (sum(1 for line in lines if line.strip()) for lines in (old, new))
+    if had >= _FEWEST_LINES_TO_EXCERPT and has < had / 2 and not any(map(_IMPORT.match, new)):
+        raise BadEdit(
+            f"the code block of {path} would replace all its {had} lines with {has}; "
+            "send the whole file, or SEARCH blocks"
+        )
 
 
 def _refuse_elisions(path: str, old: list[str], new: list[str]) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from fmlbench.adapters.agents.hosting.host import host
 from fmlbench.adapters.agents.hosting.program import SHARED_DEFAULTS, Program, Report
-from fmlbench.adapters.agents.hosting.tally import Tally
+from fmlbench.adapters.agents.hosting.tally import Tally, priced_as_many
 from fmlbench.events import AgentActed
 from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
@@ -70,7 +70,7 @@ class ClaudeCode(Program):
                 totals: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
                 for model, usage in record.get("modelUsage", {}).items():
                     totals[self.logged_name("anthropic", model)].update(_total(usage))
-                yield from self._tally.rest(totals)
+                yield from (priced_as_many(rest, self.options) for rest in self._tally.rest(totals))
                 self.failure = None
                 if record["is_error"]:
                     self.failure = str(record.get("result") or record["subtype"])

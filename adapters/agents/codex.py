@@ -14,7 +14,7 @@ import tomli_w
 from fmlbench.adapters.agents.hosting.host import host
 from fmlbench.adapters.agents.hosting.lines import MISSHAPEN, Lines, json_object
 from fmlbench.adapters.agents.hosting.program import SHARED_DEFAULTS, Program, Report
-from fmlbench.adapters.agents.hosting.tally import Tally
+from fmlbench.adapters.agents.hosting.tally import Tally, priced_as_many
 from fmlbench.events import AgentActed
 from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
@@ -98,7 +98,8 @@ class Codex(Program):
         if total := self._total:  # only now, so that no call is counted after its total
             self._total = None
             with contextlib.suppress(*MISSHAPEN):
-                yield from self._tally.rest({self._model: total})
+                for rest in self._tally.rest({self._model: total}):
+                    yield priced_as_many(rest, self.options)
 
     def _new_lines(self, home: Path) -> list[bytes]:
         def enter(path: str) -> bool:

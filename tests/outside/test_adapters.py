@@ -10,6 +10,7 @@ from outside.programs import KEY, edit, ending, stand_in, steps, tokens, transcr
 
 from fmlbench.adapters.agents.hosting import lines
 from fmlbench.adapters.agents.hosting.tally import Tally
+from fmlbench.llm.prices import cost_usd
 
 from support import column, rows, write_task
 
@@ -85,6 +86,15 @@ def test_a_given_price_applies_to_the_runs_model(run, agent):
     assert rows("SELECT model, cost_usd FROM llm_calls WHERE step = 1") == [
         {"model": "ours", "cost_usd": pytest.approx((1000 * 2 + 20 * 10) / 1e6)}
     ]
+
+
+def test_the_sum_of_a_sub_agents_calls_is_not_priced_as_one_long_prompt(run, monkeypatch):
+    sonnet, options = "anthropic/claude-sonnet-4-5", ("--set", "env=SCRIPT,SUB_AGENTS")
+    monkeypatch.setenv("SUB_AGENTS", json.dumps({"claude-sonnet-4-5": {"inputTokens": 10**6}}))
+    assert run("claude-code", [], "--model", "anthropic/claude-opus-4-6", *options).status == 0
+    short, long = (cost_usd(sonnet, input_tokens=n, output_tokens=0) for n in (1000, 10**6))
+    (cost,) = column(f"SELECT cost_usd FROM llm_calls WHERE model = '{sonnet}'")
+    assert cost == pytest.approx(1000 * short) != long
 
 
 def test_weco_measures_the_baseline_for_free_and_its_cost_is_unknown(run, tmp_path):

@@ -1,9 +1,15 @@
 """Tokens that a program reports twice: call by call, and as running totals."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from fmlbench.events import ModelCalled
+from fmlbench.lab.options import RunOptions
+from fmlbench.llm.prices import cost_usd
+
+_SHORT_PROMPT = 100_000  # tokens; below the sizes at which Anthropic's and OpenAI's rates rise
 
 
 class Tally:
@@ -25,3 +31,14 @@ class Tally:
             if own := (Counter(total) - self._counted[model]) & missing:
                 missing -= own
                 yield self.call(model, {name: own[name] for name in total})
+
+
+def priced_as_many(calls: ModelCalled, options: RunOptions) -> ModelCalled:
+    """A sum of calls. The Lab would price it as one, at the higher rate of a very long prompt."""
+    if calls.model == options.model and (options.price or options.model_is_self_hosted):
+        return calls
+    parts = math.ceil((calls.input_tokens or 1) / _SHORT_PROMPT)
+    names = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_tokens")
+    share: dict[str, Any] = {name: (n := getattr(calls, name)) and n // parts for name in names}
+    each = cost_usd(calls.model, **share)
+    return calls.model_copy(update={"cost_usd": each and each * parts})

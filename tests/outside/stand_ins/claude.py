@@ -46,4 +46,5 @@ totals = {
     },
     "claude-haiku-4-5": {"inputTokens": 7, "outputTokens": 3},  # a side call, in no other line
 }
+totals |= json.loads(os.environ.get("SUB_AGENTS", "{}"))
 say("result", subtype="success", is_error=bool(error), result=error, modelUsage=totals)

@@ -37,9 +37,10 @@ def search(lab: Lab) -> None:
             step = proposer.step(action, leaf, memory=ranked(lab, lab.steps)[:MEMORY][::-1])
             tree.add(step)
             for _ in range(params["max_debug_depth"]):
-                if lab.steps_left and not works(step):
-                    step = proposer.step("debug", step, attempts=failures(step))
-                    tree.add(step)
+                if works(step) or not lab.steps_left:
+                    break
+                step = proposer.step("debug", step, attempts=failures(step))
+                tree.add(step)
 
 
 class Tree:

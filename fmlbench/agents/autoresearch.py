@@ -9,9 +9,9 @@ from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
 
 DEFAULTS: dict[str, Any] = {
-    "max_debug_retries": 3,
+    "max_debug_retries": 3,  # crashes in a row that end an idea
     **PROMPT_DEFAULTS,
-}  # crashes in a row that end an idea
+}
 
 
 def check(options: RunOptions) -> None:

@@ -1,8 +1,12 @@
 """The control: random changes to the numbers in the code, with no model."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from fmlbench.agents.constants import apply_moves, draw_moves, find_constants
 from fmlbench.errors import InputError
 from fmlbench.lab.core import Lab
+from fmlbench.lab.options import RunOptions
 
 DEFAULTS = {
     "changes": 3,  # the most numbers that one step changes
@@ -11,10 +15,14 @@ DEFAULTS = {
 }
 
 
-def search(lab: Lab) -> None:
-    params = DEFAULTS | lab.params
+def check(options: RunOptions) -> None:
+    params: Mapping[str, Any] = DEFAULTS | options.params
     if params["changes"] < 1 or params["scale"] < 1.1 or not 0 <= params["restart"] <= 1:
         raise InputError("random-search needs changes >= 1, scale >= 1.1 and 0 <= restart <= 1.")
+
+
+def search(lab: Lab) -> None:
+    params = DEFAULTS | lab.params
     if not find_constants(lab.baseline.files):
         raise InputError("random-search found no number to change in the editable Python files.")
     while lab.steps_left:

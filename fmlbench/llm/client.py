@@ -114,6 +114,8 @@ class Client:
             return "Check the account's credit and limits."
         if failure.status in (200, 404):
             return "Check the model's name, and any --base-url: most end in /v1."
+        if not failure.status and "timed out" in str(failure):
+            return "Check that the server is up. For a slow one, raise model.timeout with --set."
         return "" if failure.status else "Check the address, and that the server is up."
 
 

@@ -12,7 +12,7 @@ MUTATOR = "mutator"
 @dataclass(frozen=True)
 class Provider:
     key_variables: tuple[str, ...]
-    url: str | None = None  # None leaves it to the maker's SDK
+    url: str | None = None  # None leaves it to the maker's SDK, which reads PROVIDER_BASE_URL
 
 
 PROVIDERS = {
@@ -58,6 +58,9 @@ def find_endpoint(model: str | None, base_url: str | None) -> Endpoint:
     if not name:
         raise InputError(f"--model {model} lacks the model's name after the slash.")
     known = PROVIDERS[provider]
+    variable = f"{provider.upper()}_BASE_URL"
+    if not (base_url or known.url) and variable in os.environ:
+        _check_address(os.environ[variable], variable)
     key = _key(known)
     if not key and not base_url:
         raise InputError(
@@ -67,18 +70,23 @@ def find_endpoint(model: str | None, base_url: str | None) -> Endpoint:
 
 
 def check_base_url(url: str) -> None:
+    _check_address(url, "--base-url")
+    parts = urlsplit(url)
+    if "@" in parts.netloc or parts.query:
+        raise InputError(
+            "--base-url is logged, so it may hold no password or query. Put the key in "
+            "OPENAI_API_KEY, and write the model as openai/NAME."
+        )
+
+
+def _check_address(url: str, given_as: str) -> None:
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         usable = False
     if not usable or not url.isprintable() or " " in url:
-        raise InputError("--base-url takes an address such as http://localhost:8000/v1.")
-    if "@" in parts.netloc or parts.query:
-        raise InputError(
-            "--base-url is logged, so it may hold no password or query. Put the key in "
-            "OPENAI_API_KEY, and write the model as openai/NAME."
-        )
+        raise InputError(f"{given_as} takes an address such as http://localhost:8000/v1.")
 
 
 def _key(provider: Provider) -> str | None:

@@ -1,6 +1,7 @@
 """Chat completions: OpenAI, Gemini, OpenRouter and any server of that shape."""
 
 import math
+import os
 from collections.abc import Mapping
 from typing import Any, cast
 
@@ -32,6 +33,7 @@ class OpenAIChat:
         self._client = openai.OpenAI(
             api_key=endpoint.key or NO_KEY,
             base_url=endpoint.url,
+            default_headers=None if endpoint.provider == "openai" else _own_headers_only(endpoint),
             max_retries=0,
             timeout=openai.Timeout(timeout, connect=10),
         )
@@ -58,6 +60,17 @@ class OpenAIChat:
             status = count(error, "code") or (502 if error or choice else 200)
             raise CallFailed(told, status, charged=charged)
         return completion
+
+
+def _own_headers_only(endpoint: Endpoint) -> dict[str, Any]:
+    """The SDK would send any server what the environment holds for OpenAI, a gateway's key too."""
+    custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+    names = ["OpenAI-Organization", "OpenAI-Project", *(line.partition(":")[0] for line in custom)]
+    own = f"Bearer {endpoint.key or NO_KEY}"
+    return {
+        name: own if name.lower() == "authorization" else openai.omit
+        for name in filter(None, map(str.strip, names))
+    }
 
 
 def _text(content: Any) -> str:

@@ -1,5 +1,7 @@
 """The makers' SDKs, against a server on loopback."""
 
+import threading
+
 import pytest
 
 import fmlbench
@@ -96,6 +98,18 @@ def test_cached_tokens_are_part_of_the_input_in_both_conventions(shape, task):
     assert column("SELECT input_tokens FROM llm_calls") == [1000]
 
 
+@pytest.mark.parametrize("shape", ["openai", "gemini", "other"])
+def test_what_the_environment_holds_for_openai_goes_to_nobody_else(shape, task, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "private-1")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "private-2")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: private-3\nauthorization: private-4")
+    with ModelServer(shape) as server:
+        ask_once(task, server, MODELS[shape])
+    (headers,) = server.headers
+    assert ("private" in str(headers)) == (shape == "openai")
+    assert shape != "gemini" or headers.get_all("authorization") == [f"Bearer {KEY}"]
+
+
 @pytest.mark.parametrize(
     ("answer", "calls", "told"),
     [
@@ -116,7 +130,9 @@ def test_a_lasting_error_stops_the_run_and_spends_no_step(answer, calls, told, t
     assert (ran.status, len(server.requests)) == (1, calls)
     assert told in ran.err
     assert column("SELECT count(*) FROM steps") == [0]
-    assert column("SELECT status != 'finished' FROM runs") == [True]
+    assert rows("SELECT status, stop_reason FROM runs") == [
+        {"status": "failed", "stop_reason": "provider"}
+    ]
 
 
 @pytest.mark.parametrize(
@@ -135,6 +151,7 @@ def test_a_lasting_error_stops_the_run_and_spends_no_step(answer, calls, told, t
         ("aide --model mutator --set model.stream=true", "cannot be set"),
         ("aide --model mutator --set model.max_tokens=many", "whole number"),
         ("aide --model mutator --set debug_prob=50", "at most 1"),
+        ("random-search --set restart=2", "restart <= 1"),
         ("aira --model mutator --set num_children=0", "at least 1"),
         ("ai-scientist-v2 --model mutator --set stage_budgets=[1,2]", "four shares"),
     ],
@@ -147,6 +164,22 @@ def test_mistakes_are_reported_before_any_set_up(arguments, told, task, cli, mon
     assert ran.status == 2
     assert told in ran.err
     assert not (tmp_path / "cache").exists()
+
+
+def test_a_slow_server_is_told_from_an_absent_one(task, server, monkeypatch):
+    monkeypatch.setattr(client, "ATTEMPTS_AT_A_SILENT_ADDRESS", 1)
+    given_up = threading.Event()
+    server.answer = lambda prompt: given_up.wait(60) and Raw(0)
+    with pytest.raises(fmlbench.FmlbenchError, match=r"raise model\.timeout"):
+        ask_once(task, server, params={"model.timeout": 1})
+    given_up.set()
+
+
+def test_a_bad_address_in_the_environment_is_named(task, cli, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "127.0.0.1:8000")
+    ran = cli("run", task, "aide", "--model", "openai/gpt-5", "--steps", 0)
+    assert ran.status == 2
+    assert "OPENAI_BASE_URL takes an address" in ran.err
 
 
 def test_a_supplied_price_counts_and_keeps_the_budget(task, server, cli):

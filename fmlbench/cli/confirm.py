@@ -18,7 +18,9 @@ def confirm(
     output: OutputOption = None,
     store: StoreOption = None,
 ) -> None:
-    """Tell a real gain from a lucky seed: run the best step and the baseline on fresh seeds."""
+    """Tell a real gain from a lucky seed.
+
+    Runs the best step and the baseline on fresh seeds."""
     from fmlbench.authoring.confirm import confirm_run
     from fmlbench.cli.display.authoring import show_confirmation
     from fmlbench.store.layout import Store

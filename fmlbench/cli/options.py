@@ -29,7 +29,15 @@ EmbedderOption = Annotated[
         f"Default: $FMLBENCH_EMBEDDER, or {DEFAULT_EMBEDDER}.",
     ),
 ]
-TaskFilter = Annotated[list[str] | None, Option("--task", help="Only this task. Repeatable.")]
-AgentFilter = Annotated[list[str] | None, Option("--agent", help="Only this agent. Repeatable.")]
-ModelFilter = Annotated[list[str] | None, Option("--model", help="Only this model. Repeatable.")]
-RunIdFilter = Annotated[list[str] | None, Option("--run", help="Only this run. Repeatable.")]
+TaskFilter = Annotated[
+    list[str] | None, Option("--task", metavar="NAME", help="Only this task. Repeatable.")
+]
+AgentFilter = Annotated[
+    list[str] | None, Option("--agent", metavar="NAME", help="Only this agent. Repeatable.")
+]
+ModelFilter = Annotated[
+    list[str] | None, Option("--model", metavar="NAME", help="Only this model. Repeatable.")
+]
+RunIdFilter = Annotated[
+    list[str] | None, Option("--run", metavar="RUN", help="Only this run. Repeatable.")
+]

@@ -22,7 +22,7 @@ def resume(
     sandbox: SandboxOption = None,
     store: StoreOption = None,
 ) -> None:
-    """Continue an interrupted or failed run, repeating nothing that it finished."""
+    """Continue an interrupted or failed run."""
     from fmlbench.cli.display.live import follow
     from fmlbench.lab.logged_run import already_finished
     from fmlbench.runner.options import resuming_job

@@ -52,9 +52,10 @@ def test_the_graph_gives_each_example_the_gradient_of_its_own_loss(torch, graph,
 
 def test_each_example_draws_its_own_random_numbers(torch, graph, example):
     def loss(weight, image, label):
-        return (torch.nn.functional.dropout(weight) * torch.rand(1)).sum()
+        return (torch.nn.functional.dropout(weight * image.mean()) * torch.rand(1)).sum()
 
-    first, second, _ = gradients(graph, loss, *example)
+    weight, images, labels = example
+    first, second, _ = gradients(graph, loss, weight, torch.ones_like(images), labels)
     assert not torch.equal(first == 0, second == 0)
     assert first.max() != second.max()
 

@@ -13,15 +13,15 @@ from torch import Tensor
 
 # Beside these, every elementwise operator is allowed.
 OPERATORS = """
-    _adaptive_avg_pool2d _log_softmax _softmax _to_copy addmm alias amax amin arange argmax
-    avg_pool2d bernoulli bmm cat clone constant_pad_nd convolution cumsum detach expand eye flip
-    floor_divide full full_like gather gelu grid_sampler_2d affine_grid_generator hardswish hardtanh
-    index index_select leaky_relu lift_fresh_copy linalg_vector_norm linspace logsumexp max
+    _adaptive_avg_pool2d _log_softmax _softmax _to_copy addmm affine_grid_generator alias amax amin
+    arange argmax avg_pool2d bernoulli bmm cat clone constant_pad_nd convolution copy cumsum detach
+    expand eye flip floor_divide full full_like gather gelu grid_sampler_2d hardswish hardtanh index
+    index_select leaky_relu lift_fresh_copy linalg_vector_norm linspace logsumexp masked_fill max
     max_pool2d_with_indices mean min mm native_dropout native_group_norm native_layer_norm
-    nll_loss_forward ones ones_like permute rand rand_like randint randn randn_like
-    reflection_pad2d repeat replication_pad2d reshape roll scalar_tensor scatter select slice split
-    split_with_sizes squeeze stack std sum t transpose unbind unsqueeze upsample_bilinear2d
-    upsample_nearest2d var var_mean where zeros zeros_like
+    nll_loss_forward ones ones_like permute rand rand_like randint randn randn_like reflection_pad2d
+    repeat replication_pad2d reshape roll scalar_tensor scatter select select_scatter slice
+    slice_scatter split split_with_sizes squeeze stack std sum t transpose unbind unsqueeze
+    upsample_bilinear2d upsample_nearest2d var var_mean where zeros zeros_like
 """
 # What tracing records, and a stand-in that takes any layout and shows no stale memory.
 _STAND_INS = {
@@ -52,7 +52,8 @@ def trace(function: Callable[..., Tensor], *inputs: Tensor) -> tuple[list[Call],
     """
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    traced = make_fx(torch.func.functionalize(function))(*inputs)
+    # The second pass removes the in-place calls, which the first finds inside composite operators.
+    traced = make_fx(torch.func.functionalize(make_fx(function)(*inputs)))(*inputs)
     traced.graph.eliminate_dead_code()
     given, constants, called, (output,) = (
         [node for node in traced.graph.nodes if node.op == kind]

@@ -22,7 +22,9 @@ def fit(images: Tensor) -> nn.Module:
     """From images (n, 3, side, side), a module that gives one row of features for each."""
     encoder = Encoder()
     head = MoCoProjectionHead(encoder.features, encoder.features, PROJECTION)
-    query_network = nn.Sequential(encoder, head).to(DEVICE, memory_format=torch.channels_last)
+    query_network = nn.Sequential(encoder, head).to(DEVICE)
+    if not SETTINGS["norm_splits"]:  # faster, but split normalisation cannot take this layout
+        query_network.to(memory_format=torch.channels_last)
     key_network = copy.deepcopy(query_network).requires_grad_(False)
     contrast = NTXentLoss(TEMPERATURE, memory_bank_size=(SETTINGS["memory_bank"], PROJECTION))
     contrast.to(DEVICE)

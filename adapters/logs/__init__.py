@@ -6,6 +6,7 @@ skipped. It raises `InputError` where nothing can be read.
 
 import importlib
 import json
+import math
 import pkgutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -50,8 +51,8 @@ BAD_RUN = (InputError, OSError, OverflowError, RecursionError, ValueError)
 
 
 def formats() -> list[str]:
-    modules = (module.name for module in pkgutil.iter_modules(__path__))
-    return [name.replace("_", "-") for name in modules if not name.startswith("_")]
+    modules = pkgutil.iter_modules(__path__)
+    return [module.name.replace("_", "-") for module in modules if not module.ispkg]
 
 
 def reader(format: str) -> Reader:
@@ -76,3 +77,8 @@ def read_json(path: Path) -> Any:
         return json.loads(text)
     except ValueError as error:
         raise InputError(f"{path.name} is not JSON ({error}).") from None
+
+
+def finite(value: object) -> float | None:
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    return float(value) if is_number and math.isfinite(value) else None  # type: ignore[arg-type]

@@ -11,8 +11,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from fmlbench.adapters.logs import BAD_RUN, Skipped, Source, read_json
-from fmlbench.adapters.logs._official import Checkout, Scale, breaks_constraint, finite, sections
+from fmlbench.adapters.logs import BAD_RUN, Skipped, Source, finite, read_json
+from fmlbench.adapters.logs.files.official import Checkout, Scale, breaks_constraint, sections
 from fmlbench.errors import InputError
 from fmlbench.events import (
     BaselineFile,

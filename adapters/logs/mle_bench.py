@@ -9,8 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, StrictBool
 
-from fmlbench.adapters.logs import BAD_RUN, Skipped, Source, read_file, read_json
-from fmlbench.adapters.logs._official import finite
+from fmlbench.adapters.logs import BAD_RUN, Skipped, Source, finite, read_file, read_json
 from fmlbench.digests import digest
 from fmlbench.errors import InputError
 from fmlbench.events import Event, RunEnded, RunStarted, Scored, StepEnded, StepStarted

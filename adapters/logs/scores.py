@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fmlbench.adapters.logs import Skipped, Source
-from fmlbench.adapters.logs._sheet import Numbers, SheetRow, read_sheet
+from fmlbench.adapters.logs.files.sheet import Numbers, SheetRow, read_sheet
 from fmlbench.errors import InputError
 from fmlbench.events import RunEnded, RunStarted, Scored, StepEnded, StepStarted
 from fmlbench.store.foreign import ForeignRun

@@ -11,15 +11,10 @@ from typing import Any
 import yaml
 from pydantic import BaseModel
 
-from fmlbench.adapters.logs import read_file, read_json
+from fmlbench.adapters.logs import finite, read_file, read_json
 from fmlbench.authoring.official import SCORED_BY_LOGARITHM, WORST_WHERE_LESS_IS_BETTER
 from fmlbench.errors import InputError
 from fmlbench.events import Goal
-
-
-def finite(value: object) -> float | None:
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    return float(value) if is_number and math.isfinite(value) else None  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)

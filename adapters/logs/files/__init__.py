@@ -1,0 +1,1 @@
+"""Kinds of file that the formats read: an official checkout, and a spreadsheet."""

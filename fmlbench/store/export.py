@@ -14,6 +14,7 @@ from fmlbench.places import STORE_MARKER
 from fmlbench.store.atif import trajectory
 from fmlbench.store.dictionary import data_dictionary
 from fmlbench.store.layout import Store, written_aside
+from fmlbench.store.logs import EXPORTED_LOG
 from fmlbench.store.sql import Connection, sql_text
 from fmlbench.store.verify import store_digest
 from fmlbench.store.views import PUBLIC_VIEWS, open_views
@@ -57,7 +58,8 @@ def export(
 
 def _refuse_leftovers(folder: Path, names: list[str]) -> None:
     """They would be published with this export, and may hold what it leaves out."""
-    earlier = [*folder.glob(f"*{_TRAJECTORY}"), *folder.glob(DICTIONARY)]
+    patterns = (f"*{_TRAJECTORY}", DICTIONARY, EXPORTED_LOG)
+    earlier = [file for pattern in patterns for file in folder.glob(pattern)]
     if others := sorted({file.name for file in earlier} - set(names)):
         raise InputError(
             f"{folder} holds an earlier export ({others[0]}) that this one would not replace. "

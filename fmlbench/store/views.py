@@ -131,23 +131,23 @@ def lay_embeddings(db: Connection, store: Store) -> None:
 
 def find_run(store: Store, wanted: str) -> str:
     """The id of the run that `latest` or a prefix stands for."""
-    ids = sorted(store.files(".jsonl") | store.files(".parquet"))
-    if wanted == "latest":
-        with open_views(store) as db:
-            newest = "SELECT run_id FROM runs ORDER BY started_at DESC NULLS LAST, run_id LIMIT 1"
-            matches = [run_id for (run_id,) in db.execute(newest).fetchall()]
-    else:
-        alike = (run_id for run_id in ids if wanted and run_id.startswith(wanted))
-        matches = list(itertools.islice((each for each in alike if _is_run(store, each)), 8))
+    logs = sorted(store.files(".jsonl") | store.files(".parquet"))
+    alike = (each for each in logs if wanted not in ("", "latest") and each.startswith(wanted))
+    matches = list(itertools.islice((each for each in alike if _is_run(store, each)), 8))
     if len(matches) > 1:
         raise InputError(f"{wanted!r} could be {', '.join(matches)}. Give more of the id.")
-    if not ids:
-        raise InputError(f"There are no runs in {store.folder}. Check --store.")
-    if not matches and wanted in ids:
+    if matches:
+        return matches[0]
+    if wanted in logs:
         raise InputError(f"{wanted} is a log of seed scores or labels. `fmlbench runs` lists runs.")
-    if not matches:
-        raise unknown_name("run", wanted, ids)
-    return str(matches[0])
+    with open_views(store) as db:
+        newest_first = "SELECT run_id FROM runs ORDER BY started_at DESC NULLS LAST, run_id"
+        runs: list[str] = [run_id for (run_id,) in db.execute(newest_first).fetchall()]
+    if not runs:
+        raise InputError(f"There are no runs in {store.folder}. Check --store.")
+    if wanted != "latest":
+        raise unknown_name("run", wanted, runs)
+    return runs[0]
 
 
 def _is_run(store: Store, log_id: str) -> bool:

@@ -179,3 +179,11 @@ def test_narrowing_keeps_the_logs_about_a_run_and_its_task(cli, sealed):
     assert answer("SELECT run_id FROM runs") == ["mine", "other"]
     assert "Run other" in cli("show", "latest").out
     assert "seed scores or labels" in cli("show", ids["label"]).err
+
+
+def test_a_log_that_is_no_run_is_never_offered_as_one(cli):
+    with closing(Journal(Store.open())) as journal:
+        journal.append(StepLabelled(about_run="gone", model="m", metric="m"))
+    for wanted in ("latest", journal.run_id[:5]):
+        said = cli("show", wanted).err
+        assert ("no runs" in said, journal.run_id in said) == (True, False)

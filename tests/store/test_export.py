@@ -127,6 +127,13 @@ def test_a_trajectory_has_each_turn_in_order(cli, tmp_path):
     assert "private" not in (tmp_path / "out/one.atif.json").read_text()
 
 
+def test_half_an_export_is_not_published_with_the_next(cli, tmp_path):
+    add_run("one")
+    cli("export", "out")
+    (tmp_path / "out/data_dictionary.md").unlink()
+    assert "earlier export" in cli("export", "out", "--format", "atif", "--no-transcripts").err
+
+
 def test_a_step_shows_an_outside_agents_transcript(cli):
     add_run("one")
     assert "[command (exit 2)] $ ls \\x1b\nprivate" in cli("show", "one", "--step", 1).out

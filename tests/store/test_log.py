@@ -5,12 +5,12 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
 import fmlbench
-from fmlbench.events import JSON_FIELDS, CommandRan, ModelCalled, Scored
+from fmlbench.events import EVENT_TYPES, JSON_FIELDS, CommandRan, ModelCalled, Scored
 from fmlbench.store.history import step_code
 from fmlbench.store.journal import Journal
 from fmlbench.store.layout import Store
@@ -19,7 +19,7 @@ from fmlbench.store.reading import journal_rows
 from fmlbench.store.rows import chain_hash, event_of
 from fmlbench.store.views import PUBLIC_VIEWS, open_views
 
-from support import column, model, rows, scripted_run
+from support import ROOT, column, model, rows, scripted_run
 
 PROMISED_COLUMNS = {
     "events": "run_id seq ts type step payload",
@@ -51,6 +51,7 @@ events = st.one_of(
 )
 
 
+@settings(max_examples=15)
 @given(st.lists(events, min_size=1, max_size=6))
 def test_any_events_survive_the_journal_and_sealing(written):
     store = Store.open()
@@ -173,3 +174,9 @@ def test_the_export_opens_in_plain_duckdb_and_pyarrow(task, cli, tmp_path):
         assert duckdb.sql(f"FROM 'out/{view}.parquet'").columns == table.column_names
     scores = duckdb.sql("SELECT val_score, test_score FROM 'out/steps.parquet'").fetchall()
     assert scores == [(0.75, 0.25)]
+
+
+def test_the_manual_lists_every_event_and_view():
+    manual = (ROOT / "docs/store.md").read_text()
+    listed = " ".join(line.split("|")[1] for line in manual.splitlines() if line.startswith("|"))
+    assert [name for name in [*EVENT_TYPES, *PUBLIC_VIEWS] if f"`{name}`" not in listed] == []

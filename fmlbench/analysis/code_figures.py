@@ -9,8 +9,9 @@ from pathlib import Path
 from fmlbench.analysis import lineage, programs, scopes, syntax
 from fmlbench.analysis.lineage import Lineage, step_tree
 from fmlbench.digests import digest
+from fmlbench.store.caches import read_memo, writable_cache, write_memo
 from fmlbench.store.history import StepCode, step_code
-from fmlbench.store.layout import Store, written_aside
+from fmlbench.store.layout import Store
 from fmlbench.store.views import Connection
 from fmlbench.terminal import progress
 
@@ -26,9 +27,10 @@ HAVING count(code_hash) FILTER (step = 0) = 1
 def code_figures(db: Connection, store: Store) -> dict[str, str]:
     """The figures, as JSON, of each run whose code is on record."""
     sources = [__file__, lineage.__file__, programs.__file__, scopes.__file__, syntax.__file__]
-    folder = store.cache / "syntax" / digest([Path(s).read_text("utf-8") for s in sources])[:16]
+    recipe = digest([Path(source).read_text("utf-8") for source in sources])[:16]
+    folder = writable_cache(store) / "syntax" / recipe
     files = {run_id: folder / f"{shape}.json" for run_id, shape in db.execute(_SHAPES).fetchall()}
-    figures = {run_id: text for run_id, file in files.items() if (text := _cached(file))}
+    figures = {run_id: text for run_id, file in files.items() if (text := read_memo(file))}
     if missing := sorted(files.keys() - figures.keys()):
         with progress(f"Reading the code of {len(missing)} run(s)", len(missing)) as advance:
             for start in range(0, len(missing), _RUNS_IN_MEMORY):
@@ -39,18 +41,10 @@ def code_figures(db: Connection, store: Store) -> dict[str, str]:
     return figures
 
 
-def _cached(file: Path) -> str | None:
-    try:
-        return json.dumps(json.loads(file.read_bytes()))
-    except (OSError, ValueError):
-        return None
-
-
 def _save(file: Path, text: str) -> None:
-    with suppress(OSError):  # a store that is read-only still answers
+    with suppress(OSError):  # a full disk must not stop the answer
         file.parent.mkdir(parents=True, exist_ok=True)
-        with written_aside(file) as draft:
-            draft.write_text(text)
+        write_memo(file, text)
 
 
 def _computed(db: Connection, run_ids: list[str]) -> Iterable[tuple[str, str]]:

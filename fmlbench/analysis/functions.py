@@ -11,7 +11,6 @@ from fmlbench.store.layout import Store
 from fmlbench.store.views import Connection
 
 if TYPE_CHECKING:
-    from fmlbench.analysis.geometry import Matrix
     from fmlbench.analysis.vectors import Vectors
 
 # The types of each function's arguments, and then of its result.
@@ -87,8 +86,12 @@ class Functions:
     def code_figures(self, run_id: str) -> str | None:
         return self._code_figures.get(run_id)
 
-    def _matrix(self, code_hashes: list[str]) -> "Matrix":
-        return self._vectors.matrix(code_hashes)
+    def _measured(self, measure: Callable[..., float], *lists: list[str]) -> float | None:
+        """None if a list of code hashes is empty, or names code that the store does not hold."""
+        held = self._vectors.ready().places.keys()
+        if all(code_hashes and held >= set(code_hashes) for code_hashes in lists):
+            return measure(*map(self._vectors.matrix, lists))
+        return None
 
     def embedding(self, code_hashes: Any) -> Any:
         return self._vectors.of(code_hashes)
@@ -97,22 +100,22 @@ class Functions:
         # The argument keeps DuckDB from folding the call, and loading a model, while it plans.
         return self._vectors.ready().name
 
-    def embedding_spread(self, code_hashes: list[str]) -> float:
+    def embedding_spread(self, code_hashes: list[str]) -> float | None:
         from fmlbench.analysis.geometry import spread
 
-        return spread(self._matrix(code_hashes))
+        return self._measured(spread, code_hashes)
 
-    def embedding_reach(self, code_hashes: list[str], origin: str) -> float:
+    def embedding_reach(self, code_hashes: list[str], origin: str) -> float | None:
         from fmlbench.analysis.geometry import farthest
 
-        return farthest(self._matrix(code_hashes), self._matrix([origin]))
+        return self._measured(farthest, code_hashes, [origin])
 
-    def embedding_clusters(self, code_hashes: list[str], cut: float) -> int:
+    def embedding_clusters(self, code_hashes: list[str], cut: float) -> float | None:
         from fmlbench.analysis.geometry import cluster_count
 
-        return cluster_count(self._matrix(code_hashes), cut)
+        return self._measured(lambda vectors: cluster_count(vectors, cut), code_hashes)
 
-    def embedding_dimension(self, code_hashes: list[str]) -> float:
+    def embedding_dimension(self, code_hashes: list[str]) -> float | None:
         from fmlbench.analysis.geometry import participation_ratio
 
-        return participation_ratio(self._matrix(code_hashes))
+        return self._measured(participation_ratio, code_hashes)

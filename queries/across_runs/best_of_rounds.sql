@@ -3,7 +3,8 @@
 -- performance: the best Performance among the counted runs (see `entries`), which is run_id's. It
 --   selects on the test set, over steps and again over rounds, so it is optimistic and grows with
 --   both; `leaderboard` does neither.
--- baseline: that run's baseline on the test set. rank: among the entries on this task.
+-- baseline: that run's baseline on the test set. rank: among the entries on this task. Imported
+--   scores that are already normalised are ranked apart from raw ones.
 -- rounds: counted runs. scored: those with a Performance. left_out: the entry's other runs.
 --
 -- In a paper: task, goal, agent, model, performance:4, baseline:4, rank, rounds
@@ -23,6 +24,7 @@ cells AS (
     SELECT
         board, profile, feedback, task, task_version, entry, model,
         any_value(metric) AS metric,
+        bool_or(metric = 'normalized_improvement') AS normalised,
         any_value(goal) AS goal,
         any_value(figure) FILTER (best) AS performance,
         any_value(baseline_test) FILTER (best) AS baseline,
@@ -36,7 +38,8 @@ cells AS (
 SELECT
     task, entry AS agent, model, performance, baseline,
     CASE WHEN performance IS NOT NULL THEN rank() OVER (
-        PARTITION BY board, task, task_version ORDER BY goal_sign(goal) * performance DESC NULLS LAST
+        PARTITION BY board, task, task_version, normalised
+        ORDER BY goal_sign(goal) * performance DESC NULLS LAST
     ) END AS rank,
     rounds, scored, left_out, run_id, metric, goal,
     CASE
@@ -45,4 +48,4 @@ SELECT
     END AS note,
     profile, feedback, task_version
 FROM cells
-ORDER BY board, task, task_version, rank, entry, model
+ORDER BY board, task, task_version, normalised, rank, entry, model

@@ -4,6 +4,7 @@
 --   official task's name, as `import fml` and `task import` give it; the built-in tasks differ from
 --   the official ones, and are never set against these figures. Nothing is ranked.
 -- value: for 2025, Performance of the best round; for 2026, the mean normalised improvement.
+--   Imported scores that are already normalised have no Performance, and so no row for 2025.
 -- plus_minus: as printed in the paper; for this store's runs, the sample SD over rounds.
 -- The 2025 paper's agents saw test scores, and its tasks have changed since: compare baselines.
 --
@@ -12,6 +13,7 @@ WITH own AS (
     SELECT
         e.task, e.entry AS agent, e.model, e.profile, e.feedback, e.task_version,
         any_value(r.goal) AS goal,
+        bool_or(r.metric = 'normalized_improvement') AS normalised,
         arg_max(performance, goal_sign(goal) * performance) AS best,
         arg_max(p.baseline_test, coalesce(goal_sign(goal) * performance, '-inf')) AS baseline,
         avg(normalized_improvement) AS mean,
@@ -35,6 +37,7 @@ together AS (
         'this store' AS source, rounds, profile, feedback, task_version
     FROM own
     JOIN (SELECT DISTINCT paper, task, paper_task, measure FROM paper_figures) USING (task)
+    WHERE NOT (paper = '2025' AND normalised)
 )
 FROM together
 WHERE coalesce(task IN getvariable('tasks')::VARCHAR[], true)

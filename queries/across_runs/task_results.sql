@@ -13,7 +13,14 @@ SELECT
     noise_floor,
     count(selected_test) AS runs,
     if(noise_floor IS NULL, NULL, count(*) FILTER (list_contains(above, r.run_id))) AS runs_above,
-    metric, goal, r.profile, r.feedback
+    metric, goal,
+    reasons('; ', [
+        if(test_mean IS NULL, 'no test score', NULL),
+        if(count(selected_test) = 1, 'one run gives no SD', NULL),
+        if(gain IS NULL, 'no test score of the baseline', NULL),
+        if(noise_floor IS NULL, 'no noise floor: see `fmlbench task baseline --seeds`', NULL)
+    ]) AS note,
+    r.profile, r.feedback
 FROM results AS r
 JOIN performance AS p USING (run_id)
 JOIN (SELECT run_id, metric, goal FROM runs) USING (run_id)

@@ -57,7 +57,7 @@ judged AS (
             PARTITION BY
                 task, task_version, profile, feedback, entry, model, status,
                 coalesce(seed::VARCHAR, run_id)
-            ORDER BY started_at, run_id
+            ORDER BY started_at, round, run_id
         ) = 1 AS counted
     FROM labelled
 )

@@ -235,6 +235,25 @@ def test_runs_stand_beside_the_papers_only_on_official_tasks(cli):
     assert len(narrowed.json) == 5 + 6 + 2
 
 
+def test_normalised_imports_are_never_set_against_raw_scores():
+    write_run([0.9], agent="raw", task="Data_Efficiency_easyfsl")
+    write_run([0.1], task="Data_Efficiency_easyfsl", metric="normalized_improvement")
+    assert column("SELECT paper FROM published WHERE agent = 'a'") == ["2026"]
+    assert column("SELECT rank FROM best_of_rounds") == [1, 1]
+
+
+def test_task_results_follow_the_goal_and_say_what_is_missing():
+    lower = {"goal": "min", "metric_best": 0, "metric_worst": 1}
+    write_run([0.1], 0.5, **lower)
+    assert "no noise floor" in column("SELECT note FROM task_results")[0]
+    write_run([0.5], 0.51, seed=1, **lower)
+    write_run([0.6], 0.5, agent="b", **lower)
+    better, worse = rows("FROM task_results")
+    names = "test_mean baseline gain runs runs_above note"
+    assert pick(better, names) == approx([0.3, 0.505, 0.205, 2, 1, None])
+    assert pick(worse, names) == approx([0.6, 0.5, -0.1, 1, 0, "one run gives no SD"])
+
+
 def test_published_holds_the_papers_tables(shared):
     first, second = json.loads((shared / "reference/papers/tables.json").read_text()).values()
     table = rows("FROM published")

@@ -121,6 +121,8 @@ def test_every_recipe_and_every_named_query_answers(study, cli):
             assert result.fetchall() or name == "medals"
             assert set(query.paper_columns) <= set(result.columns)
             assert f"| `{name}` |" in metrics
+        unheld = "SELECT embedding_spread([]), embedding_dimension(['no such code', NULL])"
+        assert db.sql(unheld).fetchall() == [(None, None)]
 
 
 def test_plain_queries_import_no_model_and_no_statistics():

@@ -122,3 +122,10 @@ def test_importing_twice_adds_nothing_and_a_correction_needs_consent(cli, tmp_pa
     assert (ran.out, "line 4" in ran.err) == ("0 added, 3 unchanged, 1 skipped\n", True)
     assert cli("import", "scores", sheet, "--replace").status == 0
     assert column("SELECT test_score FROM steps ORDER BY 1") == [0.1, 0.2, 0.2, 0.3]
+
+
+def test_of_rounds_that_share_a_seed_the_first_counts(cli, tmp_path):
+    lines = (f"x,a,{round},7,0.{round}" for round in range(6, 0, -1))
+    (tmp_path / "s.csv").write_text("\n".join(["agent,task,round,seed,score", *lines]))
+    assert cli("import", "scores", "s.csv").status == 0
+    assert column("SELECT [mean_improvement, left_out] FROM leaderboard") == [[0.1, 5]]

@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SECONDS_BETWEEN_PLAIN_LINES = 15
 
-_plain_only = False
-
 
 def printable(text: str) -> str:
     """Spell out whatever a terminal would obey instead of showing."""
@@ -43,13 +41,7 @@ def console() -> "Console":
 
 
 def animated() -> bool:
-    return not _plain_only and sys.stderr.isatty()
-
-
-def use_plain_lines() -> None:
-    """For a process that shares the terminal with the one that draws on it."""
-    global _plain_only
-    _plain_only = True
+    return sys.stderr.isatty()
 
 
 def note(message: str) -> None:

@@ -34,7 +34,9 @@ class Agent:
     summary: str
     defaults: Mapping[str, Any] | None  # its module's DEFAULTS; None accepts any parameter
     code_hash: str | None
+    files: Mapping[Path, str]  # what the hash covers, with each file's digest
     isolation: str  # its module's ISOLATION
+    uses_model: bool  # its module's USES_MODEL
     # Its module's `check(options)`, which raises InputError before any set-up.
     check: Callable[[RunOptions], object]
 
@@ -100,10 +102,14 @@ def _describe(name: str, source: str, search: Search, path: Path | None = None) 
         )
     code = [Path(file), *(_imported_beside(path) if path else ())] if file else []
     code += built_in_files(code)
-    code_hash = digest([source.rpartition(":")[2], *map(file_digest, code)])[:16] if code else None
+    files = {each: file_digest(each) for each in code}
+    code_hash = digest([source.rpartition(":")[2], *map(files.get, code)])[:16] if code else None
     # A user's file runs in our process, whatever it says of itself.
     isolation = "in_process" if path else getattr(module, "ISOLATION", "in_process")
-    return Agent(name, source, search, summary, defaults, code_hash, isolation, _check_of(module))
+    uses_model, check = bool(getattr(module, "USES_MODEL", True)), _check_of(module)
+    return Agent(
+        name, source, search, summary, defaults, code_hash, files, isolation, uses_model, check
+    )
 
 
 def _check_of(module: object) -> Callable[[RunOptions], object]:

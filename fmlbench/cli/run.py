@@ -56,6 +56,7 @@ def run(
     store: StoreOption = None,
 ) -> None:
     """Run an agent on a task."""
+    from fmlbench.agents.registry import find_agent
     from fmlbench.cli.display.live import follow
     from fmlbench.lab.ready import make_ready
     from fmlbench.runner.job import Job
@@ -63,9 +64,9 @@ def run(
     from fmlbench.store.layout import Store
     from fmlbench.task.loading import find_task
 
-    opened, found_task = Store.open(store), find_task(task)
+    opened, found_task, found_agent = Store.open(store), find_task(task), find_agent(agent)
     rounds_options = plan_runs(
-        agent,
+        found_agent,
         rounds=rounds,
         seed=seed,
         name=name,
@@ -84,7 +85,8 @@ def run(
         study=study,
     )
     make_ready(found_task, profile)  # once, with progress shown, rather than by each job
-    follow([Job(opened, found_task.folder, each) for each in rounds_options], jobs, store)
+    folder, files = found_task.folder, found_agent.files
+    follow([Job(opened, folder, each, agent_files=files) for each in rounds_options], jobs, store)
 
 
 def _parse_setting(setting: str) -> tuple[str, Any]:

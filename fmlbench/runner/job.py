@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fmlbench.agents.registry import describe_exception, find_agent
+from fmlbench.digests import file_digest
 from fmlbench.errors import FmlbenchError
 from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
@@ -23,6 +24,7 @@ class Job:
     options: RunOptions
     resume: str | None = None  # the run to continue
     task_parts: Mapping[str, str] | None = None  # of the version that the task must still have
+    agent_files: Mapping[Path, str] | None = None  # the digests that its code must still have
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ def run_job(job: Job, listener: Listener) -> None:
 
 def _run(job: Job, reporter: "_Reporter") -> None:
     assert job.options.agent_source
+    _check_agent_unchanged(job)
     agent = find_agent(job.options.agent_source)
     task = make_ready(load_task(job.task_folder), job.options.profile)
     if job.task_parts and (changed := task.version.differences(job.task_parts)):
@@ -100,6 +103,16 @@ def _run(job: Job, reporter: "_Reporter") -> None:
                 f"The agent raised {describe_exception(error)}. Its steps so far are kept; "
                 f"`fmlbench show {reporter.run_id}` has them and the whole traceback."
             ) from None
+
+
+def _check_agent_unchanged(job: Job) -> None:
+    """Each job loads the agent afresh, and new code must not be logged under the old hash."""
+    for file, planned in (job.agent_files or {}).items():
+        if not file.is_file() or file_digest(file) != planned:
+            raise FmlbenchError(
+                f"{file} has changed since the command began, so {job.options.agent} would be "
+                "another agent from here on. Put it back as it was, or start the command again."
+            )
 
 
 class _Reporter:

@@ -13,32 +13,25 @@ from fmlbench.runner.job import Job
 from fmlbench.store.layout import Store
 
 
-def plan_runs(
-    agent: str,
-    *,
-    rounds: int = 1,
-    seed: int = 0,
-    name: str | None = None,
-    params: dict[str, Any] | None = None,
-    **options: Any,
-) -> list[RunOptions]:
-    """The options of each round. `options` are further fields of `RunOptions`."""
-    found = find_agent(agent)
-    planned = [
-        RunOptions.checked(
-            agent=name or found.name,
-            agent_source=found.source,
-            agent_hash=found.code_hash,
-            agent_isolation=found.isolation,
-            params=found.resolve_params(params or {}),
-            seed=seed + number,
-            round=number,
-            **options,
-        )
-        for number in range(rounds)
-    ]
-    _check(found, planned[0])
+def plan_runs(agent: Agent, *, rounds: int = 1, seed: int = 0, **given: Any) -> list[RunOptions]:
+    """The options of each round. `given` is for `options_for`."""
+    planned = [options_for(agent, seed=seed + n, round=n, **given) for n in range(rounds)]
+    check_can_run(agent, planned[0])
     return planned
+
+
+def options_for(
+    agent: Agent, *, name: str | None = None, params: dict[str, Any] | None = None, **options: Any
+) -> RunOptions:
+    """`options` are further fields of `RunOptions`."""
+    return RunOptions.checked(
+        agent=name or agent.name,
+        agent_source=agent.source,
+        agent_hash=agent.code_hash,
+        agent_isolation=agent.isolation,
+        params=agent.resolve_params(params or {}),
+        **options,
+    )
 
 
 def resuming_job(
@@ -55,11 +48,11 @@ def resuming_job(
     found = find_agent(source)
     changes |= {"agent_source": found.source, "agent_hash": found.code_hash}
     options = logged.options_with(changes)
-    _check(found, options)
+    check_can_run(found, options)
     return Job(store, logged.task(task).folder, options, resume=run_id)
 
 
-def _check(agent: Agent, options: RunOptions) -> None:
+def check_can_run(agent: Agent, options: RunOptions) -> None:
     model = options.model
     agent.check(options)
     # To an outside program the model is a label, as is a name with no provider to any agent.

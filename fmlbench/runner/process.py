@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 from multiprocessing import Pipe
-from pathlib import Path
 from typing import Any
 
 from fmlbench.keys import known_keys, without_keys
@@ -20,12 +19,11 @@ _CHUNK = 2**20
 class JobProcess:
     """After each step the run waits for `go_on`, so whoever hears of the step can stop it there."""
 
-    def __init__(self, job: Job, share: Share, folder: Path | None = None) -> None:
+    def __init__(self, job: Job, share: Share) -> None:
         self._connection, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-Pu", "-m", "fmlbench.runner.child", str(theirs.fileno())],
-                cwd=folder,
                 env=os.environ | share.variables,
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,

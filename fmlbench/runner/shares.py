@@ -22,9 +22,8 @@ class Share:
     def variables(self) -> dict[str, str]:
         gpu = {"CUDA_VISIBLE_DEVICES": self.gpu} if self.gpu else {}
         if self.gpu and "CUDA_VISIBLE_DEVICES" not in os.environ:
-            gpu["CUDA_DEVICE_ORDER"] = os.environ.get(
-                "CUDA_DEVICE_ORDER", "PCI_BUS_ID"
-            )  # as listed
+            # The order in which nvidia-smi lists them.
+            gpu["CUDA_DEVICE_ORDER"] = os.environ.get("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
         return dict.fromkeys(_THREAD_VARIABLES, str(self.threads)) | gpu
 
 

@@ -1,6 +1,5 @@
 """From a sweep file to its cells: one run for each task, entry and round."""
 
-import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +13,7 @@ from fmlbench.lab.options import RunOptions
 from fmlbench.llm.endpoint import MUTATOR
 from fmlbench.llm.settings import MODEL_PREFIX
 from fmlbench.runner.job import Job
-from fmlbench.runner.options import plan_runs
+from fmlbench.runner.options import check_can_run, options_for
 from fmlbench.store.layout import Store
 from fmlbench.sweep.file import EntryTable, SweepFile, SweepSpec
 from fmlbench.task.data import RawData
@@ -36,8 +35,12 @@ def cell_key(started: Mapping[str, Any]) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Entry:
+    agent: Agent
     options: RunOptions  # of round 0
-    may_pay: bool
+
+    @property
+    def may_pay(self) -> bool:
+        return self.agent.uses_model and self.options.model != MUTATOR
 
     @property
     def label(self) -> str:
@@ -51,16 +54,14 @@ class Entry:
 
     def check(self, limit_usd: float | None) -> None:
         """All that `run` would refuse, such as a missing key. Only an entry with work needs it."""
-        self._plan("")
+        self._check(self.options)
         if limit_usd and self.may_pay:
-            self._plan("max_total_cost cannot be kept, as --max-cost cannot: ", max_cost=limit_usd)
+            limited = self.options.model_copy(update={"max_cost_usd": limit_usd})
+            self._check(limited, "max_total_cost cannot be kept, as --max-cost cannot: ")
 
-    def _plan(self, preface: str, **changes: Any) -> None:
-        given = {
-            key: value for key, value in self.options if not key.startswith(("agent", "round"))
-        }
+    def _check(self, options: RunOptions, preface: str = "") -> None:
         try:
-            plan_runs(str(self.options.agent_source), name=self.options.agent, **given | changes)
+            check_can_run(self.agent, options)
         except InputError as error:
             raise InputError(f"{self.label}: {preface}{error}") from None
 
@@ -109,7 +110,8 @@ class Cell:
     def job(self, store: Store, resume: str | None) -> Job:
         assert self.subject.version
         options = self.entry.options.model_copy(update={"seed": self.seed, "round": self.round})
-        return Job(store, self.subject.task.folder, options, resume, self.subject.version.parts)
+        folder, parts = self.subject.task.folder, self.subject.version.parts
+        return Job(store, folder, options, resume, parts, self.entry.agent.files)
 
 
 def cells_of(file: SweepFile) -> list[Cell]:
@@ -184,20 +186,14 @@ def _agent(file: SweepFile, written: str) -> Agent:
     return find_agent(str(file.place(written)) if beside else written)
 
 
-def _uses_a_model(agent: Agent) -> bool:
-    usual = agent.source != "random-search"
-    return bool(getattr(inspect.getmodule(agent.search), "USES_MODEL", usual))
-
-
 def _takes(agent: Agent, key: str) -> bool:
     if key.startswith(MODEL_PREFIX):
-        return _uses_a_model(agent) and agent.isolation == "in_process"
+        return agent.uses_model and agent.isolation == "in_process"
     return agent.defaults is None or key in agent.defaults
 
 
 def _with_each_model(spec: SweepSpec, table: EntryTable, agent: Agent) -> Iterator[Entry]:
-    uses_model = _uses_a_model(agent)
-    models: Sequence[str | None] = (spec.models if uses_model else None) or [None]
+    models: Sequence[str | None] = (spec.models if agent.uses_model else None) or [None]
     params = {key: value for key, value in spec.set.items() if _takes(agent, key)} | table.set
     try:
         canonical_json(params)
@@ -205,17 +201,10 @@ def _with_each_model(spec: SweepSpec, table: EntryTable, agent: Agent) -> Iterat
         raise InputError("`set` takes no nan or inf.") from None
     for model in [table.model] if table.model else models:
         shared = spec.run_options()
-        if not uses_model or model == MUTATOR:
+        if not agent.uses_model or model == MUTATOR:
             shared = {key: shared[key] for key in shared.keys() - {"base_url", "price"}}
         given = shared | table.run_options()
-        given |= {
-            "agent": table.name or spec.name or agent.name,
-            "agent_source": agent.source,
-            "agent_hash": agent.code_hash,
-            "agent_isolation": agent.isolation,
-            "params": agent.resolve_params(params),
-            "model": model,
-            "study": spec.study,
-        }
-        RunOptions.checked(**given, seed=spec.seed + spec.rounds - 1)
-        yield Entry(RunOptions.checked(**given, seed=spec.seed), uses_model and model != MUTATOR)
+        name = table.name or spec.name
+        given |= {"name": name, "params": params, "model": model, "study": spec.study}
+        options_for(agent, **given, seed=spec.seed + spec.rounds - 1)  # the last seed must fit too
+        yield Entry(agent, options_for(agent, **given, seed=spec.seed))

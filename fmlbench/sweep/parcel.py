@@ -61,6 +61,7 @@ class Parcel:
             store=store,
             task_folder=find_task(self.task_name).folder if self.task_name else task,
             options=job.options.model_copy(update=moved),
+            agent_files=None,  # the driver's paths; the parcel itself cannot change
         ), working
 
 

@@ -275,7 +275,7 @@ def test_the_mutator_is_the_model_in_the_tables_and_resumes_on_workers(tmp_path,
         if report.step == 7:
             raise KeyboardInterrupt
 
-    (planned,) = plan_runs("openevolve", model="mutator", steps=12)
+    (planned,) = plan_runs(find_agent("openevolve"), model="mutator", steps=12)
     with pytest.raises(KeyboardInterrupt):
         run_job(Job(Store.open(store), task, planned), interrupt)
     assert cli("resume", "latest").status == 0

@@ -85,6 +85,15 @@ def test_a_task_edited_under_a_sweep_is_not_mixed_into_it(task, tmp_path, cli):
     assert column("SELECT seed FROM runs") == [0]
 
 
+@pytest.mark.parametrize("command", ["sweep study.toml", "run ./toy mine.py --rounds 2"])
+def test_an_agent_edited_between_rounds_is_not_logged_as_the_old_one(task, tmp_path, cli, command):
+    meddler = "def search(lab):\n    print('# edited', file=open(__file__, 'a'), flush=True)\n"
+    write_sweep(tmp_path, {"mine.py": meddler}, rounds=2)
+    ran = cli(*command.split())
+    assert (ran.status, "mine.py has changed since" in ran.err) == (1, True)
+    assert column("SELECT seed FROM runs") == [0]
+
+
 def test_the_spending_limit_holds_across_runs_and_calls(task, tmp_path, cli):
     entries = [{"agent": "mine.py", "set": {"usd": 1}}, {"agent": "random-search"}]
     study = write_sweep(tmp_path, entry=entries, rounds=2, max_total_cost=4)

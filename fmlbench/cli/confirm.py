@@ -9,9 +9,11 @@ from fmlbench.cli.run_options import MovedTaskOption, SandboxOption
 
 
 def confirm(
-    run: Annotated[str, Argument(help="A run's id, the start of one, or latest.")],
-    seeds: Annotated[int, Option(min=2, max=10_000, help="How many fresh seeds.")] = 5,
-    step: Annotated[int | None, Option(min=1, help="Default: the best on validation.")] = None,
+    run: Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, or latest.")],
+    seeds: Annotated[int, Option(metavar="N", min=2, max=10_000, help="How many fresh seeds.")] = 5,
+    step: Annotated[
+        int | None, Option(metavar="N", min=1, help="Default: the best on validation.")
+    ] = None,
     task: MovedTaskOption = None,
     sandbox: SandboxOption = "auto",
     format: FormatOption = None,

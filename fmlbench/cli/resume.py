@@ -10,12 +10,12 @@ from fmlbench.terminal import note
 
 
 def resume(
-    run: Annotated[str, Argument(help="A run's id, the start of one, or latest.")],
+    run: Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, or latest.")],
     task: MovedTaskOption = None,
     agent: Annotated[
         str | None, Option(metavar="FILE", help="The agent's file, if it has moved.")
     ] = None,
-    workers: Annotated[int | None, Option(min=1, help="Candidates at once.")] = None,
+    workers: Annotated[int | None, Option(metavar="N", min=1, help="Candidates at once.")] = None,
     base_url: Annotated[
         str | None, Option(metavar="URL", help="The model's server, if it has moved.")
     ] = None,

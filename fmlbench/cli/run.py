@@ -11,13 +11,17 @@ from fmlbench.errors import InputError
 
 
 def run(
-    task: Annotated[str, Argument(help="A name from `fmlbench tasks`, or a task's folder.")],
-    agent: Annotated[str, Argument(help="A name from `fmlbench agents`, or file.py:function.")],
-    steps: Annotated[int, Option(min=0, help="Steps for each run.")] = 100,
-    rounds: Annotated[int, Option(min=1, max=10_000, help="Independent runs.")] = 1,
-    seed: Annotated[int, Option(min=0, help="Round r, from 0, uses seed + r.")] = 0,
-    jobs: Annotated[int, Option(min=1, help="Runs at once.")] = 1,
-    workers: Annotated[int, Option(min=1, help="Candidates of one run at once.")] = 1,
+    task: Annotated[
+        str, Argument(metavar="TASK", help="A name from `fmlbench tasks`, or a task's folder.")
+    ],
+    agent: Annotated[
+        str, Argument(metavar="AGENT", help="A name from `fmlbench agents`, or file.py:function.")
+    ],
+    steps: Annotated[int, Option(metavar="N", min=0, help="Steps for each run.")] = 100,
+    rounds: Annotated[int, Option(metavar="N", min=1, max=10_000, help="Independent runs.")] = 1,
+    seed: Annotated[int, Option(metavar="N", min=0, help="Round r, from 0, uses seed + r.")] = 0,
+    jobs: Annotated[int, Option(metavar="N", min=1, help="Runs at once.")] = 1,
+    workers: Annotated[int, Option(metavar="N", min=1, help="Candidates of one run at once.")] = 1,
     model: Annotated[
         str | None,
         Option(
@@ -39,7 +43,9 @@ def run(
             help="A parameter of the agent, or with model.KEY of its model. Repeatable.",
         ),
     ] = None,
-    profile: Annotated[str, Option(help="The task's size: small or full.")] = "small",
+    profile: Annotated[
+        str, Option(metavar="NAME", help="The task's size: small or full.")
+    ] = "small",
     feedback: Annotated[
         Literal["val", "test"], Option(help="The score that the agent sees.")
     ] = "val",
@@ -47,7 +53,9 @@ def run(
     max_time: Annotated[
         str | None, Option(metavar="DURATION", help="For each run, such as 90s or 1h30m.")
     ] = None,
-    max_tokens: Annotated[int | None, Option(min=1, help="For each run, in and out.")] = None,
+    max_tokens: Annotated[
+        int | None, Option(metavar="N", min=1, help="For each run, in and out.")
+    ] = None,
     max_cost: Annotated[float | None, Option(metavar="USD", help="For each run.")] = None,
     name: Annotated[
         str | None, Option(metavar="LABEL", help="The agent's name in the tables.")

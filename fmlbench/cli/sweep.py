@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 def sweep(
     file: Annotated[
-        str, Argument(help="A sweep file, or a study: demo, laptop, paper-2025, paper-2026.")
+        str,
+        Argument(
+            metavar="FILE", help="A sweep file, or a study: demo, laptop, paper-2025, paper-2026."
+        ),
     ],
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only show what is done and missing, and the time it needs.")
@@ -26,7 +29,13 @@ def sweep(
         Option(help="Whether --dry-run measures baselines. Default: those of the small profile."),
     ] = None,
     jobs: Annotated[
-        int | None, Option(min=1, max=10_000, help="Runs at once. Default: one, or one a GPU.")
+        int | None,
+        Option(
+            metavar="N",
+            min=1,
+            max=10_000,
+            help="Runs at once. Default: one a GPU, the file's jobs, or one.",
+        ),
     ] = None,
     gpus: Annotated[
         str | None,

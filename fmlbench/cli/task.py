@@ -16,9 +16,10 @@ GROUP = typer.Typer(
     name="task", help="Make, check, prepare, measure or import a task.", no_args_is_help=True
 )
 
-_TASK_HELP = "A name from `fmlbench tasks`, or a task's folder."
-TaskArgument = Annotated[str, Argument(help=_TASK_HELP)]
-ProfileOption = Annotated[str, Option(help="The task's size: small or full.")]
+TaskArgument = Annotated[
+    str, Argument(metavar="TASK", help="A name from `fmlbench tasks`, or a task's folder.")
+]
+ProfileOption = Annotated[str, Option(metavar="NAME", help="The task's size: small or full.")]
 
 
 @GROUP.command()
@@ -35,7 +36,9 @@ def new(folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty fol
 def check(
     task: TaskArgument,
     profile: ProfileOption = "small",
-    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="The seed of every step.")] = 0,
+    seed: Annotated[
+        int, Option(metavar="N", min=0, max=2**32 - 1, help="The seed of every step.")
+    ] = 0,
     sandbox: SandboxOption = "auto",
     store: StoreOption = None,
 ) -> None:
@@ -60,11 +63,13 @@ def check(
 
 @GROUP.command()
 def setup(
-    tasks: Annotated[list[str] | None, Argument(metavar="[TASK]...", help=_TASK_HELP)] = None,
+    tasks: Annotated[list[str] | None, Argument(metavar="TASK", hidden=True)] = None,
     every: Annotated[bool, Option("--all", help="Every task of `fmlbench tasks`.")] = False,
     profile: ProfileOption = "small",
 ) -> None:
-    """Fetch and build all that tasks need, so that they run with no network."""
+    """Fetch and build all that tasks need, so that they run with no network.
+
+    Each TASK is a name from `fmlbench tasks`, or a task's folder."""
     from fmlbench.lab.ready import make_ready
     from fmlbench.places import cache_folder
     from fmlbench.task.loading import find_task, registered_tasks
@@ -91,8 +96,8 @@ def setup(
 @GROUP.command()
 def baseline(
     task: TaskArgument,
-    seeds: Annotated[int, Option(min=1, max=10_000, help="How many seeds.")] = 5,
-    seed: Annotated[int, Option(min=0, max=2**31, help="The first seed.")] = 0,
+    seeds: Annotated[int, Option(metavar="N", min=1, max=10_000, help="How many seeds.")] = 5,
+    seed: Annotated[int, Option(metavar="N", min=0, max=2**31, help="The first seed.")] = 0,
     profile: ProfileOption = "small",
     sandbox: SandboxOption = "auto",
     format: FormatOption = None,

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 def verify(
     run: Annotated[
-        str | None, Argument(help="One run, or an export's folder. Default: the whole store.")
+        str | None,
+        Argument(metavar="RUN", help="One run, or an export's folder. Default: the whole store."),
     ] = None,
     digest: Annotated[
         str | None, Option(metavar="HEX", help="Fail unless the digest is this published one.")
@@ -29,7 +30,9 @@ def verify(
     rerun: Annotated[
         bool, Option("--rerun", help="Also run the best step again and compare its scores.")
     ] = False,
-    tolerance: Annotated[float, Option(min=0, help="By how much a score may differ.")] = 1e-9,
+    tolerance: Annotated[
+        float, Option(metavar="X", min=0, help="By how much a score may differ.")
+    ] = 1e-9,
     task: MovedTaskOption = None,
     sandbox: SandboxOption = "auto",
     store: StoreOption = None,

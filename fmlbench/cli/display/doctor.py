@@ -37,8 +37,8 @@ def findings(store: Path | None, embedder: str | None) -> Iterator[Finding]:
     yield from _sandbox()
     try:
         opened = Store.open(store)
-        runs = len(opened.files(".jsonl") | opened.files(".parquet"))
-        yield _place("store", opened.folder, f"{runs} runs, ")
+        logs = len(opened.files(".jsonl") | opened.files(".parquet"))
+        yield _place("store", opened.folder, f"{logs} logs, ")
     except FmlbenchError as error:
         yield Finding("missing", "store", str(error))
     yield _place("cache", cache_folder())

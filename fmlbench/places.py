@@ -33,5 +33,10 @@ def embedder_names(given: str | None = None) -> list[str]:
     return [str(_absolute(name)) if _absolute(name).is_dir() else name for name in names]
 
 
+def is_trial() -> bool:
+    """Whether a `full` profile is to run only a few iterations."""
+    return os.environ.get("FMLBENCH_TRIAL", "") not in ("", "0")
+
+
 def _absolute(path: StrPath) -> Path:
     return Path(os.path.expanduser(path)).resolve()

@@ -15,13 +15,13 @@ from typing import Literal
 
 from fmlbench.errors import FmlbenchError
 from fmlbench.execution.access import Access
+from fmlbench.places import is_trial
 
 # All that a command inherits. Keys, tokens and proxies are not among them.
 _INHERITED = (
     "CUDA_DEVICE_ORDER",
     "CUDA_HOME",
     "CUDA_VISIBLE_DEVICES",
-    "FMLBENCH_TRIAL",
     "LD_LIBRARY_PATH",
     "MKL_NUM_THREADS",
     "OMP_NUM_THREADS",
@@ -79,6 +79,8 @@ class CutOff(FmlbenchError):
 def allowed_environment(bin_folder: Path, home: Path) -> dict[str, str]:
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     path = os.pathsep.join([str(bin_folder), os.environ.get("PATH", os.defpath)])
+    if is_trial():
+        inherited["FMLBENCH_TRIAL"] = "1"
     if site.ENABLE_USER_SITE:  # or it would be looked for in the new home
         inherited["PYTHONUSERBASE"] = site.getuserbase()
     return inherited | _FIXED | {"PATH": path, "HOME": str(home), "TMPDIR": str(home)}

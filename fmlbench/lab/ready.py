@@ -53,6 +53,9 @@ class ReadyTask:
         readable += [*self.links.values(), *beside]
         hidden = [self.folder, BUILT_IN_TASKS, store, cache_folder(), mirror_folder()]
         hidden += [self.folder / name for name in ("private", *self.spec.uses)]
+        for folder in self.environment.folders if self.spec.sandbox.hide else ():
+            for packages in folder.glob("lib/*/site-packages"):
+                hidden += [packages / path for path in self.spec.sandbox.hide]
         return Access(
             tuple(map(str, readable)),
             tuple(map(str, writable)),

@@ -5,13 +5,10 @@ import shutil
 from pathlib import Path
 
 from fmlbench.errors import InputError
+from fmlbench.places import is_trial
 from fmlbench.task.downloads import fetch_data, is_at_hand
 from fmlbench.task.spec import Data, TaskSpec
 from fmlbench.task.walking import listing_digest
-
-
-def is_trial() -> bool:
-    return os.environ.get("FMLBENCH_TRIAL", "") not in ("", "0")
 
 
 class RawData:

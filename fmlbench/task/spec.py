@@ -203,6 +203,7 @@ class Stage(Table):
 
 class SandboxTable(Table):
     read: list[Text] = []
+    hide: list[Annotated[str, Field(pattern=r"^[^/]")]] = []  # below site-packages
     network: bool = False
 
 

@@ -173,3 +173,10 @@ def test_a_folders_attributes_do_not_reach_the_next_step(task, back_end):
     look = "import os; print([name for name in os.listxattr('.') if 'security' not in name])"
     lab = scripted_run(task, [model(0.6, before=each) for each in (mark, look)], sandbox=back_end)
     assert lab.steps[1].output == "[]\n"
+
+
+def test_a_task_can_hide_a_file_of_its_environment(tmp_path, back_end):
+    task = write_task(tmp_path / "toy", extra='[sandbox]\nhide = ["psutil/_common.py"]')
+    edits = [model(0.6, before=f"import {name}") for name in ("platformdirs", "psutil")]
+    lab = scripted_run(task, edits, sandbox=back_end)
+    assert [step.status for step in lab.steps] == ["ok", "crashed"]

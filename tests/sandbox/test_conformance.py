@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from fmlbench import open_lab
@@ -177,6 +178,7 @@ def test_a_folders_attributes_do_not_reach_the_next_step(task, back_end):
 
 def test_a_task_can_hide_a_file_of_its_environment(tmp_path, back_end):
     task = write_task(tmp_path / "toy", extra='[sandbox]\nhide = ["psutil/_common.py"]')
-    edits = [model(0.6, before=f"import {name}") for name in ("platformdirs", "psutil")]
+    reads = (f"open({module.__file__!r}).read()" for module in (psutil, psutil._common))
+    edits = [model(0.6, before=read) for read in reads]
     lab = scripted_run(task, edits, sandbox=back_end)
     assert [step.status for step in lab.steps] == ["ok", "crashed"]

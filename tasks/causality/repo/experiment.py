@@ -32,7 +32,7 @@ def seed_everything() -> None:
     tf.random.set_seed(seed)
 
 
-class _ModelPickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _ModelPickler(cloudpickle.Pickler):
     """Pickles any fitted object. Keras's own way fails on a layer or loss that it does not know."""
 
     def reducer_override(self, value: Any) -> Any:

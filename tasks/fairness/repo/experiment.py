@@ -42,7 +42,7 @@ def load_dataset(part: str) -> Any:
     return pickle.loads(Path(os.environ["FMLBENCH_DATA"], part, "dataset.pickle").read_bytes())
 
 
-class _ModelPickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _ModelPickler(cloudpickle.Pickler):
     """Pickles any fitted object, with the parts of the graph that it holds given by name."""
 
     def persistent_id(self, value: object) -> tuple[str, str] | None:

@@ -14,7 +14,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from fmlbench.agents.sources import BUILT_IN, built_in_files
+from fmlbench.agents.sources import BUILT_IN, built_in_files, files_beside
 from fmlbench.digests import digest, file_digest
 from fmlbench.errors import InputError, suggest, unknown_name
 from fmlbench.lab.core import Lab
@@ -100,7 +100,7 @@ def _describe(name: str, source: str, search: Search, path: Path | None = None) 
         raise InputError(
             f"DEFAULTS in {file} must be a dict of parameters. Rename it if it is not."
         )
-    code = [Path(file), *(_imported_beside(path) if path else ())] if file else []
+    code = [Path(file), *(files_beside(path) if path else ())] if file else []
     code += built_in_files(code)
     files = {each: file_digest(each) for each in code}
     code_hash = digest([source.rpartition(":")[2], *map(files.get, code)])[:16] if code else None
@@ -118,14 +118,6 @@ def _check_of(module: object) -> Callable[[RunOptions], object]:
     if inspect.isfunction(check) and list(inspect.signature(check).parameters) == ["options"]:
         return check
     return lambda options: None
-
-
-def _imported_beside(path: Path) -> list[Path]:
-    """The user's own modules that an agent's file has brought in."""
-    beside = {entry.stem for entry in path.parent.iterdir()} - {"fmlbench"}
-    modules = [module for name, module in list(sys.modules.items()) if name.split(".")[0] in beside]
-    files = {Path(file) for module in modules if (file := getattr(module, "__file__", None))}
-    return sorted(file for file in files if file.is_relative_to(path.parent) and file.is_file())
 
 
 def _load_function(path: Path, name: str) -> Search:

@@ -227,3 +227,13 @@ def test_an_agents_hash_covers_the_modules_beside_it(task, tmp_path):
         write_files(tmp_path, {"mine.py": agent, "helper.py": helper})
         start("run", task, "mine.py").communicate()
     assert column("SELECT count(DISTINCT entry) FROM entries WHERE counted") == [2]
+
+
+def test_an_agents_hash_does_not_depend_on_the_agents_loaded_before_it(task, tmp_path, cli):
+    idle = "def search(lab): pass"
+    write_files(
+        tmp_path, {"plain.py": idle, "other.py": f"import own_tool\n{idle}", "own_tool.py": ""}
+    )
+    for agent in ("plain.py", "other.py", "plain.py"):
+        assert cli("run", task, agent).status == 0
+    assert column("SELECT count(DISTINCT agent_hash) FROM runs WHERE agent = 'plain'") == [1]

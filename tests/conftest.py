@@ -1,6 +1,7 @@
 import http.server
 import json
 import os
+import signal
 import sys
 import threading
 from dataclasses import dataclass
@@ -24,6 +25,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# A shell's `&` makes us, and so every program that we start, ignore the Ctrl-C that tests send.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 USER_CACHE = os.environ.get("FMLBENCH_CACHE", "")
 
 
@@ -37,6 +41,14 @@ def store(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     warn.cache_clear()
     return tmp_path / "store"
+
+
+@pytest.fixture(autouse=True)
+def no_endless_wait():
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("still waiting after ten minutes"))
+    signal.alarm(600)
+    yield
+    signal.alarm(0)
 
 
 @pytest.fixture

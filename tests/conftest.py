@@ -25,9 +25,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# A shell's `&` makes us, and so every program that we start, ignore the Ctrl-C that tests send.
-signal.signal(signal.SIGINT, signal.default_int_handler)
-
 USER_CACHE = os.environ.get("FMLBENCH_CACHE", "")
 
 

@@ -1,6 +1,7 @@
 """Small real tasks and helpers for the tests and benchmarks."""
 
 import json
+import signal
 import subprocess
 import sys
 import textwrap
@@ -14,6 +15,9 @@ import fmlbench
 ROOT = Path(__file__).resolve().parent.parent
 EMBEDDER = "FacebookAI/roberta-base"
 FMLBENCH = [sys.executable, "-m", "fmlbench"]
+
+# A shell's `&` makes us, and so every program that we start, ignore the Ctrl-C that tests send.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 TASK_FILE = """\
 name = "{name}"

@@ -8,7 +8,7 @@ from measuring import bench, report
 from support import write_task
 
 KILLS = 200
-STEPS = 100
+STEPS = 80
 
 with bench() as folder:
     task, killed, differing = write_task(folder / "toy"), 0, 0

@@ -20,4 +20,4 @@ with bench() as folder:
         differing += found != expected
         if killed == KILLS:
             break
-    report(f"Of {seed + 1} runs killed {killed} times, those that differ", differing, "", at_most=0)
+    report(f"Runs that differ, of {seed + 1} with {killed} kills", differing, "", at_most=0)

@@ -127,8 +127,9 @@ class Processes:
 
     def close(self) -> None:
         self.stop()
-        self._warden.wait()
+        # Before waiting: the warden can miss the signal as it goes to read, but not the pipe's end.
         for pipe in (self._warden.stdin, self._warden.stdout):
             with contextlib.suppress(OSError):
                 assert pipe
                 pipe.close()
+        self._warden.wait()

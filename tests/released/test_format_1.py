@@ -12,7 +12,7 @@ from fmlbench.cli import app
 
 from support import column, rows
 
-RELEASED = Path(__file__).parent / "format-1"
+RELEASED = Path(__file__).parent.parent / "store" / "format-1"
 EXPECTED = json.loads((RELEASED / "expected.json").read_text())
 
 

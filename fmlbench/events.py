@@ -19,7 +19,7 @@ StepStatus = Literal["ok", "crashed", "timeout", "no_result", "violation", "reje
 # Bulky or identifying. The chain covers their digest, so a log without them still verifies.
 TRANSCRIPT_FIELDS = frozenset(
     {"error", "feedback_text", "host", "request", "response", "result", "settings"}
-    | {"stderr", "stdout"}
+    | {"source_text", "stderr", "stdout"}
 )
 # Any JSON value, stored as its text.
 JSON_FIELDS = frozenset(
@@ -69,6 +69,10 @@ class RunStarted(Event):
     task_version: str | None = None
     profile: str | None = None
     agent_hash: str | None = None
+    agent_revision: Count | None = None
+    proposer_revision: Count | None = None
+    agent_bytes_hash: str | None = None
+    format_1_agent_hash: str | None = None
     params: JsonValue = None
     model: str | None = None
     round: Count | None = None
@@ -99,10 +103,21 @@ class RunResumed(Event):
     type = "run_resumed"
 
     agent_hash: str | None = None
+    agent_bytes_hash: str | None = None
     sandbox: str | None = None
     packages: JsonValue = None
     hardware: JsonValue = None
     host: str | None = None
+
+
+class AgentFile(Event):
+    """One file of a user's agent. Beyond the limit of size, only its digest is kept."""
+
+    type = "agent_file"
+
+    path: str
+    sha256: str
+    source_text: str | None = None
 
 
 class BaselineFile(Event):

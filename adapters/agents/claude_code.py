@@ -15,6 +15,7 @@ from fmlbench.events import AgentActed
 from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
 
+REVISION = 1
 ISOLATION = "sandboxed"
 DEFAULTS = {"program": "claude", "args": "", **SHARED_DEFAULTS}
 

@@ -20,6 +20,7 @@ from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.untrusted import entries
 
+REVISION = 1
 ISOLATION = "sandboxed"
 DEFAULTS = {"program": "codex", "args": "", **SHARED_DEFAULTS}
 

@@ -12,6 +12,7 @@ from fmlbench.events import ModelCalled
 from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
 
+REVISION = 1
 ISOLATION = "sandboxed"
 DEFAULTS = {"run": "", **SHARED_DEFAULTS}
 

@@ -10,6 +10,7 @@ from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.step import Step
 
+REVISION = 1
 ISOLATION = "sandboxed"
 DEFAULTS = {
     "program": "weco",

@@ -12,6 +12,7 @@ from fmlbench.agents.settings import check_strategy
 from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
 
+REVISION = 1
 DEFAULTS: dict[str, Any] = {
     "window": 50,  # steps over which progress is measured
     "min_slope": 0.0005,  # the share of the metric's range, per step, that counts as a stall

@@ -14,6 +14,7 @@ from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.step import Step
 
+REVISION = 1
 DEFAULTS: dict[str, Any] = {
     "num_ideas": 3,
     "num_reflections": 3,

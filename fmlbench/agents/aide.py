@@ -8,6 +8,7 @@ from fmlbench.agents.settings import check_strategy
 from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
 
+REVISION = 1
 DEFAULTS: dict[str, Any] = {
     "num_drafts": 5,
     "debug_prob": 0.5,

@@ -12,6 +12,7 @@ from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.step import Step
 
+REVISION = 1
 DEFAULTS: dict[str, Any] = {
     "uct_c": 1.41,
     "num_children": 2,

@@ -17,6 +17,7 @@ from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.step import Step
 
+REVISION = 1
 DEFAULTS: dict[str, Any] = {
     "cold_start": 8,  # drafts
     "guidance": "",  # an expert's advice for them

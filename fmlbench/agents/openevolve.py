@@ -15,6 +15,7 @@ from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.step import Step
 
+REVISION = 1
 DEFAULTS: dict[str, Any] = {
     "num_islands": 3,
     "exploration_prob": 0.2,  # the parent is any member

@@ -8,6 +8,7 @@ from fmlbench.errors import InputError
 from fmlbench.lab.core import Lab
 from fmlbench.lab.options import RunOptions
 
+REVISION = 1
 USES_MODEL = False
 DEFAULTS = {
     "changes": 3,  # the most numbers that one step changes

@@ -31,7 +31,7 @@ def tasks(format: options.FormatOption = None, output: options.OutputOption = No
 
 def agents(format: options.FormatOption = None, output: options.OutputOption = None) -> None:
     """List the agents, with the parameters that --set changes."""
-    from fmlbench.agents.registry import find_agent, registered_agents
+    from fmlbench.agents.loading.registry import find_agent, registered_agents
     from fmlbench.cli.display.tables import Table, emit
 
     rows = []

@@ -64,7 +64,7 @@ def run(
     store: StoreOption = None,
 ) -> None:
     """Run an agent on a task."""
-    from fmlbench.agents.registry import find_agent
+    from fmlbench.agents.loading.registry import find_agent
     from fmlbench.cli.display.live import follow
     from fmlbench.lab.ready import make_ready
     from fmlbench.runner.job import Job
@@ -93,7 +93,7 @@ def run(
         study=study,
     )
     make_ready(found_task, profile)  # once, with progress shown, rather than by each job
-    folder, files = found_task.folder, found_agent.files
+    folder, files = found_task.folder, {f.path: f.sha256 for f in found_agent.identity.files}
     follow([Job(opened, folder, each, agent_files=files) for each in rounds_options], jobs, store)
 
 

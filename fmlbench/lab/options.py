@@ -1,7 +1,9 @@
 """The settings of one run."""
 
 import re
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
@@ -15,6 +17,26 @@ from fmlbench.task.spec import DEFAULT_PROFILE
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _UNIT = r"(s)(?:ec(?:ond)?s?)?|(m)(?:in(?:ute)?s?)?|(h)(?:ours?|rs?)?|(d)(?:ays?)?"
 _AMOUNT = rf"(\d+(?:\.\d*)?|\.\d+) *(?:{_UNIT}) *"
+
+
+class OwnFile(NamedTuple):
+    """One file of a user's agent."""
+
+    name: str  # as the log has it, without the folders above the agent
+    path: Path
+    sha256: str
+
+
+@dataclass(frozen=True)
+class AgentIdentity:
+    """What a run logs of its agent's code. A program with its own main loop has none."""
+
+    hash: str  # runs with the same hash pool in the tables
+    bytes_hash: str  # of the raw files, as provenance
+    revision: int | None = None  # of a built-in agent
+    proposer_revision: int | None = None  # where a user's agent imports the proposer
+    format_1_hash: str | None = None  # what `hash` is in a log of format 1
+    files: tuple[OwnFile, ...] = ()
 
 
 class RunOptions(BaseModel):

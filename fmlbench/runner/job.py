@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from fmlbench.agents.registry import describe_exception, find_agent
+from fmlbench.agents.loading.registry import describe_exception, find_agent
 from fmlbench.digests import file_digest
 from fmlbench.errors import FmlbenchError
 from fmlbench.lab.core import Lab
@@ -91,7 +91,8 @@ def _run(job: Job, reporter: "_Reporter") -> None:
     try:
         with open_run(job.store, task, job.options, reporter.step_ended, job.resume) as lab:
             try:
-                agent.search(lab)
+                with agent.in_use():
+                    agent.search(lab)
             except (Exception, SystemExit) as error:
                 from_agent = error
                 raise

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fmlbench.agents.registry import Agent, find_agent
+from fmlbench.agents.loading.registry import Agent, find_agent
 from fmlbench.errors import InputError
 from fmlbench.lab.logged_run import LoggedRun
 from fmlbench.lab.options import RunOptions
@@ -27,7 +27,7 @@ def options_for(
     return RunOptions.checked(
         agent=name or agent.name,
         agent_source=agent.source,
-        agent_hash=agent.code_hash,
+        agent_hash=agent.identity.hash,
         agent_isolation=agent.isolation,
         params=agent.resolve_params(params or {}),
         **options,
@@ -46,7 +46,7 @@ def resuming_job(
             f'fmlbench.open_lab(resume="{run_id}").'
         )
     found = find_agent(source)
-    changes |= {"agent_source": found.source, "agent_hash": found.code_hash}
+    changes |= {"agent_source": found.source, "agent_hash": found.identity.hash}
     options = logged.options_with(changes)
     check_can_run(found, options)
     return Job(store, logged.task(task).folder, options, resume=run_id)

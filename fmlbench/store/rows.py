@@ -65,7 +65,12 @@ def chain_hash(previous: Row | None, row: Row) -> str:
 
 def event_of(row: Row) -> Event:
     kind = EVENT_TYPES[row["type"]]
-    fields = {name: row.get(name) for name in kind.model_fields}
+    # A row has no nulls, and none of the fields that were added after it was written.
+    fields = {
+        name: row.get(name)
+        for name, field in kind.model_fields.items()
+        if name in row or field.is_required()
+    }
     for name in JSON_FIELDS & row.keys():
         fields[name] = json.loads(row[name])
     return kind(**fields)

@@ -31,6 +31,7 @@ PUBLIC_VIEWS = (
     "seed_scores",
     "labels",
     "transcripts",
+    "agent_files",
     "embeddings",
 )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from fmlbench.agents.registry import Agent, find_agent
+from fmlbench.agents.loading.registry import Agent, find_agent
 from fmlbench.digests import canonical_json, digest
 from fmlbench.errors import FmlbenchError, InputError, suggest, unknown_name
 from fmlbench.keys import known_keys, without_keys
@@ -111,7 +111,14 @@ class Cell:
         assert self.subject.version
         options = self.entry.options.model_copy(update={"seed": self.seed, "round": self.round})
         folder, parts = self.subject.task.folder, self.subject.version.parts
-        return Job(store, folder, options, resume, parts, self.entry.agent.files)
+        return Job(
+            store,
+            folder,
+            options,
+            resume,
+            parts,
+            {f.path: f.sha256 for f in self.entry.agent.identity.files},
+        )
 
 
 def cells_of(file: SweepFile) -> list[Cell]:

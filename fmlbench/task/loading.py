@@ -26,6 +26,10 @@ class Task:
     folder: Path
     spec: TaskSpec
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.folder.parent == BUILT_IN_TASKS
+
     def place(self, given: str) -> Path:
         """A path as the task file gives it."""
         return (self.folder / os.path.expanduser(given)).resolve()

@@ -214,6 +214,7 @@ class Profile(Table):
 
 class TaskSpec(Table):
     name: Name
+    revision: Annotated[int, Field(ge=1)] = 1
     description: str = ""
     editable: Annotated[list[Text], Field(min_length=1)]
     protected: list[Text] = []

@@ -1,4 +1,8 @@
-"""A task's version: a hash of all that decides its scores."""
+"""A task's version: which runs' scores can be compared.
+
+A user's task is known by the bytes of all that can decide a score. A built-in task is known by its
+declared revision, its editable files and its data, so that its own code can be tidied.
+"""
 
 import contextlib
 import json
@@ -11,35 +15,25 @@ from fmlbench.places import cache_folder
 from fmlbench.task.data import RawData
 from fmlbench.task.environment import requirement_lines
 from fmlbench.task.loading import TASK_FILE, Task
-from fmlbench.task.source import SourceFiles
+from fmlbench.task.source import SourceFiles, is_editable
 from fmlbench.task.walking import fingerprint, walk, walk_through_links
 from fmlbench.terminal import note
 
+_PRIVATE = "private/"
 _NOTES_AND_LOGS = (".md", ".log", ".out", "~")
 # They differ between machines. What they hold is hashed, or for an interpreter, logged.
 _LOCAL_PLACES = {"source": {"path", "git", "links"}, "environment": {"interpreter"}}
+# The parts that each built-in task had in format 1, by the digest of what revision 1 declares.
+_FORMAT_1 = Path(__file__).with_name("format_1.json")
+_MOST_NAMED = 8
 
 
 class TaskVersion:
-    """`parts` has a digest for each part, so that a change can be named."""
+    """`str()` gives the version. `parts` has a digest of each file's bytes, to name a change."""
 
     def __init__(self, task: Task, source: SourceFiles, raw: RawData) -> None:
         self.raw = raw
-        in_source = set(source.files.values())
-        origin = task.place(task.spec.source.git) if task.spec.source.git else None
-        # A scorer may read any file in the task's folder.
-        self._files = {
-            name: path
-            for name, path in walk_through_links(task.folder)
-            if name != TASK_FILE
-            and not name.endswith(_NOTES_AND_LOGS)
-            and not (origin and task.folder in origin.parents and origin in path.parents)
-            and (name.startswith("private/") or not (path in in_source or name.startswith(".")))
-        }
-        for shared in task.spec.uses:
-            if not (folder := task.place(shared)).is_dir():
-                raise InputError(f"`uses` names {folder}, which is no folder. Fix task.toml.")
-            self._files |= {f"{shared}/{name}": path for name, path in walk(folder)}
+        self._files = _judging_files(task, source)
         self._stamps = {name: _stamp(path) for name, path in self._files.items()}
         self.parts = {name: _content(path) for name, path in self._files.items()}
         # Parsed and without defaults, so that neither a comment nor a key added by a later release
@@ -49,12 +43,24 @@ class TaskVersion:
         self.parts["(source)"] = source.contents
         self.parts["(requirements)"] = digest(requirement_lines(task))
         self.parts |= raw.version_parts
+        identity = _declared_parts(task, source) if task.is_built_in else self.parts
+        self._version = _version_of(identity | raw.version_parts)
 
     def __str__(self) -> str:
-        return digest(self.parts)[:16]
+        return self._version
+
+    def continues(self, version: str | None, parts: Mapping[str, str]) -> bool:
+        """Tell whether a run that logged this version and these parts can go on with this task."""
+        if version == self._version:
+            return True
+        # Format 1 left the notes and logs in private/ out, so nothing is known of those.
+        unlogged = self.parts.keys() - parts.keys()
+        if not all(name.endswith(_NOTES_AND_LOGS) for name in unlogged):
+            return False
+        return version == _version_of({n: p for n, p in self.parts.items() if n not in unlogged})
 
     def edited_since(self) -> list[str]:
-        """The files that are no longer as they were hashed. Quick while none has been touched."""
+        """List the files that are no longer as they were hashed. Quick while none is touched."""
         return [
             name
             for name, path in self._files.items()
@@ -62,24 +68,61 @@ class TaskVersion:
         ]
 
     def differences(self, other: Mapping[str, str]) -> str:
+        """Name the parts that differ from `other`."""
         names = sorted({name for name, _ in self.parts.items() ^ other.items()})
-        return ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)
+        if len(names) > _MOST_NAMED:
+            return f"{', '.join(names[:_MOST_NAMED])} and {len(names) - _MOST_NAMED} more"
+        return ", ".join(names)
 
 
 def announce_change(task: Task, version: TaskVersion) -> None:
-    """A stray file makes a new version too, and the user should hear of it before the tables."""
-    memo = (
-        cache_folder() / "versions" / f"{digest([str(task.folder), version.raw.profile])[:20]}.json"
-    )
+    """Tell the user of a new version, which a stray file can make too, before the tables do."""
+    key = digest([str(task.folder), version.raw.profile])[:20]
+    memo = cache_folder() / "task-versions" / f"{key}.json"
     with contextlib.suppress(OSError, ValueError):
-        if not (changed := version.differences(json.loads(memo.read_text()))):
+        last, parts = json.loads(memo.read_text())
+        if last == str(version):
             return
         note(
-            f"{task.spec.name} has a new version, since this changed: {changed}. "
-            "Runs of different versions are not pooled."
+            f"{task.spec.name} has a new version, since this changed: "
+            f"{version.differences(parts)}. Runs of different versions are not pooled."
         )
     memo.parent.mkdir(parents=True, exist_ok=True)
-    memo.write_text(json.dumps(version.parts))
+    memo.write_text(json.dumps([str(version), version.parts]))
+
+
+def _version_of(parts: Mapping[str, str]) -> str:
+    return digest(parts)[:16]
+
+
+def _judging_files(task: Task, source: SourceFiles) -> dict[str, Path]:
+    """List the files that preparation and the scorer may read, by their names in the task."""
+    in_source = set(source.files.values())
+    origin = task.place(task.spec.source.git) if task.spec.source.git else None
+
+    def counts(name: str, path: Path) -> bool:
+        if origin and task.folder in origin.parents and origin in path.parents:
+            return False
+        if name.startswith(_PRIVATE):
+            return True
+        is_aside = name == TASK_FILE or name.startswith(".") or name.endswith(_NOTES_AND_LOGS)
+        return not is_aside and path not in in_source
+
+    files = {name: path for name, path in walk_through_links(task.folder) if counts(name, path)}
+    for shared in task.spec.uses:
+        if not (folder := task.place(shared)).is_dir():
+            raise InputError(f"`uses` names {folder}, which is no folder. Fix task.toml.")
+        files |= {f"{shared}/{name}": path for name, path in walk(folder)}
+    return files
+
+
+def _declared_parts(task: Task, source: SourceFiles) -> dict[str, str]:
+    """Return what identifies a built-in task. Revision 1 keeps the version of format 1."""
+    spec = task.spec
+    editable = {n: fingerprint(path) for n, path in source.files.items() if is_editable(spec, n)}
+    checksums = {data.name: data.sha256 for data in spec.data}
+    declared = digest([spec.name, spec.revision, editable, checksums])
+    return dict(json.loads(_FORMAT_1.read_bytes()).get(declared, {"(declared)": declared}))
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

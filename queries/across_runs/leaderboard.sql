@@ -100,6 +100,7 @@ entrants AS (
         count(*) AS all_runs,
         if(max(improvement) <= 1, 1, NULL) AS ceiling,
         bool_or(other_version) AS other_version,
+        min(proposer_revision) FILTER (used) < max(proposer_revision) FILTER (used) AS mixed,
         bool_or(scoring = 'self_reported') AS self_reported,
         bool_or(sandbox = 'none') AS unsandboxed,
         bool_or(agent_isolation = 'in_process') AS in_process,
@@ -148,7 +149,8 @@ SELECT
                 WHEN tasks > 1 AND tasks_ci IS NULL THEN 'the tasks do not differ'
             END,
             if(tasks > 0 AND win_rate IS NULL, 'no rival', NULL),
-            if(other_version, 'runs on another version of a task are left out', NULL)
+            if(other_version, 'runs on another version of a task are left out', NULL),
+            if(mixed, 'its runs used different revisions of the proposer', NULL)
         ]
     ) AS note,
     profile, feedback

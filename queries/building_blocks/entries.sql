@@ -7,9 +7,22 @@
 -- replicate: a counted run's round. Where runs started one by one share a round, or have none, its
 --   place in order of seed, from 0.
 -- board: numbers the pairs of profile and feedback mode. No table pools two boards.
-WITH described AS (
+-- code: the agent's hash. A user's agent in a log of format 1 has a hash of raw bytes; it takes the
+--   hash of the first later run whose agent had those same bytes.
+-- proposer_revision: that of fmlbench's proposer, where a user's agent imports it. Runs with
+--   different revisions are one entry, and the leaderboard notes it.
+WITH successors AS (
     SELECT
-        *,
+        format_1_agent_hash AS agent_hash,
+        arg_min(agent_hash, started_at) AS later_hash,
+        bool_or(proposer_revision IS NOT NULL) AS uses_proposer
+    FROM runs
+    GROUP BY format_1_agent_hash
+),
+described AS (
+    SELECT
+        * REPLACE (coalesce(proposer_revision, if(uses_proposer, 1, NULL)) AS proposer_revision),
+        coalesce(later_hash, agent_hash) AS code,
         list_transform(
             map_entries(coalesce(
                 try_cast(params AS MAP(VARCHAR, JSON)),
@@ -23,13 +36,14 @@ WITH described AS (
             max_cost_usd || ' USD'
         ) AS budget
     FROM runs
+    LEFT JOIN successors USING (agent_hash)
 ),
 variants AS (
     SELECT
         agent, model, profile, feedback,
         list_reduce(list(DISTINCT settings), lambda a, b: list_intersect(a, b)) AS shared_settings,
         count(DISTINCT settings) > 1 AS settings_differ,
-        count(DISTINCT coalesce(agent_hash, '')) > 1 AS code_differs,
+        count(DISTINCT coalesce(code, '')) > 1 AS code_differs,
         count(DISTINCT budget) > 1 AS budgets_differ
     FROM described
     GROUP BY agent, model, profile, feedback
@@ -41,7 +55,7 @@ labelled AS (
         concat_ws(
             '; ',
             if(settings_differ, coalesce(reasons(', ', own_settings), 'defaults'), NULL),
-            if(code_differs, 'code ' || agent_hash[:8], NULL),
+            if(code_differs, 'code ' || code[:8], NULL),
             if(budgets_differ, nullif(budget, ''), NULL)
         ) AS differences
     FROM described AS d
@@ -68,7 +82,8 @@ SELECT
         WHEN count(DISTINCT round) OVER cell = count(*) OVER cell THEN round
         ELSE row_number() OVER (cell ORDER BY seed, round, origin, started_at, run_id) - 1
     END AS replicate,
-    dense_rank() OVER (ORDER BY profile, feedback) AS board
+    dense_rank() OVER (ORDER BY profile, feedback) AS board,
+    code, proposer_revision
 FROM judged
 WINDOW cell AS (PARTITION BY task, task_version, profile, feedback, entry, model, counted)
 ORDER BY task, entry, model, seed, started_at

@@ -31,7 +31,7 @@ SELECT
     task_version IS DISTINCT FROM board_version AS other_version,
     counted AND NOT other_version AS used,
     if(used, figure, NULL) AS improvement,
-    origin, scoring, sandbox, agent_isolation
+    origin, scoring, sandbox, agent_isolation, proposer_revision
 FROM scored
 JOIN versions USING (board, task)
 ORDER BY entry_id, task, replicate

@@ -1,14 +1,11 @@
 import re
-import shutil
 from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fmlbench.agents import sources
 from fmlbench.agents.proposer.prompting import SMALLEST_PROMPT, TEMPLATES, build_prompt
-from fmlbench.agents.registry import find_agent
 from fmlbench.lab.step import Step, TaskBrief
 
 from model_server import ModelServer, asks_for_an_edit, scoring, shell_task, steps_of_latest
@@ -109,28 +106,6 @@ def check_size(template, limit, length, entries, status):
     prompt = build_prompt(template, task, files, values, limit)
     assert prompt.size <= limit
     return prompt, files
-
-
-def test_the_hash_covers_the_shared_code_and_prompts_that_an_agent_uses(tmp_path, monkeypatch):
-    copy = shutil.copytree(sources.PACKAGE / "agents", tmp_path / "agents")
-    shutil.copytree(sources.PACKAGE / "adapters", tmp_path / "adapters")
-    hosting = tmp_path / "adapters" / "agents" / "hosting"
-    monkeypatch.setattr(sources, "PACKAGE", tmp_path)
-    monkeypatch.setattr(sources, "_HOSTING", hosting)
-    monkeypatch.setattr(sources, "_PROMPTS", copy / "proposer" / "prompts")
-
-    def changed_by(name):
-        agents = ("aide", "autoresearch", "random-search", "codex")
-        before = {agent: find_agent(agent).code_hash for agent in agents}
-        (copy / name).write_text((copy / name).read_text() + "\n")
-        return [agent for agent in agents if find_agent(agent).code_hash != before[agent]]
-
-    assert changed_by("proposer/prompts/draft.md") == ["aide"]
-    assert changed_by("proposer/prompts/_edit.md") == ["aide", "autoresearch"]
-    assert changed_by("proposer/replies.py") == ["aide", "autoresearch"]
-    assert changed_by("constants.py") == ["aide", "autoresearch", "random-search"]
-    for name in ("prompt.md", "task.md", "evaluate.py", "answers.py"):
-        assert changed_by(hosting / name) == ["codex"]
 
 
 def test_the_manuals_agent_has_20_lines_and_runs_with_a_model_and_without(tmp_path, server, cli):

@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 import fmlbench
-from fmlbench.agents.registry import find_agent
+from fmlbench.agents.loading.registry import find_agent
 from fmlbench.runner.job import Job, run_job
 from fmlbench.runner.options import plan_runs, resuming_job
 from fmlbench.store.layout import Store

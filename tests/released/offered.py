@@ -8,7 +8,7 @@ import typing
 import typer
 from pydantic import BaseModel
 
-from fmlbench.agents.registry import find_agent, registered_agents
+from fmlbench.agents.loading.registry import find_agent, registered_agents
 from fmlbench.cli import app
 from fmlbench.lab.options import RunOptions
 from fmlbench.sweep.file import SweepSpec

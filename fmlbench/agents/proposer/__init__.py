@@ -6,3 +6,6 @@ from fmlbench.agents.proposer.prompting import PROMPT_DEFAULTS
 from fmlbench.agents.proposer.replies import BadEdit
 
 __all__ = ["PROMPT_DEFAULTS", "BadEdit", "Proposer", "apply_reply"]
+
+# Raised with any change to what the proposer sends or makes of a reply. Runs log it.
+REVISION = 1

@@ -1,0 +1,1 @@
+"""Finding an agent, loading its code, and telling which agent it is."""

@@ -1,0 +1,209 @@
+"""Finding an agent: a built-in name, an entry point, `file.py:function` or `module:function`."""
+
+import importlib
+import inspect
+import json
+import os
+import pkgutil
+import re
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from fmlbench.agents.loading import format_1
+from fmlbench.agents.loading.identity import built_in_identity, own_identity
+from fmlbench.agents.loading.modules import OwnModules, find_module_file, is_installed
+from fmlbench.agents.loading.syntax import Module
+from fmlbench.errors import InputError, suggest, unknown_name
+from fmlbench.lab.core import Lab
+from fmlbench.lab.options import AgentIdentity, RunOptions
+from fmlbench.llm.settings import MODEL_PREFIX
+from fmlbench.places import PACKAGE
+
+Search = Callable[[Lab], object]
+DEFAULT_FUNCTION = "search"
+BUILT_IN_PACKAGES = ("fmlbench.agents", "fmlbench.adapters.agents")
+
+_MODULE_AND_FUNCTION = re.compile(r"(\w+(?:\.\w+)*):(\w+)")
+
+
+@dataclass(frozen=True)
+class Agent:
+    """A search function, and what its module declares about it."""
+
+    name: str
+    source: str  # what `find_agent` takes to find it again, from any folder
+    search: Search
+    module: ModuleType | None
+    identity: AgentIdentity
+    isolation: str = "in_process"
+    # `search` and `check` are called inside this, so that the agent imports its own modules.
+    in_use: Callable[[], AbstractContextManager[object]] = nullcontext
+
+    @property
+    def summary(self) -> str:
+        text = self.search.__doc__ or (self.module and self.module.__doc__) or ""
+        return text.strip().partition("\n")[0]
+
+    @property
+    def defaults(self) -> Mapping[str, Any] | None:
+        """The parameters that `--set` may change. None accepts any."""
+        return getattr(self.module, "DEFAULTS", None)
+
+    @property
+    def uses_model(self) -> bool:
+        return bool(getattr(self.module, "USES_MODEL", True))
+
+    def check(self, options: RunOptions) -> None:
+        """Call the module's `check(options)`, which raises InputError before any set-up.
+
+        A `check` that takes anything but `options` is the module's own business.
+        """
+        check = getattr(self.module, "check", None)
+        if inspect.isfunction(check) and list(inspect.signature(check).parameters) == ["options"]:
+            with self.in_use():
+                check(options)
+
+    def resolve_params(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Lay the given parameters over the defaults, and refuse unknown names and wrong types."""
+        if self.defaults is None:
+            return dict(given)
+        params = dict(self.defaults)
+        for key, value in given.items():
+            if key.startswith(MODEL_PREFIX) and self.isolation == "in_process":
+                params[key] = value
+                continue
+            if key not in params:
+                raise InputError(f"{self.name} has no parameter {key!r}. {suggest(key, params)}")
+            params[key] = _like(self.defaults[key], value, key)
+        return params
+
+
+def _like(default: Any, value: Any, key: str) -> Any:
+    if isinstance(default, float) and type(value) is int:
+        return float(value)
+    if isinstance(default, str) and isinstance(value, int | float):
+        return json.dumps(value)
+    if default is not None and type(value) is not type(default):
+        raise InputError(f"{key} takes a value like its default, {default!r}, not {value!r}.")
+    return value
+
+
+def registered_agents() -> list[str]:
+    """List the names of the built-in agents and of the `fmlbench.agents` entry points."""
+    return sorted({*_built_in_modules(), *_entry_points()})
+
+
+def find_agent(wanted: str) -> Agent:
+    """Load the agent that `fmlbench run` calls AGENT. A user's code is loaded afresh each time."""
+    file, _, function = wanted.rpartition(":")
+    if wanted.endswith(".py"):
+        file, function = wanted, DEFAULT_FUNCTION
+    if file.endswith(".py"):
+        path = Path(os.path.expanduser(file)).resolve()
+        if not path.is_file():
+            raise InputError(f"There is no agent file {path}.")
+        return _own_agent(_name_for(path.stem, function), path, function)
+    if module := _built_in_modules().get(wanted):
+        identity = built_in_identity(wanted, module.REVISION)
+        isolation = getattr(module, "ISOLATION", "in_process")
+        return Agent(wanted, wanted, module.search, module, identity, isolation)
+    if point := _entry_points().get(wanted):
+        return _own_agent(wanted, _file_of(point.module), point.attr, point.module, wanted)
+    if found := _MODULE_AND_FUNCTION.fullmatch(wanted):
+        name = _name_for(found[1].rpartition(".")[2], function)
+        return _own_agent(name, _file_of(found[1]), function, found[1])
+    hint = "Your own is given as file.py:function or package.module:function."
+    raise unknown_name("agent", wanted, registered_agents(), hint)
+
+
+@cache
+def _built_in_modules() -> dict[str, ModuleType]:
+    modules = (
+        importlib.import_module(f"{package}.{listed.name}")
+        for package in BUILT_IN_PACKAGES
+        for listed in pkgutil.iter_modules(importlib.import_module(package).__path__)
+        if not listed.ispkg
+    )
+    return {
+        module.__name__.rpartition(".")[2].replace("_", "-"): module
+        for module in modules
+        if hasattr(module, "REVISION")
+    }
+
+
+def _entry_points() -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group="fmlbench.agents")}
+
+
+def _name_for(module: str, function: str) -> str:
+    return module if function == DEFAULT_FUNCTION else f"{module}:{function}"
+
+
+def _file_of(module: str) -> Path:
+    if not (file := find_module_file(module)):
+        raise InputError(
+            f"There is no module {module}. Install its package, put it on PYTHONPATH, or name its "
+            "file as path/to/file.py:function."
+        )
+    return file
+
+
+def _own_agent(
+    name: str, file: Path, function: str, dotted: str | None = None, entry_point: str | None = None
+) -> Agent:
+    """Load a user's agent, from the module `dotted` if it was named so, or else from its file."""
+    modules = OwnModules(file)
+    source = f"{file}:{function}"
+    if dotted and (is_installed(file) or dotted != modules.dotted_name):
+        source = f"{dotted}:{function}"
+    elif any(level for level, _ in Module(file).imports()) and modules.root != file.parent:
+        dotted = modules.dotted_name  # relative imports need the package around it
+    with modules.in_use():
+        search = _load_function(modules, dotted, function)
+        module = inspect.getmodule(search)
+    if not isinstance(getattr(module, "DEFAULTS", None), Mapping | None):
+        raise InputError(
+            f"DEFAULTS in {file} must be a dict of parameters. Rename it if it is not."
+        )
+    if entry_point:
+        defined_in = Path(getattr(module, "__file__", None) or file)
+        old_hash = format_1.own_hash(entry_point, defined_in, with_neighbours=False)
+    else:
+        old_hash = format_1.own_hash(function, file, with_neighbours=True)
+    revisions = {each.__name__: each.REVISION for each in _built_in_modules().values()}
+    identity = own_identity(modules, function, revisions, old_hash)
+    return Agent(name, entry_point or source, search, module, identity, in_use=modules.in_use)
+
+
+def _load_function(modules: OwnModules, dotted: str | None, name: str) -> Search:
+    file = modules.file.name
+    try:
+        found: Any = importlib.import_module(dotted) if dotted else modules.run_file()
+    except (Exception, SystemExit) as error:
+        raise InputError(f"Could not load {file}: {describe_exception(error)}") from None
+    functions = [key for key, value in vars(found).items() if inspect.isfunction(value)]
+    for part in name.split("."):  # an entry point may name a method
+        found = getattr(found, part, None)
+    if not callable(found):
+        raise InputError(f"{file} has no function {name!r}. {suggest(name, functions)}")
+    if inspect.iscoroutinefunction(found) or inspect.isgeneratorfunction(found):
+        raise InputError(f"{name} in {file} must be a plain function, without async or yield.")
+    search: Search = found
+    return search
+
+
+def describe_exception(error: BaseException) -> str:
+    """Name the exception, and the last line outside fmlbench and its libraries that led to it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    not_the_users = (str(PACKAGE), sys.base_prefix + "/lib", sys.prefix + "/lib", "<")
+    own = [frame for frame in frames if not frame.filename.startswith(not_the_users)]
+    place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+    return f"{type(error).__name__}: {error}{place}"

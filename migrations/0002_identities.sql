@@ -1,0 +1,41 @@
+-- Format 2 adds what identifies an agent: its revisions, and the source of a user's own.
+
+ALTER TABLE journal_log ADD COLUMN agent_revision BIGINT;
+ALTER TABLE journal_log ADD COLUMN proposer_revision BIGINT;
+ALTER TABLE journal_log ADD COLUMN agent_bytes_hash VARCHAR;
+ALTER TABLE journal_log ADD COLUMN format_1_agent_hash VARCHAR;
+ALTER TABLE journal_log ADD COLUMN sha256 VARCHAR;
+ALTER TABLE journal_log ADD COLUMN source_text VARCHAR;
+
+CREATE OR REPLACE VIEW runs WITH (DEFER_BINDING) AS
+WITH latest AS (
+    SELECT
+        run_id,
+        max(elapsed) AS seconds,
+        any_value(val_score) FILTER (type = 'step_ended' AND step = 0) AS baseline_val,
+        any_value(test_score) FILTER (type = 'step_ended' AND step = 0) AS baseline_test,
+        bool_or(sandbox = 'none') AS ever_unconfined,
+        max(seq) AS seq
+    FROM log
+    GROUP BY run_id
+)
+SELECT
+    run_id, s.study, s.task, s.task_version, s.profile, s.agent, s.agent_hash,
+    s.params::JSON AS params, s.model, s.round, s.seed,
+    coalesce(
+        ended.status, if(run_id IN (FROM live_runs), 'running', 'interrupted')
+    ) AS status,
+    ended.stop_reason, s.steps_assigned, s.metric, s.goal, baseline_val, baseline_test,
+    s.scoring, if(ever_unconfined, 'none', s.sandbox) AS sandbox, s.agent_isolation, s.feedback,
+    s.origin, known_time(s.ts) AS started_at, known_time(ended.ts) AS ended_at,
+    if(s.origin = 'native', latest.seconds, nullif(latest.seconds, 0)) AS seconds,
+    s.metric_best, s.metric_worst, s.worst_is_baseline,
+    s.max_seconds, s.max_tokens, s.max_cost_usd, ended.error, s.hardware::JSON AS hardware,
+    s.agent_revision, s.proposer_revision, s.agent_bytes_hash, s.format_1_agent_hash
+FROM (FROM log WHERE type = 'run_started') AS s
+JOIN latest USING (run_id)
+LEFT JOIN (SELECT run_id AS ended_id, * EXCLUDE (run_id) FROM log WHERE type = 'run_ended') AS ended
+    ON ended_id = run_id AND ended.seq = latest.seq;
+
+CREATE VIEW agent_files WITH (DEFER_BINDING) AS
+SELECT run_id, attempt, path, sha256, source_text AS content FROM log WHERE type = 'agent_file';

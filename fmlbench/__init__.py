@@ -17,13 +17,13 @@ __all__ = [
 
 # Imported on first use, so that `fmlbench --help` pays for none of them.
 _MODULES = {
-    "BenchmarkExecutor": "executor",
+    "BenchmarkExecutor": "external.executor",
     "BudgetSpent": "errors",
-    "Candidate": "lab.step",
+    "Candidate": "lab.types",
     "FmlbenchError": "errors",
     "InputError": "errors",
-    "Lab": "lab.core",
-    "Step": "lab.step",
+    "Lab": "lab.lab",
+    "Step": "lab.types",
     "connect": "analysis.connection",
     "open_lab": "lab.session",
 }
@@ -32,10 +32,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from fmlbench.analysis.connection import connect
     from fmlbench.errors import BudgetSpent, FmlbenchError, InputError
-    from fmlbench.executor import BenchmarkExecutor
-    from fmlbench.lab.core import Lab
+    from fmlbench.external.executor import BenchmarkExecutor
+    from fmlbench.lab.lab import Lab
     from fmlbench.lab.session import open_lab
-    from fmlbench.lab.step import Candidate, Step
+    from fmlbench.lab.types import Candidate, Step
 
 
 def __getattr__(name: str) -> object:

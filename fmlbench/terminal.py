@@ -1,5 +1,10 @@
-"""Notes, warnings and progress, all on standard error."""
+"""Notes, warnings and progress, all on standard error.
 
+They go through the logger `fmlbench`, so a program silences notes and progress with
+`logging.getLogger("fmlbench").setLevel(logging.WARNING)`, and warnings too with `logging.ERROR`.
+"""
+
+import logging
 import re
 import sys
 import time
@@ -16,17 +21,33 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 _SECONDS_BETWEEN_PLAIN_LINES = 15
 
 
+class _StandardError(logging.Handler):
+    """Writes to whatever `sys.stderr` is at that moment, since a live display replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno == logging.WARNING else ""
+        print(printable(prefix + self.format(record)), file=sys.stderr, flush=True)
+
+
+logger = logging.getLogger("fmlbench")
+logger.addHandler(_StandardError())
+logger.propagate = False  # or a program that logs to standard error would show each line twice
+logger.setLevel(logger.level or logging.INFO)
+
+
 def printable(text: str) -> str:
     """Spell out whatever a terminal would obey instead of showing."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str, width: int) -> str:
+    """Put a text on one printable line of at most this many characters."""
     line = printable(" ".join(text.split()))
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def duration(seconds: float) -> str:
+    """Format a time as in 4.2s, 3m07s or 1h30m."""
     if seconds < 59.5:
         return f"{seconds:.1f}s" if seconds < 10 else f"{seconds:.0f}s"
     minutes, rest = divmod(round(seconds), 60)
@@ -41,17 +62,24 @@ def console() -> "Console":
 
 
 def animated() -> bool:
-    return sys.stderr.isatty()
+    """Tell whether to draw bars and spinners."""
+    return sys.stderr.isatty() and logger.isEnabledFor(logging.INFO)
 
 
 def note(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    """Tell the user what is going on."""
+    logger.info(message)
+
+
+def report_error(message: str) -> None:
+    """Tell the user that some of the work has failed."""
+    logger.error(message)
 
 
 @cache
 def warn(message: str) -> None:
-    """Print a warning, once."""
-    note(f"Warning: {message}")
+    """Warn the user, once for each message."""
+    logger.warning(message)
 
 
 @contextmanager

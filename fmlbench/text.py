@@ -1,8 +1,19 @@
 """Text files as people save them."""
 
+import codecs
 from pathlib import Path
 
 from fmlbench.errors import InputError
+
+_UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+def decode_output(data: bytes) -> str:
+    """Decode what a program printed or wrote: by its byte-order mark, or else as UTF-8.
+
+    A stray byte becomes U+FFFD, and never changes how the rest is read.
+    """
+    return data.decode("utf-16" if data.startswith(_UTF_16_MARKS) else "utf-8-sig", "replace")
 
 
 def read_text(path: Path) -> str:

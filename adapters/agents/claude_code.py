@@ -8,11 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from fmlbench.adapters.agents.hosting.host import host
-from fmlbench.adapters.agents.hosting.program import SHARED_DEFAULTS, Program, Report
-from fmlbench.adapters.agents.hosting.tally import Tally, priced_as_many
 from fmlbench.events import AgentActed
-from fmlbench.lab.core import Lab
+from fmlbench.external.host import host
+from fmlbench.external.program import SHARED_DEFAULTS, Program, Report
+from fmlbench.external.usage import Tally, priced_as_many
+from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 
 REVISION = 1
@@ -58,7 +58,7 @@ class ClaudeCode(Program):
     def line(self, lab: Lab, again: bool) -> str:
         return shlex.join(self._words + ["--continue"] * again)
 
-    def understand(self, record: dict[str, Any]) -> Iterator[Report]:
+    def parse_event(self, record: dict[str, Any]) -> Iterator[Report]:
         match record["type"]:
             case "system" if record["subtype"] == "init":
                 told = f"Claude Code {record['claude_code_version']}, {record['model']}"

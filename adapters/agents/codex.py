@@ -11,14 +11,14 @@ from typing import Any
 
 import tomli_w
 
-from fmlbench.adapters.agents.hosting.host import host
-from fmlbench.adapters.agents.hosting.lines import MISSHAPEN, Lines, json_object
-from fmlbench.adapters.agents.hosting.program import SHARED_DEFAULTS, Program, Report
-from fmlbench.adapters.agents.hosting.tally import Tally, priced_as_many
 from fmlbench.events import AgentActed
-from fmlbench.lab.core import Lab
+from fmlbench.external.host import host
+from fmlbench.external.lines import MISSHAPEN, Lines, json_object
+from fmlbench.external.program import SHARED_DEFAULTS, Program, Report
+from fmlbench.external.untrusted import entries
+from fmlbench.external.usage import Tally, priced_as_many
+from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
-from fmlbench.lab.untrusted import entries
 
 REVISION = 1
 ISOLATION = "sandboxed"
@@ -61,7 +61,7 @@ class Codex(Program):
         self._read: Counter[str] = Counter()
         self._lines: defaultdict[str, Lines] = defaultdict(Lines)
 
-    def furnish(self, home: Path, lab: Lab) -> None:
+    def setup(self, home: Path, lab: Lab) -> None:
         url = self.options.base_url or os.environ.get("OPENAI_BASE_URL")
         provider = {"name": "api", "env_key": "CODEX_API_KEY", "wire_api": "responses"}
         settings = {
@@ -78,7 +78,7 @@ class Codex(Program):
     def line(self, lab: Lab, again: bool) -> str:
         return shlex.join([self._program, "exec", *["resume", "--last"] * again, *self._flags, "-"])
 
-    def understand(self, record: dict[str, Any]) -> Iterator[Report]:
+    def parse_event(self, record: dict[str, Any]) -> Iterator[Report]:
         match record["type"]:
             case "item.started" if record["item"]["type"] == "command_execution":
                 yield AgentActed(kind="command", command=record["item"]["command"])
@@ -91,7 +91,7 @@ class Codex(Program):
             case "error":
                 yield AgentActed(kind="error", response=record["message"])
 
-    def look_in(self, home: Path) -> Iterator[Report]:
+    def poll_logs(self, home: Path) -> Iterator[Report]:
         """It prints its tokens only at the very end, but notes each call in a session file."""
         for line in self._new_lines(home):
             with contextlib.suppress(*MISSHAPEN):

@@ -5,11 +5,11 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from fmlbench.adapters.agents.hosting.host import host
-from fmlbench.adapters.agents.hosting.program import SHARED_DEFAULTS, Program, Report
 from fmlbench.errors import InputError
 from fmlbench.events import ModelCalled
-from fmlbench.lab.core import Lab
+from fmlbench.external.host import host
+from fmlbench.external.program import SHARED_DEFAULTS, Program, Report
+from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 
 REVISION = 1
@@ -54,7 +54,7 @@ class AnyProgram(Program):
         self.variables["FMLBENCH_STEPS_LEFT"] = str(lab.steps_left)
         return shlex.join(self._words)
 
-    def understand(self, record: dict[str, Any]) -> list[Report] | None:
+    def parse_event(self, record: dict[str, Any]) -> list[Report] | None:
         if record.pop("type") != "usage":
             return None
         return [ModelCalled.model_validate({"model": self.options.model} | record)]

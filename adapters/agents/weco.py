@@ -3,12 +3,12 @@
 import shlex
 from pathlib import Path
 
-from fmlbench.adapters.agents.hosting.host import host
-from fmlbench.adapters.agents.hosting.program import SHARED_DEFAULTS, Program, listed
 from fmlbench.errors import InputError, suggest
-from fmlbench.lab.core import Lab
+from fmlbench.external.host import host
+from fmlbench.external.program import SHARED_DEFAULTS, Program, listed
+from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
-from fmlbench.lab.step import Step
+from fmlbench.lab.types import Step
 
 REVISION = 1
 ISOLATION = "sandboxed"
@@ -49,7 +49,7 @@ class Weco(Program):
     def first_code(self, lab: Lab) -> Step:
         return lab.best  # it starts a new tree there
 
-    def furnish(self, home: Path, lab: Lab) -> None:
+    def setup(self, home: Path, lab: Lab) -> None:
         self._sources = listed(self.params["sources"]) or list(lab.task.suggested)
         files = lab.baseline.files
         for path in self._sources:

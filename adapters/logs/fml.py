@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from fmlbench.adapters.logs import BAD_RUN, Skipped, Source, finite, read_json
 from fmlbench.adapters.logs.files.official import Checkout, Scale, breaks_constraint, sections
+from fmlbench.diffs import code_hash
 from fmlbench.errors import InputError
 from fmlbench.events import (
     BaselineFile,
@@ -27,7 +28,6 @@ from fmlbench.events import (
     StepStatus,
 )
 from fmlbench.lab.edits import edit_events
-from fmlbench.lab.records import code_hash
 from fmlbench.store.foreign import ForeignRun
 from fmlbench.terminal import warn
 

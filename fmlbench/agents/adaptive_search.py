@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from itertools import cycle
 from typing import Any
 
-from fmlbench.agents.changes import change, count_tokens, dimension, size
-from fmlbench.agents.climbing import Climber
 from fmlbench.agents.lineage import merit
 from fmlbench.agents.proposer import PROMPT_DEFAULTS, Proposer
-from fmlbench.agents.settings import check_strategy
-from fmlbench.lab.core import Lab
+from fmlbench.agents.shared.changes import change, count_tokens, dimension, size
+from fmlbench.agents.shared.climbing import Climber
+from fmlbench.agents.shared.settings import check_strategy
+from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 
 REVISION = 1

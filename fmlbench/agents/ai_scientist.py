@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from itertools import cycle
 from typing import Any
 
-from fmlbench.agents.ideas import Ideas
 from fmlbench.agents.lineage import failures, works
 from fmlbench.agents.proposer import PROMPT_DEFAULTS, Proposer
 from fmlbench.agents.proposer.patches import NO_EDIT
-from fmlbench.agents.settings import check_strategy
-from fmlbench.lab.core import Lab
+from fmlbench.agents.shared.ideas import Ideas
+from fmlbench.agents.shared.settings import check_strategy
+from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
-from fmlbench.lab.step import Step
+from fmlbench.lab.types import Step
 
 REVISION = 1
 DEFAULTS: dict[str, Any] = {

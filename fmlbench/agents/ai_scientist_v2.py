@@ -5,14 +5,14 @@ from functools import partial
 from itertools import cycle
 from typing import Any
 
-from fmlbench.agents.ideas import Ideas
 from fmlbench.agents.lineage import debuggable, failures, leaves, ranked, works
 from fmlbench.agents.proposer import PROMPT_DEFAULTS, Proposer
-from fmlbench.agents.settings import check_strategy
+from fmlbench.agents.shared.ideas import Ideas
+from fmlbench.agents.shared.settings import check_strategy
 from fmlbench.errors import InputError
-from fmlbench.lab.core import Lab
+from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
-from fmlbench.lab.step import Step
+from fmlbench.lab.types import Step
 
 REVISION = 1
 DEFAULTS: dict[str, Any] = {

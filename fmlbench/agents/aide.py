@@ -4,8 +4,8 @@ from typing import Any
 
 from fmlbench.agents.lineage import debuggable, failures, ranked, works
 from fmlbench.agents.proposer import PROMPT_DEFAULTS, Proposer
-from fmlbench.agents.settings import check_strategy
-from fmlbench.lab.core import Lab
+from fmlbench.agents.shared.settings import check_strategy
+from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 
 REVISION = 1

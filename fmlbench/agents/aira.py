@@ -7,10 +7,10 @@ from typing import Any
 
 from fmlbench.agents.lineage import failures, merit, ranked, works
 from fmlbench.agents.proposer import PROMPT_DEFAULTS, Proposer
-from fmlbench.agents.settings import check_strategy
-from fmlbench.lab.core import Lab
+from fmlbench.agents.shared.settings import check_strategy
+from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
-from fmlbench.lab.step import Step
+from fmlbench.lab.types import Step
 
 REVISION = 1
 DEFAULTS: dict[str, Any] = {

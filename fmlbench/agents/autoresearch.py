@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from fmlbench.agents.climbing import Climber
 from fmlbench.agents.proposer import PROMPT_DEFAULTS, Proposer
-from fmlbench.agents.settings import check_strategy
-from fmlbench.lab.core import Lab
+from fmlbench.agents.shared.climbing import Climber
+from fmlbench.agents.shared.settings import check_strategy
+from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 
 REVISION = 1

@@ -7,15 +7,15 @@ from itertools import combinations, count
 from statistics import fmean
 from typing import Any
 
-from fmlbench.agents.changes import change, distance
-from fmlbench.agents.islands import Island, farthest_first, migrate
 from fmlbench.agents.lineage import failures, ranked
 from fmlbench.agents.proposer import PROMPT_DEFAULTS, Proposer
 from fmlbench.agents.proposer.core import Proposal, difference
-from fmlbench.agents.settings import check_strategy
-from fmlbench.lab.core import Lab
+from fmlbench.agents.shared.changes import change, distance
+from fmlbench.agents.shared.islands import Island, farthest_first, migrate
+from fmlbench.agents.shared.settings import check_strategy
+from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
-from fmlbench.lab.step import Step
+from fmlbench.lab.types import Step
 
 REVISION = 1
 DEFAULTS: dict[str, Any] = {

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from fmlbench.lab.core import Lab
-from fmlbench.lab.step import Step
+from fmlbench.lab.lab import Lab
+from fmlbench.lab.types import Step
 
 
 def works(step: Step) -> bool:

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from itertools import count
 from typing import Any
 
-from fmlbench.agents.feature_grid import FeatureGrid
-from fmlbench.agents.islands import Island, migrate
 from fmlbench.agents.lineage import failures, ranked
 from fmlbench.agents.proposer import PROMPT_DEFAULTS, Proposer
 from fmlbench.agents.proposer.core import Proposal
-from fmlbench.agents.settings import check_strategy
+from fmlbench.agents.shared.feature_grid import FeatureGrid
+from fmlbench.agents.shared.islands import Island, migrate
+from fmlbench.agents.shared.settings import check_strategy
 from fmlbench.errors import InputError
-from fmlbench.lab.core import Lab
+from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
-from fmlbench.lab.step import Step
+from fmlbench.lab.types import Step
 
 REVISION = 1
 DEFAULTS: dict[str, Any] = {

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fmlbench.agents.constants import apply_moves, draw_moves, find_constants
+from fmlbench.agents.shared.constants import apply_moves, draw_moves, find_constants
 from fmlbench.errors import InputError
-from fmlbench.lab.core import Lab
+from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 
 REVISION = 1

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from typing import Literal, NamedTuple
 
-from fmlbench.authoring.seeding import has_own_seed
 from fmlbench.authoring.tracing import Use, trace_use
+from fmlbench.diffs import with_edits
 from fmlbench.errors import InputError
+from fmlbench.evaluation.baseline import explain_failure
+from fmlbench.evaluation.feedback import shortened
+from fmlbench.evaluation.stages import EvalConfig, Evaluator, Outcome
 from fmlbench.events import CommandRan
-from fmlbench.lab.baseline import explain_failure
 from fmlbench.lab.edits import Scope
-from fmlbench.lab.evaluator import Conditions, Evaluator, Outcome
-from fmlbench.lab.feedback import shortened
-from fmlbench.lab.ready import ReadyTask
-from fmlbench.store.history import with_edits
+from fmlbench.recheck.seeding import has_own_seed
 from fmlbench.task.loading import Task
 from fmlbench.task.patches import REFERENCE_PATCH, patched
+from fmlbench.task.prepared import PreparedTask
 from fmlbench.terminal import duration, progress
 
 _MOST_NAMED = 8
@@ -27,7 +27,7 @@ class Finding(NamedTuple):
     text: str
 
 
-def check_task(task: ReadyTask, conditions: Conditions) -> Iterator[Finding]:
+def check_task(task: PreparedTask, conditions: EvalConfig) -> Iterator[Finding]:
     reference = _reference_files(task)
     scoring = "self-reported scores" if task.spec.result else "a trusted scorer"
     yield Finding("ok", "task", f"{task.spec.name}, version {task.version}, with {scoring}")
@@ -59,7 +59,7 @@ def check_task(task: ReadyTask, conditions: Conditions) -> Iterator[Finding]:
             yield _reference(task, first, evaluate(reference, "Running the reference edit"))
 
 
-def _reference_files(task: ReadyTask) -> dict[str, str] | None:
+def _reference_files(task: PreparedTask) -> dict[str, str] | None:
     if not (patch := task.folder / REFERENCE_PATCH).exists():
         return None
     edits = patched(task.editable_files, patch)
@@ -76,7 +76,7 @@ def _scores(outcome: Outcome) -> str:
     return f"{outcome.val.score:.6g} on validation, {on_test} on test"
 
 
-def _doubts(task: ReadyTask, baseline: Outcome, last: CommandRan) -> Iterator[Finding]:
+def _doubts(task: PreparedTask, baseline: Outcome, last: CommandRan) -> Iterator[Finding]:
     metric, result, score = task.spec.metric, task.spec.result, baseline.val.score or 0
     if result and not result.test:
         yield Finding("note", "test", "[result] has no `test`, so runs get no test score")
@@ -100,7 +100,7 @@ def _determinism(first: Outcome, second: Outcome) -> Finding:
     return Finding(level, "repeat", f"{text}. Seed all randomness from $FMLBENCH_SEED")
 
 
-def _step_time(task: ReadyTask, outcome: Outcome, commands: list[CommandRan]) -> Finding:
+def _step_time(task: PreparedTask, outcome: Outcome, commands: list[CommandRan]) -> Finding:
     stages = dict(zip(task.spec.stage_names, task.spec.stage, strict=True))
     late = {name for name, stage in stages.items() if stage.split == "test"}
     seconds = outcome.seconds - sum(ran.seconds or 0 for ran in commands if ran.stage in late)
@@ -134,7 +134,7 @@ def _editable(uses: Mapping[str, Use]) -> Iterator[Finding]:
         )
 
 
-def _reference(task: ReadyTask, baseline: Outcome, edited: Outcome) -> Finding:
+def _reference(task: PreparedTask, baseline: Outcome, edited: Outcome) -> Finding:
     pairs = [(baseline.val.score, edited.val.score), (baseline.test.score, edited.test.score)]
     if all(
         new is not None and _sign(task) * (new - old) > 0 for old, new in pairs if old is not None
@@ -143,5 +143,5 @@ def _reference(task: ReadyTask, baseline: Outcome, edited: Outcome) -> Finding:
     return Finding("problem", "reference", f"the reference edit does not win: {_scores(edited)}")
 
 
-def _sign(task: ReadyTask) -> int:
+def _sign(task: PreparedTask) -> int:
     return 1 if task.spec.metric.goal == "max" else -1

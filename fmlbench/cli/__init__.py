@@ -14,7 +14,7 @@ import typer
 
 from fmlbench import __version__
 from fmlbench.errors import FmlbenchError
-from fmlbench.terminal import note
+from fmlbench.terminal import printable
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -75,11 +75,11 @@ def main() -> None:
     try:
         app(prog_name="fmlbench")
     except FmlbenchError as error:
-        note(f"Error: {error}")
+        print(printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(error.exit_status)
     except OSError as error:
-        cure = (
+        hint = (
             "Free some space." if error.errno == errno.ENOSPC else "Check the path and its rights."
         )
-        note(f"Error: {error}. {cure}")
+        print(printable(f"Error: {error}. {hint}"), file=sys.stderr)
         sys.exit(1)

@@ -23,8 +23,8 @@ def confirm(
     """Tell a real gain from a lucky seed.
 
     Runs the best step and the baseline on fresh seeds."""
-    from fmlbench.authoring.confirm import confirm_run
     from fmlbench.cli.display.authoring import show_confirmation
+    from fmlbench.recheck.confirm import confirm_run
     from fmlbench.store.layout import Store
     from fmlbench.store.views import find_run
 

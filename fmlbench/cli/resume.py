@@ -24,8 +24,8 @@ def resume(
 ) -> None:
     """Continue an interrupted or failed run."""
     from fmlbench.cli.display.live import follow
-    from fmlbench.lab.logged_run import already_finished
-    from fmlbench.runner.options import resuming_job
+    from fmlbench.lab.resume import already_finished
+    from fmlbench.scheduler.planning import resuming_job
     from fmlbench.store.layout import Store
     from fmlbench.store.views import find_run
 

@@ -66,11 +66,11 @@ def run(
     """Run an agent on a task."""
     from fmlbench.agents.loading.registry import find_agent
     from fmlbench.cli.display.live import follow
-    from fmlbench.lab.ready import make_ready
-    from fmlbench.runner.job import Job
-    from fmlbench.runner.options import plan_runs
+    from fmlbench.scheduler.job import Job
+    from fmlbench.scheduler.planning import plan_runs
     from fmlbench.store.layout import Store
     from fmlbench.task.loading import find_task
+    from fmlbench.task.prepared import prepare_task
 
     opened, found_task, found_agent = Store.open(store), find_task(task), find_agent(agent)
     rounds_options = plan_runs(
@@ -92,7 +92,7 @@ def run(
         max_cost=max_cost,
         study=study,
     )
-    make_ready(found_task, profile)  # once, with progress shown, rather than by each job
+    prepare_task(found_task, profile)  # once, with progress shown, rather than by each job
     folder, files = found_task.folder, {f.path: f.sha256 for f in found_agent.identity.files}
     follow([Job(opened, folder, each, agent_files=files) for each in rounds_options], jobs, store)
 

@@ -10,8 +10,8 @@ from fmlbench.cli.options import FormatOption, OutputOption, StoreOption
 from fmlbench.errors import InputError
 
 if TYPE_CHECKING:
-    from fmlbench.sweep.driver import Driver
-    from fmlbench.sweep.placement import Placement
+    from fmlbench.scheduler.placement import Placement
+    from fmlbench.scheduler.scheduler import Scheduler
 
 
 def sweep(
@@ -59,14 +59,14 @@ def sweep(
     from fmlbench.cli.display import sweep_plan
     from fmlbench.cli.display.live import INTERRUPTED
     from fmlbench.cli.display.tables import emit
-    from fmlbench.lab.interrupts import termination_as_interrupt
+    from fmlbench.execution.interrupts import termination_as_interrupt
+    from fmlbench.scheduler.estimate import Estimate
+    from fmlbench.scheduler.grid import cells_of
+    from fmlbench.scheduler.placement import choose_placement
+    from fmlbench.scheduler.scheduler import Scheduler
+    from fmlbench.scheduler.shards import Shard
+    from fmlbench.scheduler.sweep_file import find_sweep
     from fmlbench.store.layout import Store
-    from fmlbench.sweep.driver import Driver
-    from fmlbench.sweep.estimate import Estimate
-    from fmlbench.sweep.file import find_sweep
-    from fmlbench.sweep.grid import cells_of
-    from fmlbench.sweep.placement import choose_placement
-    from fmlbench.sweep.shards import Shard
     from fmlbench.text import read_text
 
     opened, found, part = Store.open(store), find_sweep(file), Shard.parse(shard)
@@ -76,7 +76,7 @@ def sweep(
         raise InputError(f"--max-total-cost takes dollars above 0, not {max_total_cost}.")
     placement, cells = choose_placement(found, jobs, gpus, ray), cells_of(found)
     limit = max_total_cost or found.spec.max_total_cost
-    driver = Driver(opened, part.of(cells), limit and part.part_of(limit, cells))
+    driver = Scheduler(opened, part.of(cells), limit and part.part_of(limit, cells))
     refusals = driver.refusals()
     if refusals and not dry_run:
         raise InputError("\n  ".join(refusals))
@@ -101,7 +101,7 @@ def sweep(
     raise Exit(INTERRUPTED if driver.interrupted else int(not dry_run and bool(driver.unfinished)))
 
 
-def _run(driver: "Driver", placement: "Placement") -> None:
+def _run(driver: "Scheduler", placement: "Placement") -> None:
     from fmlbench.cli.display.sweep_live import LiveTable
 
     driver.seal_leftovers()

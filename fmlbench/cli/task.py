@@ -45,14 +45,14 @@ def check(
     """Validate a task, run its baseline twice, trace its editable files, try its reference edit."""
     from fmlbench.authoring.check import check_task
     from fmlbench.cli.display.authoring import show_finding
+    from fmlbench.evaluation.stages import EvalConfig
     from fmlbench.execution.sandbox import choose_sandbox
-    from fmlbench.lab.evaluator import Conditions
-    from fmlbench.lab.ready import make_ready
     from fmlbench.places import store_folder
     from fmlbench.task.loading import find_task
+    from fmlbench.task.prepared import prepare_task
 
-    ready = make_ready(find_task(task), profile)
-    conditions = Conditions(seed, choose_sandbox(sandbox or "auto"), store_folder(store))
+    ready = prepare_task(find_task(task), profile)
+    conditions = EvalConfig(seed, choose_sandbox(sandbox or "auto"), store_folder(store))
     problems = []
     for finding in check_task(ready, conditions):
         show_finding(finding)
@@ -70,9 +70,9 @@ def setup(
     """Fetch and build all that tasks need, so that they run with no network.
 
     Each TASK is a name from `fmlbench tasks`, or a task's folder."""
-    from fmlbench.lab.ready import make_ready
     from fmlbench.places import cache_folder
     from fmlbench.task.loading import find_task, registered_tasks
+    from fmlbench.task.prepared import prepare_task
 
     found = [find_task(name) for name in [*(tasks or ()), *(registered_tasks() if every else ())]]
     if not found:
@@ -80,7 +80,7 @@ def setup(
     failed = []
     for task in found:
         try:
-            ready = make_ready(task, profile)
+            ready = prepare_task(task, profile)
         except FmlbenchError as error:
             if len(found) == 1:
                 raise
@@ -105,13 +105,13 @@ def baseline(
     store: StoreOption = None,
 ) -> None:
     """Measure the unchanged code on several seeds, and record its noise."""
-    from fmlbench.authoring.seeds import measure_noise
     from fmlbench.cli.display.authoring import show_noise
-    from fmlbench.lab.ready import make_ready
+    from fmlbench.recheck.seeds import measure_noise
     from fmlbench.store.layout import Store
     from fmlbench.task.loading import find_task
+    from fmlbench.task.prepared import prepare_task
 
-    opened, ready = Store.open(store), make_ready(find_task(task), profile)
+    opened, ready = Store.open(store), prepare_task(find_task(task), profile)
     measured = measure_noise(opened, ready, range(seed, seed + seeds), sandbox or "auto")
     show_noise(measured, format, output)
 

@@ -15,7 +15,7 @@ from fmlbench.terminal import note, printable
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from fmlbench.lab.rerun import Rerun
+    from fmlbench.recheck.rerun import Rerun
     from fmlbench.store.logs import Log
 
 
@@ -52,7 +52,7 @@ def verify(
     run_id = run if run in on_disk else find_run(opened, run)
     _check(stored_logs(opened, [run_id]), digest)
     if rerun:
-        from fmlbench.lab.rerun import rerun_best
+        from fmlbench.recheck.rerun import rerun_best
 
         _compare(rerun_best(opened, run_id, task, sandbox or "auto"), tolerance)
 

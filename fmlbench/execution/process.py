@@ -55,7 +55,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Finished:
+class ProcessResult:
     """Of a long output, the start and the end. A signal's number shows as a negative exit code."""
 
     exit_code: int
@@ -72,7 +72,7 @@ class Finished:
         return self.exit_code == 0 and self.limit_hit is None
 
 
-class CutOff(FmlbenchError):
+class CommandAborted(FmlbenchError):
     """The command was stopped from outside, so its outcome says nothing about it."""
 
 
@@ -86,18 +86,18 @@ def allowed_environment(bin_folder: Path, home: Path) -> dict[str, str]:
     return inherited | _FIXED | {"PATH": path, "HOME": str(home), "TMPDIR": str(home)}
 
 
-class Processes:
+class Supervisor:
     """Runs one command at a time, through a warden process that outlives none of them."""
 
     def __init__(self) -> None:
         self._warden = subprocess.Popen(
-            [sys.executable, "-P", "-m", "fmlbench.execution.warden"],
+            [sys.executable, "-P", "-m", "fmlbench.execution.supervisor"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
         )
 
-    def run(self, command: Command) -> Finished:
+    def run(self, command: Command) -> ProcessResult:
         assert self._warden.stdin
         assert self._warden.stdout
         request = vars(command) | {
@@ -115,11 +115,11 @@ class Processes:
         except (BrokenPipeError, ValueError):
             reply = b""
         if not reply.endswith(b"\n"):
-            raise CutOff(f"`{command.line}` was stopped from outside.")
+            raise CommandAborted(f"`{command.line}` was stopped from outside.")
         answer = json.loads(reply)
         if "failure" in answer:
-            raise CutOff(f"Could not start `{command.line}`: {answer['failure']}")
-        return Finished(**answer)
+            raise CommandAborted(f"Could not start `{command.line}`: {answer['failure']}")
+        return ProcessResult(**answer)
 
     def stop(self) -> None:
         """End the running command, if any. Safe to call from another thread."""

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from fmlbench.errors import FmlbenchError
 from fmlbench.execution.access import Access
-from fmlbench.execution.process import Command, CutOff, Processes
+from fmlbench.execution.process import Command, CommandAborted, Supervisor
 from fmlbench.terminal import one_line, warn
 
 BACK_ENDS = ("bubblewrap", "landlock")
@@ -46,15 +46,18 @@ def working_back_end() -> str | None:
 @cache
 def why_unavailable(back_end: str) -> str | None:
     """Only a trial can tell: containers and security modules forbid parts of either."""
-    with tempfile.TemporaryDirectory() as folder, closing(Processes()) as processes:
+    with tempfile.TemporaryDirectory() as folder, closing(Supervisor()) as processes:
         tree = Path(folder).resolve()
         access = Access((), (str(tree),))
         try:
             done = processes.run(Command(": > file", tree, {}, 60, back_end, access))
-        except CutOff as failure:
+        except CommandAborted as failure:
             return one_line(str(failure).partition("`: ")[2] or str(failure), 200).rstrip(".")
     return None if done.succeeded else one_line(done.stderr, 200) or "a trial command failed"
 
 
 def not_stopped(back_end: str) -> list[str]:
-    return [*importlib.import_module(f"fmlbench.execution.{back_end}").gaps(), *_ALWAYS_OPEN]
+    return [
+        *importlib.import_module(f"fmlbench.execution.sandboxes.{back_end}").gaps(),
+        *_ALWAYS_OPEN,
+    ]

@@ -57,7 +57,7 @@ class Workspace:
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(target)
 
-    def lay_out(self, files: Mapping[str, str | None], *, keep_out: bool = False) -> None:
+    def checkout(self, files: Mapping[str, str | None], *, keep_out: bool = False) -> None:
         """Leave the source with `files` over it (None deletes), and the other folders empty."""
         for folder in (self.tmp, self.scorer_home, *[self.out] * (not keep_out)):
             remove(folder)
@@ -78,7 +78,7 @@ class Workspace:
                 target.write_bytes(text.encode())
                 target.chmod(0o755 if self._snapshot.is_executable(path) else 0o644)
 
-    def disarm_out(self) -> None:
+    def sanitize_output(self) -> None:
         """Leave only plain files in `out`: a link could hand the scorer its own labels, and a pipe
         would make it wait."""
         _keep_plain_files(self.out, _DEEPEST_OUTPUT)

@@ -1,17 +1,17 @@
 """What an agent may change, and the events that describe a change."""
 
-import difflib
 import re
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
+from fmlbench.diffs import unified_diff
 from fmlbench.events import FileEdited
 from fmlbench.execution.snapshot import Snapshot
-from fmlbench.lab.step import Edits
+from fmlbench.lab.types import Edits
+from fmlbench.task.prepared import MAX_FILE_BYTES
 from fmlbench.task.source import is_editable
 from fmlbench.task.spec import TaskSpec
 
-MAX_FILE_BYTES = 4 * 2**20
 MAX_FILES = 1000
 _MAX_PATH_BYTES = 1024
 _MAX_NAME_BYTES = 255
@@ -96,20 +96,3 @@ def edit_events(step: int, before: Mapping[str, str], after: Mapping[str, str]) 
         for path in sorted(before.keys() | after.keys())
         if before.get(path) != after.get(path)
     ]
-
-
-def unified_diff(path: str, old: str | None, new: str | None) -> str:
-    lines = difflib.unified_diff(
-        _lines(old),
-        _lines(new),
-        "/dev/null" if old is None else f"a/{path}",
-        "/dev/null" if new is None else f"b/{path}",
-    )
-    return "".join(
-        line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines
-    )
-
-
-def _lines(text: str | None) -> list[str]:
-    # Not str.splitlines, which also breaks at form feeds and the like, as git does not.
-    return re.findall(r"[^\n]*\n|[^\n]+", text or "")

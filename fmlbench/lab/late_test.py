@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from fmlbench.evaluation.workers import Workers
 from fmlbench.events import Goal, Scored, Split, StepTested
-from fmlbench.lab.step import Step
-from fmlbench.lab.workers import Workers
+from fmlbench.lab.types import Step
 from fmlbench.store.journal import Journal
 from fmlbench.task.spec import TaskSpec
 from fmlbench.terminal import note, warn

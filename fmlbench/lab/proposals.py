@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from fmlbench.diffs import with_edits
 from fmlbench.digests import digest
+from fmlbench.evaluation.stages import Outcome
 from fmlbench.events import EditRefused, Event, StepStarted
-from fmlbench.lab.edits import MAX_FILE_BYTES, MAX_FILES, edit_events
-from fmlbench.lab.evaluator import Outcome
+from fmlbench.lab.edits import MAX_FILES, edit_events
 from fmlbench.lab.records import ending_events
-from fmlbench.lab.step import Candidate, Edits, Step
-from fmlbench.store.history import with_edits
+from fmlbench.lab.types import Candidate, Edits, Step
+from fmlbench.task.prepared import MAX_FILE_BYTES
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from typing import Any
 
 from fmlbench.events import ValueRecorded
 from fmlbench.lab.randomness import CountingRandom
-from fmlbench.lab.recorder import Recorder
 from fmlbench.lab.replay import Replay
+from fmlbench.lab.run_log import RunLog
 
 
 class Recording:
-    def __init__(self, recorder: Recorder, replay: Replay, rng: CountingRandom) -> None:
+    def __init__(self, recorder: RunLog, replay: Replay, rng: CountingRandom) -> None:
         self._recorder = recorder
         self._replay = replay
         self._rng = rng

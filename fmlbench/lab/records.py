@@ -5,16 +5,12 @@ An agent's `Step` is always built from events, so the log holds all that it was 
 
 from collections.abc import Mapping, Sequence
 
-from fmlbench.digests import digest
+from fmlbench.diffs import code_hash
+from fmlbench.evaluation.stages import Outcome
 from fmlbench.events import Event, Scored, Split, StepEnded
-from fmlbench.lab.evaluator import Outcome
-from fmlbench.lab.step import FrozenDict, Step
+from fmlbench.lab.types import FrozenDict, Step
 
 _UNCHANGED = "Note: this code is the same as its parent's."
-
-
-def code_hash(files: Mapping[str, str]) -> str:
-    return digest(dict(files))
 
 
 def ending_events(

@@ -9,28 +9,28 @@ from typing import Any
 
 from fmlbench import __version__
 from fmlbench.errors import BudgetSpent, FmlbenchError, InputError, RunStopped
+from fmlbench.evaluation.baseline import baseline_events
+from fmlbench.evaluation.stages import EvalConfig, Evaluator
+from fmlbench.evaluation.workers import Workers
 from fmlbench.events import Event, RunEnded, RunResumed, RunStarted
+from fmlbench.execution.interrupts import Terminated, termination_as_interrupt
+from fmlbench.execution.machine import hardware
 from fmlbench.execution.sandbox import choose_sandbox
 from fmlbench.lab.asking import ModelFailed
-from fmlbench.lab.baseline import baseline_events
-from fmlbench.lab.core import Lab
-from fmlbench.lab.evaluator import Conditions, Evaluator
-from fmlbench.lab.interrupts import Terminated, termination_as_interrupt
+from fmlbench.lab.lab import Lab
 from fmlbench.lab.late_test import test_selected_step, tests_late
-from fmlbench.lab.logged_run import LoggedRun, already_finished
-from fmlbench.lab.machine import hardware
 from fmlbench.lab.options import RunOptions
-from fmlbench.lab.ready import ReadyTask, make_ready
-from fmlbench.lab.recorder import Recorder
 from fmlbench.lab.replay import Diverged, Replay
-from fmlbench.lab.step import Step
-from fmlbench.lab.workers import Workers
+from fmlbench.lab.resume import LoggedRun, already_finished
+from fmlbench.lab.run_log import RunLog
+from fmlbench.lab.types import Step
 from fmlbench.places import StrPath
 from fmlbench.store.journal import Journal
 from fmlbench.store.layout import Store
 from fmlbench.store.views import find_run
 from fmlbench.task.environment import own_packages
 from fmlbench.task.loading import BUILT_IN_TASKS, find_task
+from fmlbench.task.prepared import PreparedTask, prepare_task
 from fmlbench.terminal import warn
 
 StepListener = Callable[[Lab, Step], None]
@@ -57,12 +57,12 @@ def open_lab(
             raise InputError(f"Run {run_id} has finished, so there is nothing to resume.")
         logged = LoggedRun.read(opened, run_id)
         checked = logged.options_with(options)
-        ready = make_ready(logged.task(task), checked.profile)
+        ready = prepare_task(logged.task(task), checked.profile)
     elif task is None:
         raise InputError("open_lab needs a task, or resume=RUN.")
     else:
         run_id, checked = None, RunOptions.checked(agent=agent, **options)
-        ready = make_ready(find_task(task), checked.profile)
+        ready = prepare_task(find_task(task), checked.profile)
     with open_run(opened, ready, checked, resume=run_id) as lab:
         lab.catch_up()
         yield lab
@@ -71,7 +71,7 @@ def open_lab(
 @contextmanager
 def open_run(
     store: Store,
-    task: ReadyTask,
+    task: PreparedTask,
     options: RunOptions,
     on_step: StepListener = lambda *_: None,
     resume: str | None = None,
@@ -79,7 +79,7 @@ def open_run(
     """The Lab of a new run, or of the run `resume`, which answers the agent from its log."""
     store.migrate()  # a store that cannot be written should not wait for the baseline to say so
     test_late = tests_late(task.spec, options.feedback)
-    conditions = Conditions(options.seed, choose_sandbox(options.sandbox), store.folder, test_late)
+    conditions = EvalConfig(options.seed, choose_sandbox(options.sandbox), store.folder, test_late)
     workers = Workers(options.workers, lambda: Evaluator(task, conditions))
     setting: dict[str, Any] = {
         "agent_hash": options.agent_hash,
@@ -99,7 +99,7 @@ def open_run(
             opening = [_run_started(task, options, setting), *baseline]
         with closing(Journal(store, resume)) as journal:
             journal.append(*opening)
-            recorder, replay = Recorder(journal), Replay(journal.rows())
+            recorder, replay = RunLog(journal), Replay(journal.rows())
             lab = Lab(task, options, conditions, recorder, workers, replay, on_step)
 
             def after_search() -> None:
@@ -113,7 +113,7 @@ def open_run(
 
 @contextmanager
 def _ending_logged(
-    recorder: Recorder, lab: Lab, replay: Replay, after_search: Callable[[], None]
+    recorder: RunLog, lab: Lab, replay: Replay, after_search: Callable[[], None]
 ) -> Iterator[None]:
     journal = recorder.journal
 
@@ -160,7 +160,7 @@ def _ending_logged(
         raise leaving
 
 
-def _run_started(task: ReadyTask, options: RunOptions, setting: dict[str, Any]) -> RunStarted:
+def _run_started(task: PreparedTask, options: RunOptions, setting: dict[str, Any]) -> RunStarted:
     metric = task.spec.metric
     # By name, so that another installation can resume it.
     place = task.folder.name if task.folder.parent == BUILT_IN_TASKS else str(task.folder)

@@ -5,23 +5,23 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from fmlbench.evaluation.stages import EvalConfig
 from fmlbench.events import Event
 from fmlbench.execution.access import Access
 from fmlbench.lab.budget import Budget
-from fmlbench.lab.evaluator import Conditions
 from fmlbench.lab.options import RunOptions
-from fmlbench.lab.ready import ReadyTask
-from fmlbench.lab.recorder import Recorder
 from fmlbench.lab.replay import Replay
+from fmlbench.lab.run_log import RunLog
+from fmlbench.task.prepared import PreparedTask
 
 
 @dataclass(frozen=True)
 class Site:
-    task: ReadyTask
+    task: PreparedTask
     options: RunOptions
-    conditions: Conditions
+    conditions: EvalConfig
     budget: Budget
-    _recorder: Recorder
+    _recorder: RunLog
     _replay: Replay
 
     def access(self, readable: Iterable[Path], writable: Iterable[Path]) -> Access:

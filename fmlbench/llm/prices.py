@@ -1,11 +1,16 @@
 """What a call costs, from the price list that ships with genai-prices or the user's own."""
 
 import math
+from dataclasses import dataclass
 
 from fmlbench.errors import InputError
+from fmlbench.events import ModelCalled
+from fmlbench.llm.endpoint import provider_of
 
 Price = tuple[float, float, float, float]  # dollars per million: in, out, cache read, cache write
 
+_PRICED_COUNTS = {"input_tokens", "output_tokens", "cached_input_tokens", "cache_write_tokens"}
+_SHORT_PROMPT = 100_000  # tokens; below the sizes at which Anthropic's and OpenAI's rates rise
 # Our prefix of a model's name, and the provider's name in genai-prices.
 _PROVIDER_IDS = {
     "openai": "openai",
@@ -13,6 +18,45 @@ _PROVIDER_IDS = {
     "gemini": "google",
     "openrouter": "openrouter",
 }
+
+
+@dataclass(frozen=True)
+class Pricing:
+    """How calls are priced, given what the user has said about their own model."""
+
+    model: str | None = None
+    base_url: str | None = None
+    price: Price | None = None
+
+    def cost(self, call: ModelCalled, billed_usd: float | None = None) -> float | None:
+        """Price one call: at the user's price, or else as it was billed, or else by the list."""
+        counts = call.model_dump(include=_PRICED_COUNTS)
+        if call.model == self.model and self.price:
+            return cost_usd(call.model, price=self.price, **counts)
+        if billed_usd is not None or (call.model == self.model and self._is_self_hosted):
+            return billed_usd
+        return cost_usd(call.model, **counts)
+
+    def cost_of_many(self, total: ModelCalled) -> float | None:
+        """Price a sum of calls, which as one call would get the rate of a very long prompt."""
+        parts = 1 if self.price and total.model == self.model else _short_prompts_in(total)
+        share = {name: (n := getattr(total, name)) and n // parts for name in _PRICED_COUNTS}
+        each = self.cost(total.model_copy(update=share))
+        return each and each * parts
+
+    @property
+    def knows_the_price(self) -> bool:
+        """Whether a call to the user's model can be priced before it is made."""
+        return self.cost(ModelCalled(model=self.model, input_tokens=1, output_tokens=1)) is not None
+
+    @property
+    def _is_self_hosted(self) -> bool:
+        """Whether no price list applies, whatever the model is called."""
+        return bool(self.base_url) and provider_of(self.model) is None
+
+
+def _short_prompts_in(total: ModelCalled) -> int:
+    return math.ceil((total.input_tokens or 1) / _SHORT_PROMPT)
 
 
 def cost_usd(

@@ -12,7 +12,7 @@ from fmlbench import __version__
 from fmlbench.report.drawing import inline_svg, save
 from fmlbench.report.findings import Findings, label
 from fmlbench.report.plots import Plots
-from fmlbench.store.layout import written_aside
+from fmlbench.store.layout import atomic_write
 
 _ASSETS = Path(__file__).parent / "assets"
 
@@ -37,7 +37,7 @@ def write_page(findings: Findings, packed_steps: dict[str, str], target: Path) -
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    with written_aside(target) as draft:
+    with atomic_write(target) as draft:
         draft.write_text(page, encoding="utf-8")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from fmlbench.digests import digest
 from fmlbench.places import StrPath, cache_folder
-from fmlbench.store.layout import Store, written_aside
+from fmlbench.store.layout import Store, atomic_write
 
 Stamp = list[int]
 
@@ -40,5 +40,5 @@ def read_memo(path: Path) -> Any:
 
 
 def write_memo(path: Path, memo: object) -> None:
-    with written_aside(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(json.dumps([digest(memo), memo]))

@@ -13,7 +13,7 @@ from fmlbench.errors import FmlbenchError, InputError
 from fmlbench.places import STORE_MARKER
 from fmlbench.store.atif import trajectory
 from fmlbench.store.dictionary import data_dictionary
-from fmlbench.store.layout import Store, written_aside
+from fmlbench.store.layout import Store, atomic_write
 from fmlbench.store.logs import EXPORTED_LOG
 from fmlbench.store.sql import Connection, sql_text
 from fmlbench.store.verify import store_digest
@@ -71,7 +71,7 @@ def _tables(db: Connection, folder: Path) -> Exported:
     counts = {}
     for view in PUBLIC_VIEWS:
         keys = [key for key in ("run_id", "seq", "step") if key in db.sql(f"FROM {view}").columns]
-        with written_aside(folder / f"{view}.parquet") as draft:
+        with atomic_write(folder / f"{view}.parquet") as draft:
             try:
                 [(counts[view],)] = db.execute(
                     f"COPY (FROM {view} ORDER BY {', '.join([*keys, '1, 2'])}) "
@@ -96,5 +96,5 @@ def _trajectories(db: Connection, folder: Path, names: list[str]) -> Exported:
 
 
 def _write(file: Path, text: str) -> None:
-    with written_aside(file) as draft:
+    with atomic_write(file) as draft:
         draft.write_text(text, encoding="utf-8", errors="replace")

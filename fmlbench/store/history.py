@@ -1,9 +1,10 @@
 """Every step's code, rebuilt from the log alone."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from fmlbench.diffs import with_edits
 from fmlbench.store.views import Connection
 
 
@@ -12,10 +13,6 @@ class StepCode(NamedTuple):
     step: int
     code_hash: str | None
     files: dict[str, str]
-
-
-def with_edits(files: Mapping[str, str], edits: Mapping[str, str | None]) -> dict[str, str]:
-    return {path: text for path, text in sorted({**files, **edits}.items()) if text is not None}
 
 
 def step_code(db: Connection, run_ids: Collection[str]) -> Iterator[StepCode]:

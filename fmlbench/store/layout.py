@@ -47,7 +47,7 @@ class Store:
         """Make the store ready for this version to write to. No event is rewritten."""
         self.runs.mkdir(parents=True, exist_ok=True)
         if self.format() != FORMAT:
-            with written_aside(self.folder / STORE_MARKER) as draft:
+            with atomic_write(self.folder / STORE_MARKER) as draft:
                 draft.write_text(f"{FORMAT}\n")
 
     @property
@@ -88,7 +88,7 @@ def new_run_id() -> str:
 
 
 @contextmanager
-def written_aside(target: Path) -> Iterator[Path]:
+def atomic_write(target: Path) -> Iterator[Path]:
     """Yield a draft path whose content then replaces `target`, whole and durably."""
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.draft")
     try:

@@ -11,7 +11,7 @@ from filelock import FileLock
 from fmlbench.errors import FmlbenchError
 from fmlbench.events import EVENT_TYPES, Event
 from fmlbench.store.journal import locked
-from fmlbench.store.layout import Store, written_aside
+from fmlbench.store.layout import Store, atomic_write
 from fmlbench.store.logs import stored_rows
 from fmlbench.store.parquet import ENVELOPE, write_rows
 from fmlbench.store.reading import journal_line
@@ -100,5 +100,5 @@ def _write(store: Store, run_id: str, rows: list[Row]) -> None:
         write_rows(store.sealed(run_id), rows)
         store.journal(run_id).unlink(missing_ok=True)
     else:
-        with written_aside(store.journal(run_id)) as draft, draft.open("wb") as file:
+        with atomic_write(store.journal(run_id)) as draft, draft.open("wb") as file:
             file.writelines(map(journal_line, rows))

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fmlbench.events import EVENT_TYPES, JSON_FIELDS
-from fmlbench.store.layout import written_aside
+from fmlbench.store.layout import atomic_write
 from fmlbench.store.rows import Row, timestamp
 
 ENVELOPE = {
@@ -53,7 +53,7 @@ def _arrow_type(described: dict[str, Any]) -> pa.DataType:
 def write_rows(target: Path, rows: Iterable[Row]) -> None:
     schema = arrow_schema()
     with (
-        written_aside(target) as draft,
+        atomic_write(target) as draft,
         pq.ParquetWriter(
             draft,
             schema,

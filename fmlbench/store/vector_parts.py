@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from fmlbench.digests import digest
 from fmlbench.store.caches import read_memo, stamp, writable_cache, write_memo
-from fmlbench.store.layout import Store, written_aside
+from fmlbench.store.layout import Store, atomic_write
 
 if TYPE_CHECKING:
     import numpy as np
@@ -117,7 +117,7 @@ def _write(part: Part, table: "pa.Table") -> None:
     import pyarrow.parquet as pq
 
     _write_matrix(part, table)  # first, so that it holds every row that a reader may have seen
-    with written_aside(part.table) as draft:
+    with atomic_write(part.table) as draft:
         pq.write_table(
             table,
             draft,
@@ -133,7 +133,7 @@ def _write_matrix(part: Part, table: "pa.Table") -> None:
     import numpy as np
 
     matrix = table["vector"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
-    with written_aside(part.matrix) as draft, draft.open("wb") as file:
+    with atomic_write(part.matrix) as draft, draft.open("wb") as file:
         np.save(file, matrix)
 
 

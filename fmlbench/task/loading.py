@@ -3,19 +3,18 @@
 import os
 import re
 import tomllib
-import typing
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic import ValidationError
 
-from fmlbench.errors import InputError, suggest, unknown_name
+from fmlbench.errors import InputError, unknown_name
 from fmlbench.places import PACKAGE, StrPath
 from fmlbench.task.spec import TaskSpec
 from fmlbench.terminal import warn
 from fmlbench.text import read_text
+from fmlbench.validation import problems
 
 BUILT_IN_TASKS = (PACKAGE / "tasks").resolve()
 TASK_FILE = "task.toml"
@@ -68,8 +67,8 @@ def load_task(folder: Path) -> Task:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.{_hint(error, text)}") from None
     except ValidationError as error:
-        problems = dict.fromkeys(_explain(details) for details in error.errors())
-        raise InputError("\n  ".join([f"{path} is wrong:", *problems])) from None
+        messages = (problem.message for problem in problems(error, TaskSpec))
+        raise InputError("\n  ".join([f"{path} is wrong:", *messages])) from None
     return Task(folder.resolve(), spec)
 
 
@@ -80,38 +79,3 @@ def _hint(error: tomllib.TOMLDecodeError, text: str) -> str:
     # Spelt out, so that a curly quote or a no-break space shows.
     cure = " Put text with backslashes in single quotes." * ("\\" in line)
     return f" The line is {line!a}.{cure}"
-
-
-def _explain(details: ErrorDetails) -> str:
-    """Name the key as the user wrote it, without the type names that pydantic adds for unions."""
-    table: type[BaseModel] | None = TaskSpec
-    keys: list[str] = []
-    siblings: list[str] = []
-    for part in details["loc"]:
-        if isinstance(part, int):
-            keys[-1] += f"[{part + 1}]"
-        elif keys == ["profile"]:
-            keys.append(part)
-        elif table is not None:
-            keys.append(part)
-            siblings = list(table.model_fields)
-            field = table.model_fields.get(part)
-            table = _table_within(field.annotation) if field else None
-    key = ".".join(keys)
-    if details["type"] == "missing":
-        return f"{key} is missing"
-    if details["type"] == "extra_forbidden":
-        return f"{key} is an unknown key. {suggest(keys[-1], siblings)}"
-    if details["type"] == "value_error":
-        return f"{key}: {details['ctx']['error']}".removeprefix(": ")
-    if details["type"] == "string_pattern_mismatch" and keys[-1] == "name":
-        return f"{key} takes letters, digits and _.+- only, but it is {details['input']!r}"
-    if details["type"] == "list_type" and isinstance(details["input"], dict):
-        return f"{key} is a list of tables: write [[{key}]]"
-    return f"{key}: {details['msg']}, but it is {details['input']!r}"
-
-
-def _table_within(annotation: object) -> type[BaseModel] | None:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation
-    return next(filter(None, map(_table_within, typing.get_args(annotation))), None)

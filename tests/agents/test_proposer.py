@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fmlbench.agents.proposer.prompting import SMALLEST_PROMPT, TEMPLATES, build_prompt
-from fmlbench.lab.step import Step, TaskBrief
+from fmlbench.lab.types import Step, TaskBrief
 
 from model_server import ModelServer, asks_for_an_edit, scoring, shell_task, steps_of_latest
 from support import ROOT, column

@@ -4,7 +4,7 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fmlbench.agents.constants import apply_moves, draw_moves, find_constants
+from fmlbench.agents.shared.constants import apply_moves, draw_moves, find_constants
 
 from support import column, write_task
 

@@ -9,8 +9,8 @@ import pytest
 
 import fmlbench
 from fmlbench.agents.loading.registry import find_agent
-from fmlbench.runner.job import Job, run_job
-from fmlbench.runner.options import plan_runs, resuming_job
+from fmlbench.scheduler.job import Job, run_job
+from fmlbench.scheduler.planning import plan_runs, resuming_job
 from fmlbench.store.layout import Store
 
 from model_server import ModelServer, Raw, asks_for_an_edit, scoring, shell_task, steps_of_latest

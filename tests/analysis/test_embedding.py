@@ -11,9 +11,9 @@ from fmlbench.analysis import embedder as embedding
 from fmlbench.analysis.embedder import Embedder, embedded_text
 from fmlbench.analysis.pieces import PieceCache
 from fmlbench.analysis.vectors import Vectors
+from fmlbench.diffs import code_hash
 from fmlbench.events import BaselineFile, RunEnded, RunStarted, StepEnded, StepStarted
 from fmlbench.lab.edits import edit_events
-from fmlbench.lab.records import code_hash
 from fmlbench.store import vector_parts
 from fmlbench.store.history import step_code
 from fmlbench.store.layout import Store

@@ -5,8 +5,8 @@ import random
 import pytest
 from scipy import stats
 
-from fmlbench.authoring.gain import paired_gain
-from fmlbench.authoring.seeding import changes_only_seeds
+from fmlbench.recheck.gain import paired_gain
+from fmlbench.recheck.seeding import changes_only_seeds
 
 from support import column, edit_task, model, scripted_run, write_task
 

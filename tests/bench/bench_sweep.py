@@ -4,11 +4,11 @@ import time
 
 from large_store import large_store
 
+from fmlbench.scheduler.grid import cells_of
+from fmlbench.scheduler.scheduler import Scheduler
+from fmlbench.scheduler.state import SweepState
+from fmlbench.scheduler.sweep_file import find_sweep
 from fmlbench.store.layout import Store
-from fmlbench.sweep.driver import Driver
-from fmlbench.sweep.file import find_sweep
-from fmlbench.sweep.grid import cells_of
-from fmlbench.sweep.ledger import Ledger
 
 from measuring import bench, idle_task, report
 
@@ -23,7 +23,7 @@ def timed(work):
 
 with bench() as folder:
     store = Store.open(large_store(RUNS))
-    ledger, seconds = timed(lambda: Ledger(store))
+    ledger, seconds = timed(lambda: SweepState(store))
     assert [run.steps for run in ledger.runs.values()] == [100] * RUNS
     report("Reading 1,000 finished runs of 100 steps", seconds, "CPU s", at_most=20)
     report(
@@ -33,6 +33,6 @@ with bench() as folder:
     idle_task(folder / "idle")
     (folder / "study.toml").write_text(SWEEP)
     file = find_sweep(str(folder / "study.toml"))
-    missing, seconds = timed(lambda: Driver(Store.open(), cells_of(file), None).unfinished)
+    missing, seconds = timed(lambda: Scheduler(Store.open(), cells_of(file), None).unfinished)
     assert len(missing) == CELLS
     report("Planning a grid of 100,000 runs", seconds, "CPU s", at_most=10)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import fmlbench
 from fmlbench import Candidate, open_lab
-from fmlbench.lab.edits import unified_diff
+from fmlbench.diffs import unified_diff
 
 from support import column, model, rows, scripted_run, write_files, write_task
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from outside.programs import KEY, edit, ending, stand_in, steps, tokens, transcript
 
-from fmlbench.adapters.agents.hosting import lines
-from fmlbench.adapters.agents.hosting.tally import Tally
+from fmlbench.external import lines
+from fmlbench.external.usage import Tally
 from fmlbench.llm.prices import cost_usd
 
 from support import column, rows, write_task

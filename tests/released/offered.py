@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from fmlbench.agents.loading.registry import find_agent, registered_agents
 from fmlbench.cli import app
 from fmlbench.lab.options import RunOptions
-from fmlbench.sweep.file import SweepSpec
+from fmlbench.scheduler.sweep_file import SweepSpec
 from fmlbench.task.spec import TaskSpec
 
 # Only fmlbench makes these, so their constructors are no promise.

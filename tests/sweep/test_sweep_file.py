@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from sweep.grids import write_sweep
 
 from fmlbench.keys import known_keys
-from fmlbench.sweep.shards import Shard
-from fmlbench.sweep.tail import Tail
+from fmlbench.scheduler.shards import Shard
+from fmlbench.store.tail import Tail
 
 PLAIN = 'tasks = ["toy"]\nagents = ["mine.py"]\n'
 

@@ -6,8 +6,8 @@ import hashlib
 import pytest
 
 from fmlbench import FmlbenchError, InputError
-from fmlbench.lab.ready import make_ready
 from fmlbench.task.loading import load_task
+from fmlbench.task.prepared import prepare_task
 
 from support import write_files, write_task
 
@@ -26,7 +26,7 @@ def mirror(tmp_path, monkeypatch):
 def ready(tmp_path):
     def make(declared, profile="small"):
         task = write_task(tmp_path / "toy", extra=f"[profile.full]\n[[data]]\n{declared}")
-        return make_ready(load_task(task), profile)
+        return prepare_task(load_task(task), profile)
 
     return make
 

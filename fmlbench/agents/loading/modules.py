@@ -133,10 +133,8 @@ def find_module_file(dotted: str) -> Path | None:
     top, *parts = dotted.split(".")
     spec = find_elsewhere(top) or PathFinder.find_spec(top, [str(Path.cwd())])
     files = module_files(_places(spec), parts)
-    last = dotted.rpartition(".")[2]
-    if files and last == (
-        files[-1].parent.name if files[-1].stem == "__init__" else files[-1].stem
-    ):
+    tail = dotted.replace(".", "/")
+    if files and str(files[-1]).endswith((f"/{tail}.py", f"/{tail}/__init__.py")):
         return files[-1].resolve()
     return None
 

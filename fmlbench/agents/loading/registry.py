@@ -22,7 +22,7 @@ from fmlbench.agents.loading.identity import built_in_identity, own_identity
 from fmlbench.agents.loading.modules import OwnModules, find_module_file, is_installed
 from fmlbench.agents.loading.syntax import Module
 from fmlbench.errors import InputError, suggest, unknown_name
-from fmlbench.lab.core import Lab
+from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import AgentIdentity, RunOptions
 from fmlbench.llm.settings import MODEL_PREFIX
 from fmlbench.places import PACKAGE

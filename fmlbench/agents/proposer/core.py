@@ -15,11 +15,11 @@ from fmlbench.agents.proposer.prompting import (
     head,
 )
 from fmlbench.agents.proposer.replies import BadEdit, read_plan, without_thinking
+from fmlbench.diffs import unified_diff
 from fmlbench.errors import BudgetSpent
 from fmlbench.lab.asking import PromptTooLong, Reply
-from fmlbench.lab.core import Lab
-from fmlbench.lab.edits import unified_diff
-from fmlbench.lab.step import Candidate, Step
+from fmlbench.lab.lab import Lab
+from fmlbench.lab.types import Candidate, Step
 from fmlbench.llm.endpoint import MUTATOR
 
 _PLAN_CHARACTERS = 1_000

@@ -3,9 +3,9 @@
 import random
 from collections.abc import Mapping
 
-from fmlbench.agents.constants import apply_moves, draw_moves, find_constants
+from fmlbench.agents.shared.constants import apply_moves, draw_moves, find_constants
 from fmlbench.errors import InputError
-from fmlbench.lab.step import Step
+from fmlbench.lab.types import Step
 
 MOST_CHANGES = 3
 SCALE = 4.0

@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 
 from fmlbench.agents.proposer.patches import plain_lines
-from fmlbench.lab.step import TaskBrief
+from fmlbench.lab.types import TaskBrief
 
 PROMPT_DEFAULTS = {"prompt_chars": 120_000}  # the most characters in one prompt
 SMALLEST_PROMPT = 8_000

@@ -12,9 +12,9 @@ from fmlbench.terminal import note, printable
 
 if TYPE_CHECKING:
     from fmlbench.authoring.check import Finding
-    from fmlbench.authoring.confirm import Confirmation
     from fmlbench.authoring.official import OfficialTask
     from fmlbench.events import SeedMeasured
+    from fmlbench.recheck.confirm import Confirmation
     from fmlbench.task.loading import Task
 
 _SEED_COLUMNS = ("task", "seed", "status", "val_score", "test_score", "seconds")

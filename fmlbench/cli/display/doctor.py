@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from fmlbench import __version__
 from fmlbench.errors import FmlbenchError
+from fmlbench.execution.machine import hardware
 from fmlbench.execution.sandbox import BACK_ENDS, not_stopped, why_unavailable, working_back_end
-from fmlbench.lab.machine import hardware
 from fmlbench.places import cache_folder, embedder_names, mirror_folder
 from fmlbench.store.layout import Store
 from fmlbench.task.environment import own_packages

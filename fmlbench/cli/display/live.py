@@ -11,8 +11,8 @@ from rich import progress as bars
 
 from fmlbench.analysis.connection import define_queries
 from fmlbench.cli.display.tables import Table, cell_text, emit
-from fmlbench.runner.job import Job, JobEnded, Printed, Report, StepReport
-from fmlbench.runner.pool import run_jobs
+from fmlbench.scheduler.backends.local import run_jobs
+from fmlbench.scheduler.job import Job, JobEnded, Printed, Report, StepReport
 from fmlbench.store.layout import Store
 from fmlbench.store.views import open_views
 from fmlbench.terminal import animated, console, duration, note, one_line

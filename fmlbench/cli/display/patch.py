@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterator
 
 from fmlbench.cli.display.show import find_step
+from fmlbench.diffs import unified_diff
 from fmlbench.errors import InputError
-from fmlbench.lab.edits import unified_diff
 from fmlbench.store.history import step_code
 from fmlbench.store.views import Connection
 from fmlbench.terminal import note, printable

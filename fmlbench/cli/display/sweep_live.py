@@ -10,11 +10,11 @@ from rich.text import Text
 
 from fmlbench.cli.display.sweep_plan import census, counted, dollars
 from fmlbench.cli.display.tables import cell_text
-from fmlbench.runner.job import JobEnded, Printed, Report
-from fmlbench.sweep.driver import Driver
-from fmlbench.sweep.estimate import Estimate
-from fmlbench.sweep.grid import Cell
-from fmlbench.sweep.placement import Placement
+from fmlbench.scheduler.estimate import Estimate
+from fmlbench.scheduler.grid import Cell
+from fmlbench.scheduler.job import JobEnded, Printed, Report
+from fmlbench.scheduler.placement import Placement
+from fmlbench.scheduler.scheduler import Scheduler
 from fmlbench.terminal import animated, console, duration, note, one_line, printable
 
 _SECONDS_BETWEEN_FRAMES = 0.5
@@ -22,7 +22,7 @@ _SECONDS_BETWEEN_PLAIN_LINES = 60
 
 
 class LiveTable:
-    def __init__(self, driver: Driver, placement: Placement) -> None:
+    def __init__(self, driver: Scheduler, placement: Placement) -> None:
         self._driver = driver
         self._jobs = placement.jobs
         self._errors: set[str] = set()

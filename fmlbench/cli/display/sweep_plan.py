@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import get_args
 
 from fmlbench.cli.display.tables import Table
-from fmlbench.lab.machine import usable_cores
-from fmlbench.runner.job import JobEnded, Printed, Report
-from fmlbench.sweep.driver import Driver
-from fmlbench.sweep.estimate import Estimate
-from fmlbench.sweep.file import SweepFile
-from fmlbench.sweep.grid import Cell, Entry, Subject
-from fmlbench.sweep.ledger import State
-from fmlbench.sweep.placement import Local, Placement
-from fmlbench.sweep.shards import Shard
+from fmlbench.execution.machine import usable_cores
+from fmlbench.scheduler.estimate import Estimate
+from fmlbench.scheduler.grid import Cell, Entry, Subject
+from fmlbench.scheduler.job import JobEnded, Printed, Report
+from fmlbench.scheduler.placement import Local, Placement
+from fmlbench.scheduler.scheduler import Scheduler
+from fmlbench.scheduler.shards import Shard
+from fmlbench.scheduler.state import State
+from fmlbench.scheduler.sweep_file import SweepFile
 from fmlbench.task.spec import DEFAULT_PROFILE
 from fmlbench.terminal import duration, note, warn
 
@@ -31,12 +31,12 @@ def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.2g}"
 
 
-def census(driver: Driver) -> str:
+def census(driver: Scheduler) -> str:
     counts = Counter(map(driver.ledger.state, driver.cells))
     return ", ".join(f"{counts[state]:,} {state}" for state in STATES if counts[state]) or "none"
 
 
-def introduce(file: SweepFile, shard: Shard, placement: Placement, driver: Driver) -> None:
+def introduce(file: SweepFile, shard: Shard, placement: Placement, driver: Scheduler) -> None:
     part = f", shard {shard.number}/{shard.count}" * (shard.count > 1)
     note(f"Sweep {file.path.stem}{part}: {counted(len(driver.cells), 'run')}; {census(driver)}.")
     unfinished = driver.unfinished
@@ -71,7 +71,7 @@ def _placed(placement: Placement) -> str:
     return f"{placement.jobs} at once, each with {threads}{cores}{' and a GPU' * bool(share.gpu)}."
 
 
-def _tell_limit(driver: Driver, paying: list[Entry]) -> None:
+def _tell_limit(driver: Scheduler, paying: list[Entry]) -> None:
     limits = [entry.options.max_cost_usd for entry in paying]
     if driver.limit_usd is not None:
         spent = driver.ledger.spent(driver.cells)
@@ -83,7 +83,7 @@ def _tell_limit(driver: Driver, paying: list[Entry]) -> None:
         note("Nothing limits the spending; max_total_cost would.")
 
 
-def table(driver: Driver, estimate: Estimate) -> Table:
+def table(driver: Scheduler, estimate: Estimate) -> Table:
     groups: dict[Subject, dict[Entry, list[Cell]]] = defaultdict(lambda: defaultdict(list))
     for cell in driver.cells:
         groups[cell.subject][cell.entry].append(cell)
@@ -106,7 +106,7 @@ def table(driver: Driver, estimate: Estimate) -> Table:
 
 
 def measure_baselines(
-    driver: Driver, estimate: Estimate, placement: Placement, asked: bool | None
+    driver: Scheduler, estimate: Estimate, placement: Placement, asked: bool | None
 ) -> None:
     """Unasked, only the quick ones."""
 
@@ -128,7 +128,9 @@ def measure_baselines(
                 estimate.measure_baseline(cell, placement.shares[0], hear)
 
 
-def forecast(driver: Driver, estimate: Estimate, placement: Placement, refusals: list[str]) -> None:
+def forecast(
+    driver: Scheduler, estimate: Estimate, placement: Placement, refusals: list[str]
+) -> None:
     for reason in refusals:
         warn(reason)
     if not (unfinished := driver.unfinished):
@@ -146,7 +148,7 @@ def forecast(driver: Driver, estimate: Estimate, placement: Placement, refusals:
     )
 
 
-def conclude(driver: Driver, store: Path | None) -> None:
+def conclude(driver: Scheduler, store: Path | None) -> None:
     note(f"\n{counted(len(driver.cells), 'run')}: {census(driver)}.")
     _list(f"Failed: {cell.label}" for cell in driver.errors)
     if not (unfinished := driver.unfinished):

@@ -1,1 +1,0 @@
-"""What all outside agents share: a sandboxed copy, `evaluate`, and the transcript."""

@@ -1,0 +1,54 @@
+"""Hill climbing, a step at a time: all of `autoresearch`, and each branch of `adaptive-search`."""
+
+from collections.abc import Sequence
+
+from fmlbench.agents.lineage import merit, works
+from fmlbench.agents.proposer import Proposer
+from fmlbench.agents.proposer.core import difference
+from fmlbench.lab.types import Step
+
+
+class Climber:
+    def __init__(self, proposer: Proposer, start: Step, max_crashes: int, name: str = "") -> None:
+        self._proposer = proposer
+        self._max_crashes = max_crashes
+        self._prefix = f"{name}, " if name else ""
+        self._crashes: list[Step] = []  # of the present idea
+        self.ideas: list[str] = []
+        self.attempts: list[Step] = []
+        self.kept = [start]  # the last is the incumbent
+        self.log: list[str] = []
+
+    def step(
+        self,
+        elsewhere: Sequence[str] = (),
+        openings: Sequence[str] = (),
+        timid: bool = False,
+        scattered: bool = False,
+    ) -> Step:
+        """Try a new idea on the incumbent, or the last one again after a crash."""
+        proposer, incumbent = self._proposer, self.kept[-1]
+        failure = self._crashes[-1] if self._crashes else None
+        if not failure:
+            hints = {"openings": list(openings), "timid": timid, "scattered": scattered}
+            idea = proposer.write(
+                "next_idea", incumbent, log=self.log, elsewhere=list(elsewhere), **hints
+            )
+            self.ideas.append(idea)
+        step = proposer.step(
+            "implement",
+            incumbent,
+            f"{self._prefix}{'retry' if failure else 'try'}",
+            idea=self.ideas[-1],
+            failure=failure,
+            diff=failure and difference(incumbent, failure),
+        )
+        keep = merit(proposer.lab, step) > merit(proposer.lab, incumbent)
+        self.attempts.append(step)
+        self.kept += [step] * keep
+        verdict = "kept" if keep else "discarded" if works(step) else "failed"
+        self.log.append(f"[{verdict}] {proposer.summary(step)}")
+        self._crashes.append(step)
+        if works(step) or len(self._crashes) >= self._max_crashes:
+            self._crashes = []
+        return step

@@ -1,0 +1,136 @@
+"""The scores of a task whose repository reports its own. Its files are a candidate's work."""
+
+import importlib
+import inspect
+import math
+import os
+import runpy
+from collections.abc import Mapping
+from pathlib import Path
+
+from fmlbench.adapters.results import Adapter, NoResult
+from fmlbench.adapters.results.values import as_shown, number
+from fmlbench.errors import InputError, suggest
+from fmlbench.evaluation.scoring import Verdict, verdict_of
+from fmlbench.execution.capture import TAIL_BYTES
+from fmlbench.execution.process import ProcessResult
+from fmlbench.execution.workspace import Workspace, remove
+from fmlbench.task.spec import ADAPTERS, IN_OUT, STANDARD_OUTPUT, Result, ResultPlace
+from fmlbench.text import decoded
+
+MAX_RESULT_BYTES = 32 * 2**20
+
+_Stamp = tuple[int, int, int]
+
+
+class ResultReader:
+    def __init__(self, result: Result, metric: str, task_folder: Path) -> None:
+        self._result = result
+        self._metric = metric
+        self._adapter = _load_adapter(result.adapter, task_folder)
+        self._left_by_validation: set[_Stamp] = set()
+
+    def clear(self, workspace: Workspace, *, for_test_stages: bool = False) -> None:
+        """A file that was there before the stages ran is not their result."""
+        files = {place.file for place in (self._result.val, self._result.test) if place}
+        self._left_by_validation = set()
+        if for_test_stages:  # they may add to the file that the others wrote
+            files.remove(self._result.val.file)
+            self._left_by_validation = set(map(_stamp, _matching(workspace, self._result.val.file)))
+        for file in files - {STANDARD_OUTPUT}:
+            for path in _matching(workspace, file):
+                if _is_direct(path.parent):
+                    remove(path)
+
+    def read(self, place: ResultPlace | None, workspace: Workspace, last: ProcessResult) -> Verdict:
+        if place is None:
+            return Verdict("no_result", "the task reports no test score")
+        printed = place.file == STANDARD_OUTPUT
+        try:
+            stale = self._left_by_validation
+            text = _printed(last) if printed else _written(workspace, place.file, stale)
+            if not text.strip():
+                raise NoResult("it is empty")
+            found = self._adapter(as_shown(text), place.key or self._metric)
+            return verdict_of(self._report(found, place.key), self._metric)
+        except NoResult as lack:
+            why = str(lack)
+        except (Exception, SystemExit) as error:  # its message could quote a test score
+            why = f"reading it raised {type(error).__name__}"
+        return Verdict("no_result", f"{'the standard output' if printed else place.file}: {why}")
+
+    def _report(self, found: object, key: str) -> dict[str, object]:
+        report = dict(found) if isinstance(found, Mapping) else {self._metric: found}
+        # The task may call its metric otherwise than the file does.
+        if name := next((n for n in (key.rpartition(":")[2], self._metric) if n in report), None):
+            value = number(report[name], name)
+            if self._result.transform and value <= 0:
+                raise NoResult(f"{name} is not positive, so it has no logarithm")
+            report[self._metric] = -math.log10(value) if self._result.transform else value
+        if self._may_mix_splits():
+            report = {name: report[name] for name in (self._metric, "violation") if name in report}
+        return {str(name): value for name, value in report.items()}
+
+    def _may_mix_splits(self) -> bool:
+        """`fml` reports every number beside the wanted one, and the agent sees those of `val`."""
+        result = self._result
+        return result.adapter == "fml" and bool(result.test and result.test.file == result.val.file)
+
+
+def _printed(done: ProcessResult) -> str:
+    """Where the middle was dropped, a number in the start may not be the last one."""
+    if len(whole := done.stdout.encode()) <= TAIL_BYTES or not done.dropped_bytes:
+        return done.stdout
+    return whole[-TAIL_BYTES:].decode(errors="replace").partition("\n")[2]
+
+
+def _written(workspace: Workspace, file: str, stale: set[_Stamp]) -> str:
+    paths = _matching(workspace, file)
+    if len(paths) != 1:
+        raise NoResult("several files match" if paths else "no such file was written")
+    if not (_is_direct(paths[0]) and paths[0].is_file()):
+        raise NoResult("it is a link or no plain file")
+    if _stamp(paths[0]) in stale:
+        raise NoResult("the test stages did not write to it")
+    with paths[0].open("rb") as opened:
+        data = opened.read(MAX_RESULT_BYTES + 1)
+    if len(data) > MAX_RESULT_BYTES:
+        raise NoResult(f"it is larger than {MAX_RESULT_BYTES // 2**20} MiB")
+    return decoded(data) or data.decode(errors="replace")
+
+
+def _matching(workspace: Workspace, file: str) -> list[Path]:
+    root = workspace.out if file.startswith(IN_OUT) else workspace.tree
+    pattern = file.removeprefix(IN_OUT)
+    if os.path.lexists(root / pattern):
+        return [root / pattern]
+    return list(root.glob(pattern)) if "*" in pattern else []
+
+
+def _stamp(path: Path) -> _Stamp:
+    status = path.lstat()
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def _is_direct(path: Path) -> bool:
+    return os.path.realpath(path) == str(path)
+
+
+def _load_adapter(name: str, task_folder: Path) -> Adapter:
+    if name in ADAPTERS:
+        built_in: Adapter = importlib.import_module(f"fmlbench.adapters.results.{name}").read
+        return built_in
+    file, _, wanted = name.rpartition(":")
+    try:
+        defined = runpy.run_path(str(task_folder / file))
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"Could not load result.adapter from {task_folder / file}: {error!r}. It is run by "
+            "fmlbench's own Python."
+        ) from None
+    functions = {name: value for name, value in defined.items() if inspect.isfunction(value)}
+    if wanted not in functions:
+        raise InputError(f"{file} has no function {wanted}. {suggest(wanted, functions)}")
+    function = functions[wanted]
+    takes_key = len(inspect.signature(function).parameters) > 1
+    return lambda text, key: function(text, key) if takes_key else function(text)

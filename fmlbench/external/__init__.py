@@ -1,0 +1,1 @@
+"""Hosting other programs as agents: a sandboxed copy, `evaluate`, and the transcript."""

@@ -1,0 +1,138 @@
+"""What an adapter says about its program."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from fmlbench.errors import InputError
+from fmlbench.events import AgentActed, ModelCalled
+from fmlbench.execution.sandbox import working_back_end
+from fmlbench.external.installation import installation
+from fmlbench.external.working_copy import steps_that_ran
+from fmlbench.lab.lab import Lab
+from fmlbench.lab.options import RunOptions
+from fmlbench.lab.types import Step
+
+Report = AgentActed | ModelCalled
+
+SHARED_DEFAULTS = {
+    "continue": False,  # prompt it on when it stops with steps left
+    "env": "",  # further variables to pass on, by name, with commas between
+    "read": "",  # further files and folders that it may read, with commas between
+    "patience": 3600.0,  # the seconds that it may go without taking a step
+}
+
+
+class Program:
+    """Making one checks all that can be checked before set-up, and raises InputError."""
+
+    name: str
+    prompt_template = "prompt.md"
+
+    def __init__(self, options: RunOptions) -> None:
+        self.options = options
+        self.params: dict[str, Any] = options.model_dump()["params"]
+        self.failure: str | None = None  # what it has said about why it could not go on
+        self.variables = {name: _variable(name) for name in listed(self.params["env"])}
+        self.readable = [_existing(path) for path in listed(self.params["read"])]
+        if self.params["patience"] <= 0:
+            raise InputError("patience is a number of seconds above 0.")
+        if options.model == "mutator":
+            raise InputError(f"{self.name} brings its own proposer, so it cannot use mutator.")
+        if options.sandbox == "auto" and not working_back_end():
+            raise InputError(
+                f"No sandbox works here, so {self.name} would run commands with all your rights. "
+                "See `fmlbench doctor`, or accept that with --sandbox none."
+            )
+
+    def first_code(self, lab: Lab) -> Step:
+        return steps_that_ran(lab)[-1]
+
+    def setup(self, home: Path, lab: Lab) -> None:
+        """Called once, before it first starts."""
+
+    def line(self, lab: Lab, again: bool) -> str:
+        """One simple shell command. The prompt is its standard input and $FMLBENCH_PROMPT."""
+        raise NotImplementedError
+
+    def parse_event(self, record: dict[str, Any]) -> Iterable[Report] | None:
+        """What a JSON line of its output says. None, or an error, has it logged as plain text."""
+        return None
+
+    def poll_logs(self, home: Path) -> Iterator[Report]:
+        """What it has newly written to its home and not printed."""
+        yield from ()
+
+    def find(self, program: str, cure: str) -> str:
+        """The program's path. It and what it needs to run become readable."""
+        if not (found := shutil.which(os.path.expanduser(program))):
+            if "/" in program and os.path.isfile(program):
+                raise InputError(f"{program} is not executable. Make it so with chmod +x.")
+            raise InputError(f"There is no program {program!r} here. {cure}")
+        path = Path(found).absolute()
+        if "node_modules" in path.resolve().parts:  # it finds its packages by where it lies
+            path = path.resolve()
+        self.readable += installation(path)
+        return str(path)
+
+    def key(self, *names: str) -> tuple[str, str]:
+        for name in names:
+            if value := os.environ.get(name, "").strip():
+                return name, value
+        raise InputError(
+            f"{self.name} needs a key. Set {' or '.join(names)} in the environment; it gets a home "
+            "of its own, so a login in yours does not count."
+        )
+
+    def model_flag(self, *providers: str) -> list[str]:
+        if not (model := self.options.model):
+            return []
+        prefix, slash, name = model.partition("/")
+        if slash and prefix not in providers and not self.options.base_url:
+            raise InputError(
+                f"{self.name} takes models of {' or '.join(providers)}, not {model}. Write "
+                f"--model {providers[0]}/NAME."
+            )
+        return ["--model", name if slash and prefix in providers else model]
+
+    def logged_name(self, provider: str, name: str) -> str:
+        """The run's own model goes by the name that it was given, to which --price applies."""
+        given, name = self.options.model, _undated(name)
+        is_the_runs = given and _undated(given.removeprefix(f"{provider}/")) == name
+        return given if given and is_the_runs else f"{provider}/{name}"
+
+    def words(self, parameter: str) -> list[str]:
+        try:
+            return shlex.split(self.params[parameter])
+        except ValueError as error:
+            raise InputError(f"{parameter} is not a shell command line: {error}.") from None
+
+
+def listed(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _undated(model: str) -> str:
+    """A reply may name a model with its date, and a request with an option, as in `[1m]`."""
+    return re.sub(r"(-\d{8})?(\[\w+\])?$", "", model, count=1)
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"\w+", name):
+        raise InputError("env takes the names of variables, as in env=MY_KEY,HTTPS_PROXY.")
+    if name not in os.environ:
+        raise InputError(f"env names {name}, which is not set in the environment.")
+    return os.environ[name]
+
+
+def _existing(given: str) -> Path:
+    path = Path(os.path.expanduser(given))
+    if not path.is_absolute():  # a resume may start in another folder
+        raise InputError(f"read takes absolute paths. Write {path.absolute()} for {given}.")
+    if not path.exists():
+        raise InputError(f"read names {path}, which does not exist.")
+    return path

@@ -1,0 +1,23 @@
+"""What a program is told each time it starts."""
+
+from pathlib import Path
+
+from fmlbench.external.program import Program
+from fmlbench.lab.lab import Lab
+from fmlbench.terminal import one_line
+
+_LATEST_STEPS = 100
+
+
+def prompt_for(lab: Lab, program: Program) -> str:
+    import jinja2  # `fmlbench agents` imports every adapter
+
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters["one_line"] = one_line
+    template = templates.get_template(program.prompt_template)
+    return template.render(lab=lab, task=lab.task, steps=lab.steps[-_LATEST_STEPS:])

@@ -1,0 +1,77 @@
+"""Unchanged code on many seeds, in a log of its own."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+
+from fmlbench.evaluation.baseline import BrokenBaseline, baseline_events
+from fmlbench.evaluation.stages import EvalConfig, Evaluator
+from fmlbench.evaluation.workers import Workers
+from fmlbench.events import Event, RunEnded, SeedMeasured, StepEnded
+from fmlbench.execution.interrupts import termination_as_interrupt
+from fmlbench.execution.sandbox import choose_sandbox
+from fmlbench.lab.records import ending_events
+from fmlbench.store.journal import Journal
+from fmlbench.store.layout import Store
+from fmlbench.store.views import open_views
+from fmlbench.task.prepared import PreparedTask
+from fmlbench.terminal import warn
+
+
+@contextmanager
+def own_log(store: Store) -> Iterator[Journal]:
+    """What is appended stays, however the work ends. If nothing is, no log is left."""
+    with termination_as_interrupt(), closing(Journal(store)) as journal:
+        yield journal
+        if store.journal(journal.run_id).exists():
+            journal.append(RunEnded(status="finished"))
+            journal.seal()
+
+
+def logged_seeds(store: Store, task: PreparedTask, about_run: str | None) -> list[SeedMeasured]:
+    with open_views(store) as db:
+        rows = db.execute(
+            "SELECT run_id AS about_run, * EXCLUDE (run_id, log_id, ts) FROM seed_scores "
+            "WHERE task_version = ? AND profile = ? AND run_id IS NOT DISTINCT FROM ? ORDER BY ts",
+            [str(task.version), task.profile, about_run],
+        )
+        names = [column[0] for column in rows.description]
+        return [SeedMeasured(**dict(zip(names, row, strict=True))) for row in rows.fetchall()]
+
+
+def seed_measured(
+    task: PreparedTask, seed: int, ending: Event, about_run: str | None = None
+) -> SeedMeasured:
+    assert isinstance(ending, StepEnded)
+    return SeedMeasured(
+        about_run=about_run,
+        task=task.spec.name,
+        task_version=str(task.version),
+        profile=task.profile,
+        seed=seed,
+        **ending.model_dump(include={"step", "status", "val_score", "test_score", "seconds"}),
+    )
+
+
+def measure_noise(
+    store: Store, task: PreparedTask, seeds: range, sandbox: str
+) -> list[SeedMeasured]:
+    """Goes through the cache of baselines, so that a run with one of these seeds starts at once."""
+    back_end = choose_sandbox(sandbox)
+    measured: list[SeedMeasured] = []
+    with own_log(store) as journal:
+        known = logged_seeds(store, task, None)
+        for seed in seeds:
+            conditions = EvalConfig(seed, back_end, store.folder)
+            with closing(Workers(1, partial(Evaluator, task, conditions))) as workers:
+                try:
+                    ending = baseline_events(task, conditions, workers)[-1]
+                except BrokenBaseline as broken:
+                    if not measured or not broken.outcome:
+                        raise
+                    warn(f"seed {seed} gives no score: {broken.outcome.val.reason}.")
+                    ending = ending_events(0, task.editable_files, broken.outcome)[-1]
+            measured.append(seed_measured(task, seed, ending))
+            if measured[-1] not in known:
+                journal.append(measured[-1])
+    return measured

@@ -1,1 +1,0 @@
-"""Running agents: one run in this process, or several side by side."""

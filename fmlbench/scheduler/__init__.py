@@ -1,0 +1,1 @@
+"""Deciding which runs to start, and starting them here or on a cluster."""

@@ -1,0 +1,1 @@
+"""Where runs take place: processes on this machine, or a Ray cluster."""

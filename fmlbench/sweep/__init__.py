@@ -1,1 +1,0 @@
-"""A grid of runs: what it holds, what the store has of it, and running the rest."""

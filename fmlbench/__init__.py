@@ -13,6 +13,8 @@ __all__ = [
     "Step",
     "connect",
     "open_lab",
+    "run",
+    "sweep",
 ]
 
 # Imported on first use, so that `fmlbench --help` pays for none of them.
@@ -26,11 +28,14 @@ _MODULES = {
     "Step": "lab.types",
     "connect": "analysis.connection",
     "open_lab": "lab.session",
+    "run": "api",
+    "sweep": "api",
 }
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from fmlbench.analysis.connection import connect
+    from fmlbench.api import run, sweep
     from fmlbench.errors import BudgetSpent, FmlbenchError, InputError
     from fmlbench.external.executor import BenchmarkExecutor
     from fmlbench.lab.lab import Lab

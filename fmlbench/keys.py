@@ -1,36 +1,44 @@
-"""Keeping the keys in the user's environment out of the log."""
+"""Keeping the user's secrets, such as API keys, out of the log."""
 
 import json
 import os
 import re
 
-_KEY_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_ID)?$", re.IGNORECASE)
-_SHORTEST_KEY = 12  # shorter values, such as "dummy", also occur as ordinary words
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_ID)?$", re.IGNORECASE)
+_SHORTEST_SECRET = 12  # shorter values, such as "dummy", also occur as ordinary words
+# As OpenAI, Anthropic, OpenRouter, Google, Hugging Face, GitHub and AWS issue them.
+_KEY_SHAPE = re.compile(r"\b(sk-[\w-]{20,}|AIza[\w-]{30,}|(hf|gh[opsu])_\w{30,}|AKIA[A-Z0-9]{16})")
 
 
-def known_keys() -> dict[str, str]:
-    """Each key's placeholder and value."""
+def known_secrets() -> dict[str, str]:
+    """Return each secret in the environment, by the placeholder that stands for it in the log."""
     return {
         f"[key from ${name}]": value.strip()
         for name in os.environ
-        if _KEY_NAME.search(name)
-        and len((value := os.environ[name]).strip()) >= _SHORTEST_KEY
+        if _SECRET_NAME.search(name)
+        and len((value := os.environ[name]).strip()) >= _SHORTEST_SECRET
         and not (value.startswith("/") and os.path.exists(value))
     }
 
 
-def without_keys(text: str, keys: dict[str, str]) -> str:
-    for placeholder, key in keys.items():
-        text = text.replace(key, placeholder).replace(_in_json(key), placeholder)
+def without_secrets(text: str, secrets: dict[str, str]) -> str:
+    """Replace each secret with its placeholder, also where it is escaped as in JSON."""
+    for placeholder, secret in secrets.items():
+        text = text.replace(secret, placeholder).replace(_in_json(secret), placeholder)
     return text
 
 
-def with_keys(text: str) -> str:
-    """For JSON text."""
-    for placeholder, key in known_keys().items():
-        text = text.replace(placeholder, _in_json(key))
-    return text
+def with_secrets(json_text: str) -> str:
+    """Put the secrets of the present environment back in place of their placeholders."""
+    for placeholder, secret in known_secrets().items():
+        json_text = json_text.replace(placeholder, _in_json(secret))
+    return json_text
 
 
-def _in_json(key: str) -> str:
-    return json.dumps(key)[1:-1]
+def without_key_shapes(text: str) -> str:
+    """Replace whatever looks like a provider's key, for source in which one may be written out."""
+    return _KEY_SHAPE.sub("[key]", text)
+
+
+def _in_json(secret: str) -> str:
+    return json.dumps(secret)[1:-1]

@@ -8,7 +8,7 @@ import logging
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
@@ -44,6 +44,12 @@ def one_line(text: str, width: int) -> str:
     """Put a text on one printable line of at most this many characters."""
     line = printable(" ".join(text.split()))
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def first_few(names: Sequence[str], most: int = 8) -> str:
+    """List names with commas, and count those beyond the first few."""
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
 def duration(seconds: float) -> str:

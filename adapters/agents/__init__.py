@@ -1,1 +1,1 @@
-"""Outside agents: one module each, with a `search(lab)` function."""
+"""Outside agents: one module each, whose `PROGRAM` says how to start it and read its output."""

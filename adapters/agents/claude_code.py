@@ -9,14 +9,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from fmlbench.events import AgentActed
-from fmlbench.external.host import host
-from fmlbench.external.program import SHARED_DEFAULTS, Program, Report
-from fmlbench.external.usage import Tally, priced_as_many
+from fmlbench.external.program import SHARED_DEFAULTS, Program, ProgramEvent
+from fmlbench.external.usage import UsageTotals, priced_as_many
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 
 REVISION = 1
-ISOLATION = "sandboxed"
 DEFAULTS = {"program": "claude", "args": "", **SHARED_DEFAULTS}
 
 # Partial messages carry each call's tokens. Unlike skipping permissions, dontAsk works as root.
@@ -27,21 +25,13 @@ _FLAGS = (
 _LONGEST_COMMAND_MS = str(2**31 - 1)  # `evaluate` takes as long as the task's stages do
 
 
-def check(options: RunOptions) -> None:
-    ClaudeCode(options)
-
-
-def search(lab: Lab) -> None:
-    host(lab, ClaudeCode)
-
-
 class ClaudeCode(Program):
     name = "claude-code"
 
     def __init__(self, options: RunOptions) -> None:
         super().__init__(options)
-        cure = "Install it with `npm install -g @anthropic-ai/claude-code`, or --set program=PATH."
-        program = self.find(self.params["program"], cure)
+        hint = "Install it with `npm install -g @anthropic-ai/claude-code`, or --set program=PATH."
+        program = self.find(self.params["program"], hint)
         self._words = [program, *_FLAGS.split(), *self.model_flag("anthropic"), *self.words("args")]
         self.variables |= [self.key("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN")]
         self.variables |= {
@@ -52,17 +42,17 @@ class ClaudeCode(Program):
         }
         if url := options.base_url or os.environ.get("ANTHROPIC_BASE_URL"):
             self.variables["ANTHROPIC_BASE_URL"] = url.rstrip("/").removesuffix("/v1")
-        self._tally = Tally()
+        self._usage_totals = UsageTotals()
         self._open_calls: dict[str | None, dict[str, Any]] = {}  # by sub-agent
 
     def line(self, lab: Lab, again: bool) -> str:
-        return shlex.join(self._words + ["--continue"] * again)
+        return shlex.join([*self._words, "--continue"] if again else self._words)
 
-    def parse_event(self, record: dict[str, Any]) -> Iterator[Report]:
+    def parse_event(self, record: dict[str, Any]) -> Iterator[ProgramEvent]:
         match record["type"]:
             case "system" if record["subtype"] == "init":
-                told = f"Claude Code {record['claude_code_version']}, {record['model']}"
-                yield AgentActed(kind="start", response=told)
+                message = f"Claude Code {record['claude_code_version']}, {record['model']}"
+                yield AgentActed(kind="start", response=message)
             case "stream_event":
                 yield from self._usage(record["event"], record.get("parent_tool_use_id"))
             case "assistant" | "user" if isinstance(record["message"]["content"], list):
@@ -71,13 +61,17 @@ class ClaudeCode(Program):
                 totals: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
                 for model, usage in record.get("modelUsage", {}).items():
                     totals[self.logged_name("anthropic", model)].update(_total(usage))
-                yield from (priced_as_many(rest, self.options) for rest in self._tally.rest(totals))
+                yield from (
+                    priced_as_many(rest, self.options.pricing)
+                    for rest in self._usage_totals.rest(totals)
+                )
                 self.failure = None
                 if record["is_error"]:
                     self.failure = str(record.get("result") or record["subtype"])
                     yield AgentActed(kind="error", response=self.failure)
 
-    def _usage(self, event: dict[str, Any], agent: str | None) -> Iterator[Report]:
+    def _usage(self, event: dict[str, Any], agent: str | None) -> Iterator[ProgramEvent]:
+        """Join the two events that carry one call's tokens."""
         if event["type"] == "message_start":
             self._open_calls[agent] = event["message"]
         elif event["type"] == "message_delta":
@@ -85,7 +79,7 @@ class ClaudeCode(Program):
             usage = message["usage"] | {k: n for k, n in event["usage"].items() if n}
             names = ("input", "cache_read_input", "cache_creation_input", "output")
             counts = _counts(*(usage.get(f"{name}_tokens") or 0 for name in names))
-            yield self._tally.call(self.logged_name("anthropic", message["model"]), counts)
+            yield self._usage_totals.call(self.logged_name("anthropic", message["model"]), counts)
 
 
 def _entry(block: dict[str, Any]) -> AgentActed | None:
@@ -121,3 +115,6 @@ def _counts(fresh: int, cached: int, written: int, output: int) -> dict[str, int
         "cache_write_tokens": written,
         "output_tokens": output,
     }
+
+
+PROGRAM = ClaudeCode

@@ -12,16 +12,14 @@ from typing import Any
 import tomli_w
 
 from fmlbench.events import AgentActed
-from fmlbench.external.host import host
 from fmlbench.external.lines import MISSHAPEN, Lines, json_object
-from fmlbench.external.program import SHARED_DEFAULTS, Program, Report
+from fmlbench.external.program import SHARED_DEFAULTS, Program, ProgramEvent
 from fmlbench.external.untrusted import entries
-from fmlbench.external.usage import Tally, priced_as_many
+from fmlbench.external.usage import UsageTotals, priced_as_many
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 
 REVISION = 1
-ISOLATION = "sandboxed"
 DEFAULTS = {"program": "codex", "args": "", **SHARED_DEFAULTS}
 
 # Its own sandbox cannot start inside ours, and would keep `evaluate` from the harness.
@@ -35,15 +33,7 @@ _COUNTS = {
 }
 _SESSIONS = ".codex/sessions/"
 _MOST_NAMES = 10_000
-_BYTES_PER_LOOK = 16 * 2**20
-
-
-def check(options: RunOptions) -> None:
-    Codex(options)
-
-
-def search(lab: Lab) -> None:
-    host(lab, Codex)
+_BYTES_PER_POLL = 16 * 2**20
 
 
 class Codex(Program):
@@ -51,12 +41,12 @@ class Codex(Program):
 
     def __init__(self, options: RunOptions) -> None:
         super().__init__(options)
-        cure = "Install it with `npm install -g @openai/codex`, or --set program=PATH."
-        self._program = self.find(self.params["program"], cure)
+        hint = "Install it with `npm install -g @openai/codex`, or --set program=PATH."
+        self._program = self.find(self.params["program"], hint)
         self._flags = [*_FLAGS.split(), *self.model_flag("openai"), *self.words("args")]
         self._model = options.model
         self.variables["CODEX_API_KEY"] = self.key("CODEX_API_KEY", "OPENAI_API_KEY")[1]
-        self._tally = Tally()
+        self._usage_totals = UsageTotals()
         self._total: dict[str, int] | None = None
         self._read: Counter[str] = Counter()
         self._lines: defaultdict[str, Lines] = defaultdict(Lines)
@@ -76,9 +66,10 @@ class Codex(Program):
         (home / ".codex" / "config.toml").write_text(tomli_w.dumps(settings), encoding="utf-8")
 
     def line(self, lab: Lab, again: bool) -> str:
-        return shlex.join([self._program, "exec", *["resume", "--last"] * again, *self._flags, "-"])
+        verb = ["exec", "resume", "--last"] if again else ["exec"]
+        return shlex.join([self._program, *verb, *self._flags, "-"])
 
-    def parse_event(self, record: dict[str, Any]) -> Iterator[Report]:
+    def parse_event(self, record: dict[str, Any]) -> Iterator[ProgramEvent]:
         match record["type"]:
             case "item.started" if record["item"]["type"] == "command_execution":
                 yield AgentActed(kind="command", command=record["item"]["command"])
@@ -91,22 +82,22 @@ class Codex(Program):
             case "error":
                 yield AgentActed(kind="error", response=record["message"])
 
-    def poll_logs(self, home: Path) -> Iterator[Report]:
-        """It prints its tokens only at the very end, but notes each call in a session file."""
+    def poll_logs(self, home: Path) -> Iterator[ProgramEvent]:
+        """Read each call from its session files, since it prints its tokens only at the end."""
         for line in self._new_lines(home):
             with contextlib.suppress(*MISSHAPEN):
                 yield from self._noted(json_object(line) or {})
         if total := self._total:  # only now, so that no call is counted after its total
             self._total = None
             with contextlib.suppress(*MISSHAPEN):
-                for rest in self._tally.rest({self._model: total}):
-                    yield priced_as_many(rest, self.options)
+                for rest in self._usage_totals.rest({self._model: total}):
+                    yield priced_as_many(rest, self.options.pricing)
 
     def _new_lines(self, home: Path) -> list[bytes]:
         def enter(path: str) -> bool:
             return path == ".codex" or f"{path}/".startswith(_SESSIONS)
 
-        lines, room = [], _BYTES_PER_LOOK
+        lines, room = [], _BYTES_PER_POLL
         with contextlib.suppress(OSError):
             for entry in entries(home, _MOST_NAMES, enter):
                 path = entry.path
@@ -119,7 +110,7 @@ class Codex(Program):
                     lines += self._lines[path].feed(chunk)
         return lines
 
-    def _noted(self, record: dict[str, Any]) -> Iterator[Report]:
+    def _noted(self, record: dict[str, Any]) -> Iterator[ProgramEvent]:
         payload = record["payload"]
         match record["type"]:
             case "session_meta":
@@ -128,7 +119,7 @@ class Codex(Program):
                 self._model = self.logged_name("openai", payload["model"])
             case "token_usage_record":
                 model = self.logged_name("openai", payload["model"])
-                yield self._tally.call(model, _counts(payload["usage"]))
+                yield self._usage_totals.call(model, _counts(payload["usage"]))
 
 
 def _entry(item: dict[str, Any]) -> AgentActed:
@@ -147,3 +138,6 @@ def _entry(item: dict[str, Any]) -> AgentActed:
 
 def _counts(usage: dict[str, Any]) -> dict[str, int]:
     return {ours: usage[theirs] for ours, theirs in _COUNTS.items() if theirs in usage}
+
+
+PROGRAM = Codex

@@ -7,24 +7,14 @@ from typing import Any
 
 from fmlbench.errors import InputError
 from fmlbench.events import ModelCalled
-from fmlbench.external.host import host
-from fmlbench.external.program import SHARED_DEFAULTS, Program, Report
+from fmlbench.external.program import SHARED_DEFAULTS, Program, ProgramEvent
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 
 REVISION = 1
-ISOLATION = "sandboxed"
 DEFAULTS = {"run": "", **SHARED_DEFAULTS}
 
 _SHELL_OPERATORS = {"&&", "||", "|", ";", "&", "<", ">", ">>", "2>&1"}
-
-
-def check(options: RunOptions) -> None:
-    AnyProgram(options)
-
-
-def search(lab: Lab) -> None:
-    host(lab, AnyProgram)
 
 
 class AnyProgram(Program):
@@ -47,14 +37,17 @@ class AnyProgram(Program):
         words[0] = self.find(words[0], "run takes an executable file and its arguments.")
         self.readable += [Path(script) for script in words[1:2] if os.path.isfile(script)]
         self._words = words
-        told = {"FMLBENCH_MODEL": options.model, "FMLBENCH_BASE_URL": options.base_url}
-        self.variables |= {name: value for name, value in told.items() if value}
+        given = {"FMLBENCH_MODEL": options.model, "FMLBENCH_BASE_URL": options.base_url}
+        self.variables |= {name: value for name, value in given.items() if value}
 
     def line(self, lab: Lab, again: bool) -> str:
         self.variables["FMLBENCH_STEPS_LEFT"] = str(lab.steps_left)
         return shlex.join(self._words)
 
-    def parse_event(self, record: dict[str, Any]) -> list[Report] | None:
+    def parse_event(self, record: dict[str, Any]) -> list[ProgramEvent] | None:
         if record.pop("type") != "usage":
             return None
         return [ModelCalled.model_validate({"model": self.options.model} | record)]
+
+
+PROGRAM = AnyProgram

@@ -4,14 +4,12 @@ import shlex
 from pathlib import Path
 
 from fmlbench.errors import InputError, suggest
-from fmlbench.external.host import host
 from fmlbench.external.program import SHARED_DEFAULTS, Program, listed
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.types import Step
 
 REVISION = 1
-ISOLATION = "sandboxed"
 DEFAULTS = {
     "program": "weco",
     "args": "",
@@ -22,22 +20,14 @@ DEFAULTS = {
 _MOST_FILES, _MOST_KIB_EACH, _MOST_KIB = 10, 200, 500
 
 
-def check(options: RunOptions) -> None:
-    Weco(options)
-
-
-def search(lab: Lab) -> None:
-    host(lab, Weco)
-
-
 class Weco(Program):
     name = "weco"
     prompt_template = "task.md"
 
     def __init__(self, options: RunOptions) -> None:
         super().__init__(options)
-        cure = "Install it with `pipx install weco`, or --set program=PATH."
-        self._program = self.find(self.params["program"], cure)
+        hint = "Install it with `pipx install weco`, or --set program=PATH."
+        self._program = self.find(self.params["program"], hint)
         self._flags = [*self.model_flag("openai", "anthropic", "gemini"), *self.words("args")]
         self.variables |= [self.key("WECO_API_KEY")]
         if options.max_tokens or options.max_cost_usd or options.base_url:
@@ -70,3 +60,6 @@ class Weco(Program):
         words += ["--output", "plain", "--no-open", "--apply-change", *self._flags]
         places = '--log-dir "$HOME/runs" --additional-instructions "$FMLBENCH_PROMPT"'
         return f"{shlex.join(words)} {places}"
+
+
+PROGRAM = Weco

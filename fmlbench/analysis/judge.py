@@ -11,7 +11,7 @@ from filelock import FileLock
 from fmlbench.analysis.connection import define_queries
 from fmlbench.analysis.lineage import step_tree
 from fmlbench.events import Event, ModelCalled, RunEnded, RunStatus, StepLabelled
-from fmlbench.keys import known_keys, without_keys
+from fmlbench.keys import known_secrets, without_secrets
 from fmlbench.llm.client import Client, ContextExceeded
 from fmlbench.llm.completion import Completion, Messages, Usage
 from fmlbench.llm.endpoint import find_endpoint
@@ -137,7 +137,7 @@ def _ask(
         model=model,
         metric="contribution",
         value=None if reply.problem else share_in(reply.text),
-        reason=reply.problem or without_keys(reply.text, known_keys()),
+        reason=reply.problem or without_secrets(reply.text, known_secrets()),
     )
     return label, [
         ModelCalled(
@@ -145,7 +145,7 @@ def _ask(
             model=model,
             cost_usd=_cost(model, each),
             request=[*messages],
-            response=without_keys(each.text, known_keys()),
+            response=without_secrets(each.text, known_secrets()),
             reason=each.problem,
             **asdict(each.usage),
         )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from fmlbench.evaluation.stages import Outcome
+from fmlbench.evaluation.scoring import Outcome
 
 Use = Literal["used", "imported", "unused", "unknown"]
 Evaluate = Callable[[Mapping[str, str]], Outcome]

@@ -12,7 +12,7 @@ def confirm(
     run: Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, or latest.")],
     seeds: Annotated[int, Option(metavar="N", min=2, max=10_000, help="How many fresh seeds.")] = 5,
     step: Annotated[
-        int | None, Option(metavar="N", min=1, help="Default: the best on validation.")
+        int | None, Option(metavar="N", min=1, help="Default: the selected step.")
     ] = None,
     task: MovedTaskOption = None,
     sandbox: SandboxOption = "auto",
@@ -22,7 +22,7 @@ def confirm(
 ) -> None:
     """Tell a real gain from a lucky seed.
 
-    Runs the best step and the baseline on fresh seeds."""
+    Runs the selected step and the baseline on fresh seeds."""
     from fmlbench.cli.display.authoring import show_confirmation
     from fmlbench.recheck.confirm import confirm_run
     from fmlbench.store.layout import Store

@@ -1,8 +1,10 @@
 """`fmlbench resume`."""
 
+from contextlib import closing
+from functools import partial
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from fmlbench.cli.options import StoreOption
 from fmlbench.cli.run_options import MovedTaskOption, SandboxOption
@@ -23,20 +25,28 @@ def resume(
     store: StoreOption = None,
 ) -> None:
     """Continue an interrupted or failed run."""
-    from fmlbench.cli.display.live import follow
-    from fmlbench.lab.resume import already_finished
-    from fmlbench.scheduler.planning import resuming_job
+    from fmlbench.cli.display.live import RunDisplay, conclude
+    from fmlbench.execution.interrupts import termination_as_interrupt
+    from fmlbench.scheduler.job import run_job
+    from fmlbench.scheduler.planning import plan_resume
+    from fmlbench.store.journal import seal_if_finished
     from fmlbench.store.layout import Store
     from fmlbench.store.views import find_run
 
     opened = Store.open(store)
     run_id = find_run(opened, run)
-    if already_finished(opened, run_id):
+    if seal_if_finished(opened, run_id):
         note(f"Run {run_id} has finished already.")
         return
     given = {"workers": workers, "base_url": base_url, "sandbox": sandbox}
     changes = {name: value for name, value in given.items() if value is not None}
-    follow([resuming_job(opened, run_id, task, agent, **changes)], 1, store)
+    job, interrupted = plan_resume(opened, run_id, task, agent, **changes), False
+    try:
+        with termination_as_interrupt(), closing(RunDisplay(several=False)) as display:
+            run_job(job, partial(display.hear, None))
+    except KeyboardInterrupt:
+        interrupted = True
+    raise Exit(conclude(opened, display, interrupted, store))
 
 
 COMMANDS = [resume]

@@ -1,9 +1,10 @@
 """`fmlbench run`."""
 
 import json
+from contextlib import closing
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from fmlbench.cli.options import StoreOption
 from fmlbench.cli.run_options import SandboxOption
@@ -15,13 +16,21 @@ def run(
         str, Argument(metavar="TASK", help="A name from `fmlbench tasks`, or a task's folder.")
     ],
     agent: Annotated[
-        str, Argument(metavar="AGENT", help="A name from `fmlbench agents`, or file.py:function.")
+        str,
+        Argument(
+            metavar="AGENT",
+            help="A name from `fmlbench agents`, file.py:function or package.module:function.",
+        ),
     ],
     steps: Annotated[int, Option(metavar="N", min=0, help="Steps for each run.")] = 100,
     rounds: Annotated[int, Option(metavar="N", min=1, max=10_000, help="Independent runs.")] = 1,
     seed: Annotated[int, Option(metavar="N", min=0, help="Round r, from 0, uses seed + r.")] = 0,
     jobs: Annotated[int, Option(metavar="N", min=1, help="Runs at once.")] = 1,
     workers: Annotated[int, Option(metavar="N", min=1, help="Candidates of one run at once.")] = 1,
+    threads: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="For each candidate. Default: $OMP_NUM_THREADS, or 1."),
+    ] = None,
     model: Annotated[
         str | None,
         Option(
@@ -64,17 +73,16 @@ def run(
     store: StoreOption = None,
 ) -> None:
     """Run an agent on a task."""
-    from fmlbench.agents.loading.registry import find_agent
-    from fmlbench.cli.display.live import follow
-    from fmlbench.scheduler.job import Job
-    from fmlbench.scheduler.planning import plan_runs
+    from fmlbench.cli.display.live import RunDisplay, conclude
+    from fmlbench.execution.machine import default_threads
+    from fmlbench.scheduler.planning import plan_run
     from fmlbench.store.layout import Store
-    from fmlbench.task.loading import find_task
-    from fmlbench.task.prepared import prepare_task
 
-    opened, found_task, found_agent = Store.open(store), find_task(task), find_agent(agent)
-    rounds_options = plan_runs(
-        found_agent,
+    scheduler = plan_run(
+        Store.open(store),
+        task,
+        agent,
+        jobs=jobs,
         rounds=rounds,
         seed=seed,
         name=name,
@@ -86,19 +94,20 @@ def run(
         profile=profile,
         feedback=feedback,
         workers=workers,
+        threads=threads or default_threads(),
         sandbox=sandbox,
         max_time=max_time,
         max_tokens=max_tokens,
         max_cost=max_cost,
         study=study,
     )
-    prepare_task(found_task, profile)  # once, with progress shown, rather than by each job
-    folder, files = found_task.folder, {f.path: f.sha256 for f in found_agent.identity.files}
-    follow([Job(opened, folder, each, agent_files=files) for each in rounds_options], jobs, store)
+    with closing(RunDisplay(several=rounds > 1)) as display:
+        scheduler.run(display)
+    raise Exit(conclude(scheduler.store, display, scheduler.interrupted, store))
 
 
 def _parse_setting(setting: str) -> tuple[str, Any]:
-    """A value is JSON where it reads as such, and text otherwise."""
+    """Read KEY=VALUE. The value is JSON where it reads as such, and text otherwise."""
     key, equals, text = (part.strip() for part in setting.partition("="))
     if not key or not equals:
         raise InputError(f"--set takes KEY=VALUE, not {setting!r}.")

@@ -1,11 +1,13 @@
 """Options of the commands that run candidate code."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Option
 
+from fmlbench.execution.sandboxes import SandboxChoice
+
 SandboxOption = Annotated[
-    Literal["auto", "bubblewrap", "landlock", "none"] | None,
+    SandboxChoice | None,
     Option("--sandbox", help="What confines candidate code. auto takes the first that works."),
 ]
 MovedTaskOption = Annotated[

@@ -1,17 +1,11 @@
 """`fmlbench sweep`."""
 
-import math
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from fmlbench.cli.options import FormatOption, OutputOption, StoreOption
-from fmlbench.errors import InputError
-
-if TYPE_CHECKING:
-    from fmlbench.scheduler.placement import Placement
-    from fmlbench.scheduler.scheduler import Scheduler
 
 
 def sweep(
@@ -58,12 +52,12 @@ def sweep(
     """Run a grid of tasks, agents and models. Run again, it does only what is missing."""
     from fmlbench.cli.display import sweep_plan
     from fmlbench.cli.display.live import INTERRUPTED
+    from fmlbench.cli.display.sweep_live import LiveTable
     from fmlbench.cli.display.tables import emit
     from fmlbench.execution.interrupts import termination_as_interrupt
     from fmlbench.scheduler.estimate import Estimate
-    from fmlbench.scheduler.grid import cells_of
-    from fmlbench.scheduler.placement import choose_placement
-    from fmlbench.scheduler.scheduler import Scheduler
+    from fmlbench.scheduler.placement import Local, choose_placement
+    from fmlbench.scheduler.planning import plan_sweep
     from fmlbench.scheduler.shards import Shard
     from fmlbench.scheduler.sweep_file import find_sweep
     from fmlbench.store.layout import Store
@@ -72,42 +66,27 @@ def sweep(
     opened, found, part = Store.open(store), find_sweep(file), Shard.parse(shard)
     if show_file:
         return print(read_text(found.path), end="")
-    if max_total_cost is not None and not 0 < max_total_cost < math.inf:
-        raise InputError(f"--max-total-cost takes dollars above 0, not {max_total_cost}.")
-    placement, cells = choose_placement(found, jobs, gpus, ray), cells_of(found)
-    limit = max_total_cost or found.spec.max_total_cost
-    driver = Scheduler(opened, part.of(cells), limit and part.part_of(limit, cells))
-    refusals = driver.refusals()
-    if refusals and not dry_run:
-        raise InputError("\n  ".join(refusals))
-
-    sweep_plan.introduce(found, part, placement, driver)
-    estimate = Estimate(driver.ledger, driver.cells)
-    try:
-        with termination_as_interrupt():
-            if dry_run:
-                sweep_plan.measure_baselines(driver, estimate, placement, measure)
-            else:
-                _run(driver, placement)
-                estimate = Estimate(driver.ledger, driver.cells)
-    except KeyboardInterrupt:
-        driver.interrupted = True
-        driver.ledger.refresh()
-    emit(sweep_plan.table(driver, estimate), format, output)
+    placement = choose_placement(found, jobs, gpus, ray)
+    scheduler = plan_sweep(opened, found, placement, part, max_total_cost, dry_run=dry_run)
+    sweep_plan.introduce(found, part, placement, scheduler)
+    if not dry_run:
+        with closing(LiveTable(scheduler, placement)) as table:
+            scheduler.run(table)
+    estimate = Estimate(scheduler.state, scheduler.cells)
+    if dry_run and measure is not False and isinstance(placement, Local):
+        try:
+            with termination_as_interrupt():
+                estimate.measure_baselines(scheduler.unfinished, placement.slots[0], bool(measure))
+        except KeyboardInterrupt:
+            scheduler.interrupted = True
+    emit(sweep_plan.table(scheduler, estimate), format, output)
     if dry_run:
-        sweep_plan.forecast(driver, estimate, placement, refusals)
+        sweep_plan.forecast(scheduler, estimate, placement)
     else:
-        sweep_plan.conclude(driver, store)
-    raise Exit(INTERRUPTED if driver.interrupted else int(not dry_run and bool(driver.unfinished)))
-
-
-def _run(driver: "Scheduler", placement: "Placement") -> None:
-    from fmlbench.cli.display.sweep_live import LiveTable
-
-    driver.seal_leftovers()
-    if driver.unfinished:
-        with closing(placement.open()) as machines, closing(LiveTable(driver, placement)) as table:
-            driver.run(machines, table)
+        sweep_plan.conclude(scheduler, store)
+    if scheduler.interrupted:
+        raise Exit(INTERRUPTED)
+    raise Exit(1 if scheduler.unfinished and not dry_run else 0)
 
 
 COMMANDS = [sweep]

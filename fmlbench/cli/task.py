@@ -45,20 +45,24 @@ def check(
     """Validate a task, run its baseline twice, trace its editable files, try its reference edit."""
     from fmlbench.authoring.check import check_task
     from fmlbench.cli.display.authoring import show_finding
-    from fmlbench.evaluation.stages import EvalConfig
+    from fmlbench.evaluation.evaluator import EvalConfig
+    from fmlbench.execution.machine import default_threads
     from fmlbench.execution.sandbox import choose_sandbox
     from fmlbench.places import store_folder
     from fmlbench.task.loading import find_task
     from fmlbench.task.prepared import prepare_task
 
-    ready = prepare_task(find_task(task), profile)
-    conditions = EvalConfig(seed, choose_sandbox(sandbox or "auto"), store_folder(store))
+    prepared = prepare_task(find_task(task), profile)
+    config = EvalConfig(
+        seed, default_threads(), choose_sandbox(sandbox or "auto"), store_folder(store)
+    )
     problems = []
-    for finding in check_task(ready, conditions):
+    for finding in check_task(prepared, config):
         show_finding(finding)
-        problems += [finding.subject] * (finding.level == "problem")
+        if finding.level == "problem":
+            problems.append(finding.subject)
     if problems:
-        raise FmlbenchError(f"{ready.spec.name} is not ready. See above: {', '.join(problems)}.")
+        raise FmlbenchError(f"{prepared.spec.name} is not ready. See above: {', '.join(problems)}.")
 
 
 @GROUP.command()
@@ -80,14 +84,14 @@ def setup(
     failed = []
     for task in found:
         try:
-            ready = prepare_task(task, profile)
+            prepared = prepare_task(task, profile)
         except FmlbenchError as error:
             if len(found) == 1:
                 raise
             note(f"{task.spec.name}: {error}")
             failed.append(task.spec.name)
         else:
-            print(f"{task.spec.name} is ready: profile {profile}, version {ready.version}")
+            print(f"{task.spec.name} is ready: profile {profile}, version {prepared.version}")
     if failed:
         raise FmlbenchError(f"Could not set up {', '.join(failed)}. See above.")
     note(f"Another machine needs FMLBENCH_CACHE={cache_folder()}, at that same path.")
@@ -111,8 +115,8 @@ def baseline(
     from fmlbench.task.loading import find_task
     from fmlbench.task.prepared import prepare_task
 
-    opened, ready = Store.open(store), prepare_task(find_task(task), profile)
-    measured = measure_noise(opened, ready, range(seed, seed + seeds), sandbox or "auto")
+    opened, prepared = Store.open(store), prepare_task(find_task(task), profile)
+    measured = measure_noise(opened, prepared, range(seed, seed + seeds), sandbox or "auto")
     show_noise(measured, format, output)
 
 

@@ -28,7 +28,7 @@ def verify(
         str | None, Option(metavar="HEX", help="Fail unless the digest is this published one.")
     ] = None,
     rerun: Annotated[
-        bool, Option("--rerun", help="Also run the best step again and compare its scores.")
+        bool, Option("--rerun", help="Also run the selected step again, and compare scores.")
     ] = False,
     tolerance: Annotated[
         float, Option(metavar="X", min=0, help="By how much a score may differ.")
@@ -52,9 +52,9 @@ def verify(
     run_id = run if run in on_disk else find_run(opened, run)
     _check(stored_logs(opened, [run_id]), digest)
     if rerun:
-        from fmlbench.recheck.rerun import rerun_best
+        from fmlbench.recheck.rerun import rerun_selected
 
-        _compare(rerun_best(opened, run_id, task, sandbox or "auto"), tolerance)
+        _compare(rerun_selected(opened, run_id, task, sandbox or "auto"), tolerance)
 
 
 def _check(logs: "Iterable[Log]", expected: str | None) -> None:
@@ -76,14 +76,14 @@ def _check(logs: "Iterable[Log]", expected: str | None) -> None:
 
 
 def _compare(rerun: "Rerun", tolerance: float) -> None:
-    logged, again = rerun
+    again = rerun.outcome
     pairs = {
-        "val": (logged.val_score, again.val.score),
-        "test": (logged.test_score, again.test.score),
+        "val": (rerun.logged_val, again.val.score),
+        "test": (rerun.logged_test, again.test.score),
     }
     differing = []
     for split, (then, now) in pairs.items():
-        print(f"Step {logged.step}, {split}: logged {then}, now {now}")
+        print(f"Step {rerun.step}, {split}: logged {then}, now {now}")
         if then is not None and (now is None or not math.isclose(then, now, abs_tol=tolerance)):
             differing.append(split)
     if differing:

@@ -5,16 +5,16 @@ import re
 from pathlib import Path
 
 from fmlbench.errors import FmlbenchError
-from fmlbench.evaluation.stages import EvalConfig, Evaluator, Outcome
-from fmlbench.evaluation.workers import Workers
+from fmlbench.evaluation.evaluator import EvalConfig, EvalRequest, EvaluatorPool
+from fmlbench.evaluation.scoring import Outcome
+from fmlbench.evaluation.stages import evaluate_once
 from fmlbench.events import EVENT_TYPES, BaselineFile, CommandRan, Event, StepStarted
-from fmlbench.execution.machine import hardware
-from fmlbench.lab.records import ending_events
+from fmlbench.execution.machine import hardware, usable_cores
 from fmlbench.task.cache import built_once
 from fmlbench.task.prepared import PreparedTask
 from fmlbench.terminal import progress, warn
 
-IDEA = "baseline"
+BASELINE_IDEA = "baseline"
 _REFUSAL = re.compile("No such file|not found|Permission denied|Read-only|No module|unreachable")
 _OUTSIDE_FILES = (
     " In the sandbox a stage has no network, and sees only its copy, its environment, its `data` "
@@ -23,45 +23,58 @@ _OUTSIDE_FILES = (
 
 
 class BrokenBaseline(FmlbenchError):
+    """The task's unchanged code gives no score."""
+
     def __init__(self, message: str, outcome: Outcome | None = None) -> None:
         super().__init__(message)
         self.outcome = outcome
 
 
-def baseline_events(task: PreparedTask, conditions: EvalConfig, workers: Workers) -> list[Event]:
-    """The events of step 0."""
+def baseline_events(
+    task: PreparedTask, config: EvalConfig, pool: EvaluatorPool | None = None
+) -> list[Event]:
+    """Return the events of step 0, from the cache or by measuring it.
 
-    def measure(evaluator: Evaluator, folder: Path) -> None:
+    A run passes its `pool`, so that its first step finds a work tree ready.
+    """
+
+    def measure(folder: Path) -> None:
         commands: list[CommandRan] = []
-        with progress(f"Measuring the baseline of {task.spec.name} with seed {conditions.seed}"):
-            outcome = evaluator.evaluate(0, task.editable_files, commands.append)
+        request = EvalRequest(0, task.editable_files, commands.append)
+        with progress(f"Measuring the baseline of {task.spec.name} with seed {config.seed}"):
+            outcome = pool.evaluate(request) if pool else evaluate_once(task, config, request)
         if outcome.val.status != "ok":
-            why = explain_failure(task, outcome, commands[-1], conditions)
-            raise BrokenBaseline(why, outcome)
+            raise BrokenBaseline(explain_failure(task, outcome, commands[-1], config), outcome)
         if task.spec.result and task.spec.result.test and outcome.test.status != "ok":
             warn(f"the baseline of {task.spec.name} has no test score: {outcome.test.reason}.")
-        events = [*commands, *ending_events(0, task.editable_files, outcome)]
+        events = [*commands, *outcome.events(0, task.editable_files)]
         stored = [[event.type, event.model_dump()] for event in events]
         (folder / "events.json").write_text(json.dumps(stored))
 
-    key: list[object] = [str(task.version), task.profile, task.environment.packages, hardware()]
-    key += [conditions.seed, conditions.sandbox]
-    folder = built_once("baselines", key, lambda to: workers.map(measure, [to])[0])
-    measured = json.loads((folder / "events.json").read_text())
+    # By the task's bytes, which its version need not cover.
+    key: list[object] = [task.version.parts, task.profile, task.environment.packages]
+    key += [hardware(config.threads), config.seed, config.sandbox]
+    measured = json.loads((built_once("baselines", key, measure) / "events.json").read_text())
     return [
-        StepStarted(step=0, idea=IDEA),
+        StepStarted(step=0, idea=BASELINE_IDEA),
         *(BaselineFile(step=0, path=p, content=text) for p, text in task.editable_files.items()),
         *(EVENT_TYPES[kind](**fields) for kind, fields in measured),
     ]
 
 
 def explain_failure(
-    task: PreparedTask, outcome: Outcome, last: CommandRan, conditions: EvalConfig
+    task: PreparedTask, outcome: Outcome, last: CommandRan, config: EvalConfig
 ) -> str:
+    """Tell a task's author why its baseline gave no score, with the end of what it printed."""
     printed = f"{last.stdout}{last.stderr}".strip()[-3000:]
-    return (
+    message = (
         f"The unchanged code of {task.spec.name} gives no score, so there is nothing to improve "
         f"on. Fix the task first. {outcome.val.status}: {outcome.val.reason}."
-        + _OUTSIDE_FILES * (conditions.sandbox != "none" and bool(_REFUSAL.search(printed)))
-        + (f"\n`{last.command}` printed:\n{printed}" if printed else "")
     )
+    if config.sandbox != "none" and _REFUSAL.search(printed):
+        message += _OUTSIDE_FILES
+    if outcome.val.status == "timeout" and config.threads and config.threads < usable_cores():
+        message += f" It had {config.threads} thread(s); --threads or $OMP_NUM_THREADS gives more."
+    if printed:
+        message += f"\n`{last.command}` printed:\n{printed}"
+    return message

@@ -23,6 +23,7 @@ _BUILT_IN_EXCEPTIONS = {
 
 
 def shortened(text: str) -> str:
+    """Cut the middle out of a long text."""
     left_out = len(text) - _HEAD_CHARACTERS - _TAIL_CHARACTERS
     if left_out <= 0:
         return text
@@ -30,13 +31,13 @@ def shortened(text: str) -> str:
 
 
 def tracebacks(printed: str) -> str:
-    """The last few, and nothing around them: the rest may hold a test score."""
+    """Pick out the last few tracebacks and nothing else, since the rest may hold a test score."""
     found = _TRACEBACK.findall(_RANK.sub("", as_shown(printed)))
     return "".join(f"{text}\n" for text in found[-3:])
 
 
 def type_and_place(stderr: str, read: Callable[[str], str | None]) -> str:
-    """An exception's type and place, for a stage that saw held-out inputs.
+    """Name an exception's type and place, for a stage that saw held-out inputs.
 
     The candidate wrote `stderr` and can forge a traceback, so only what the agent knows already is
     passed on: a line that exists in its repository, and a type that is built in or named there.

@@ -1,192 +1,91 @@
-"""Running one candidate: a clean copy, the stages in order, then the scorer or the result."""
+"""The evaluator: a clean copy of the code, the task's stages in order, and then its scorer."""
 
 import dataclasses
 import errno
-import math
 import os
 import shutil
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
+from fmlbench.diffs import Files
+from fmlbench.evaluation.evaluator import EvalConfig, EvalRequest, Evaluator
 from fmlbench.evaluation.feedback import shortened, tracebacks, type_and_place
 from fmlbench.evaluation.results import ResultReader
-from fmlbench.evaluation.scoring import Verdict, read_verdicts
+from fmlbench.evaluation.scoring import Outcome, Verdict, read_verdicts
 from fmlbench.events import CommandRan, Split, StepStatus
+from fmlbench.execution.machine import thread_variables
 from fmlbench.execution.process import Command, CommandAborted, ProcessResult, Supervisor
 from fmlbench.execution.usage import bytes_on_disk
 from fmlbench.task.prepared import PreparedTask
-from fmlbench.task.spec import Script, Stage
-
-CommandLog = Callable[[CommandRan], None]
+from fmlbench.task.spec import Stage
 
 _MB = 10**6
 _SHARE_OF_MEMORY = 0.9
 _AMPLE_ROOM = 1000 * _MB
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """A step's status is that of `val`: nothing on the test side may show in it."""
-
-    val: Verdict
-    test: Verdict
-    output: str
-    seconds: float
-
-    @classmethod
-    def failed(cls, status: StepStatus, reason: str, output: str, seconds: float) -> "Outcome":
-        verdict = Verdict(status, reason)
-        return cls(verdict, verdict, output, seconds)
+def open_evaluator(task: PreparedTask, config: EvalConfig) -> Evaluator:
+    """Make an evaluator for this task. All code that runs a candidate gets its evaluator here."""
+    return StageEvaluator(task, config)
 
 
-@dataclass(frozen=True)
-class EvalConfig:
-    seed: int
-    sandbox: str  # a back end, or "none"
-    store: Path  # to be hidden
-    test_late: bool = False  # test stages run only for the baseline, and on request
+def evaluate_once(task: PreparedTask, config: EvalConfig, request: EvalRequest) -> Outcome:
+    """Run one candidate outside any run."""
+    with closing(open_evaluator(task, config)) as evaluator:
+        return evaluator.evaluate(request)
 
 
-class _Job(NamedTuple):
-    step: int
-    files: Mapping[str, str]
-    log: CommandLog
-    seconds_left: Callable[[], float]
-    again: bool  # an earlier attempt at this step was cut off
-
-
-class _Ran(NamedTuple):
+class _StagesRan(NamedTuple):
     last: ProcessResult
     output: str  # as the agent may see it
-    quiet: bool
+    quiet: bool  # one of them saw held-out data
     failure: Verdict | None
 
 
-class Evaluator:
-    """One worker: a work tree of its own, and one command at a time."""
+class StageEvaluator:
+    """An `Evaluator` with a work tree and a supervisor of its own, on this machine."""
 
-    def __init__(self, task: PreparedTask, conditions: EvalConfig) -> None:
+    def __init__(self, task: PreparedTask, config: EvalConfig) -> None:
+        spec = task.spec
         self._task = task
-        self._conditions = conditions
-        result = task.spec.result
-        self._reader = ResultReader(result, task.spec.metric.name, task.folder) if result else None
+        self._config = config
+        self._reader = spec.result and ResultReader(spec.result, spec.metric.name, task.folder)
         self._workspace = task.workspace()
-        self._processes = Supervisor()
+        self._stages = [
+            (name, stage, self._stage_command(stage))
+            for name, stage in zip(spec.stage_names, spec.stage, strict=True)
+        ]
+        self._scorer = self._scorer_command()
+        self._supervisor = Supervisor()
 
     @property
     def out(self) -> Path:
-        """$FMLBENCH_OUT, as the last candidate left it."""
         return self._workspace.out
 
-    def evaluate(
-        self,
-        step: int,
-        files: Mapping[str, str],
-        log: CommandLog,
-        seconds_left: Callable[[], float] = lambda: math.inf,
-        *,
-        with_test: bool = False,
-        again: bool = False,
-    ) -> Outcome:
-        """`seconds_left` is the run's; it cuts a stage short, but never the scorer."""
+    def evaluate(self, request: EvalRequest) -> Outcome:
         started = time.monotonic()
-        job = _Job(step, files, log, seconds_left, again)
-        self._lay_out(files)
+        self._checkout(request.files)
         if self._reader:
             self._reader.clear(self._workspace)
-        ran = self._run_stages(job, "val")
+        ran = self._run_stages(request, "val")
         if ran.failure:
             val = test = ran.failure
-        elif scorer := self._task.spec.score:
-            val, test = self._scored(job, scorer, ran.quiet)
+        elif self._scorer:
+            val, test = self._run_scorer(request, self._scorer, ran.quiet)
         else:
-            val, test = self._reported(job, ran, with_test or not self._conditions.test_late)
+            val, test = self._read_results(request, ran)
         return Outcome(val, test, shortened(ran.output), time.monotonic() - started)
 
-    def _lay_out(self, files: Mapping[str, str], *, keep_out: bool = False) -> None:
-        layout = dict.fromkeys(self._task.editable_files) | dict(files)
-        self._workspace.checkout(layout, keep_out=keep_out)
+    def stop(self) -> None:
+        self._supervisor.stop()
 
-    def _run_stages(self, job: _Job, split: Split) -> _Ran:
-        spec = self._task.spec
-        output, quiet, verdict = "", False, None
-        for name, stage in zip(spec.stage_names, spec.stage, strict=True):
-            if stage.split != split:
-                continue
-            # A later stage could print what a quiet one saved, so it is quiet too.
-            quiet = quiet or stage.quiet
-            command = self._stage_command(stage)
-            done = self._logged(job, name, command, self._run_within(command, job.seconds_left()))
-            if not quiet:
-                output += self._shown(done)
-            if failure := self._failure(stage, command, done, quiet, job.files):
-                verdict = Verdict(failure[0], f"`{stage.run}` {failure[1]}")
-                break
-            if stage.carry_mb:
-                self._lay_out(job.files, keep_out=True)
-        return _Ran(done, output, quiet, verdict)
-
-    def _shown(self, done: ProcessResult) -> str:
-        if not self._reader:
-            return self._without_places(done.stdout + done.stderr)
-        # A repository that computes its own metric may print its test score.
-        raised = "" if done.succeeded else tracebacks(done.stderr) or tracebacks(done.stdout)
-        return self._without_places(raised)
-
-    def _logged(
-        self, job: _Job, stage: str, command: Command, done: ProcessResult
-    ) -> ProcessResult:
-        if not done.succeeded:
-            self._check_disk(done, job.again)
-        fields = dataclasses.asdict(done)
-        job.log(CommandRan(step=job.step, stage=stage, command=command.line, **fields))
-        return done
-
-    def _scored(self, job: _Job, scorer: Script, quiet: bool) -> tuple[Verdict, Verdict]:
-        self._check_task_unchanged()
-        self._workspace.sanitize_output()
-        # A home of its own, since Python would run what a candidate had left in its.
-        variables = self._variables(self._workspace.scorer_home)
-        command = Command(scorer.run, self._task.folder, variables, scorer.timeout)
-        done = self._logged(job, "score", command, self._processes.run(command))
-        if done.succeeded:
-            return read_verdicts(done.stdout, self._task.spec.metric.name)
-        how = "ran out of time" if done.limit_hit else "failed"
-        failed = Verdict("no_result", f"the scorer {how}; {self._what_was_written(quiet)}")
-        return failed, failed
-
-    def _reported(self, job: _Job, ran: _Ran, test_now: bool) -> tuple[Verdict, Verdict]:
-        reader, result = self._reader, self._task.spec.result
-        assert reader
-        assert result
-        self._check_task_unchanged()
-        val = reader.read(result.val, self._workspace, ran.last)
-        if self._task.spec.has_test_stages:
-            if val.status != "ok":
-                return val, val
-            if job.step and not test_now:
-                return val, Verdict("no_result", "only the selected step is tested")
-            reader.clear(self._workspace, for_test_stages=True)
-            ran = self._run_stages(job, "test")
-        return val, ran.failure or reader.read(result.test, self._workspace, ran.last)
-
-    def _check_task_unchanged(self) -> None:
-        if edited := self._task.version.edited_since():
-            raise CommandAborted(
-                f"{self._task.folder / edited[0]} changed during the run, so new scores would not "
-                "be comparable. Put it back as it was."
-            )
-
-    def _variables(self, home: Path) -> dict[str, str]:
-        return self._task.variables(home) | {
-            "FMLBENCH_OUT": str(self._workspace.out),
-            "FMLBENCH_SEED": str(self._conditions.seed),
-        }
+    def close(self) -> None:
+        self._supervisor.close()
+        self._workspace.close()
 
     def _stage_command(self, stage: Stage) -> Command:
         task, workspace = self._task, self._workspace
@@ -196,41 +95,115 @@ class Evaluator:
             stage.run,
             workspace.tree,
             self._variables(workspace.tmp),
-            task.spec.profiles[task.profile].timeout or stage.timeout,
-            self._conditions.sandbox,
-            task.access(own_folders, self._conditions.store, stage.data, workspace.beside),
+            task.timeout_of(stage),
+            self._config.sandbox,
+            task.access(own_folders, self._config.store, stage.data, workspace.beside),
             int(stage.memory_mb * _MB if stage.memory_mb else most_memory),
             int(stage.output_mb * _MB),
         )
 
-    def _run_within(self, command: Command, seconds_left: float) -> ProcessResult:
-        if seconds_left >= command.timeout:
-            return self._processes.run(command)
-        done = self._processes.run(dataclasses.replace(command, timeout=seconds_left))
-        return (
-            dataclasses.replace(done, limit_hit="max_time") if done.limit_hit == "timeout" else done
-        )
+    def _scorer_command(self) -> Command | None:
+        if not (scorer := self._task.spec.score):
+            return None
+        # A home of its own, since Python would run what a candidate had left in its.
+        variables = self._variables(self._workspace.scorer_home)
+        return Command(scorer.run, self._task.folder, variables, scorer.timeout)
 
-    def _check_disk(self, failed: ProcessResult, again: bool) -> None:
+    def _variables(self, home: Path) -> dict[str, str]:
+        own = {"FMLBENCH_OUT": str(self._workspace.out), "FMLBENCH_SEED": str(self._config.seed)}
+        return self._task.variables(home) | thread_variables(self._config.threads) | own
+
+    def _checkout(self, files: Files, *, keep_out: bool = False) -> None:
+        layout = dict.fromkeys(self._task.editable_files) | dict(files)
+        self._workspace.checkout(layout, keep_out=keep_out)
+
+    def _run_stages(self, request: EvalRequest, split: Split) -> _StagesRan:
+        """Run the stages of one split in order, until one fails."""
+        output, quiet, verdict = "", False, None
+        for name, stage, command in self._stages:
+            if stage.split != split:
+                continue
+            # A later stage could print what a quiet one saved, so it is quiet too.
+            quiet = quiet or stage.quiet
+            done = self._run_within(command, request.seconds_left())
+            self._log(request, name, command, done)
+            if not quiet:
+                output += self._shown(done)
+            if failure := self._failure(stage, command, done, quiet, request.files):
+                verdict = Verdict(failure[0], f"`{stage.run}` {failure[1]}")
+                break
+            if stage.carry_mb:
+                self._checkout(request.files, keep_out=True)
+        return _StagesRan(done, output, quiet, verdict)
+
+    def _run_within(self, command: Command, seconds_left: float) -> ProcessResult:
+        """Run a command, and cut it short if the run's time ends before its own."""
+        if seconds_left >= command.timeout:
+            return self._supervisor.run(command)
+        done = self._supervisor.run(dataclasses.replace(command, timeout=seconds_left))
+        if done.limit_hit == "timeout":
+            return dataclasses.replace(done, limit_hit="max_time")
+        return done
+
+    def _log(self, request: EvalRequest, stage: str, command: Command, done: ProcessResult) -> None:
+        if not done.succeeded:
+            self._check_disk(done, request.is_retry)
+        request.log(CommandRan(step=request.step, stage=stage, command=command.line, **vars(done)))
+
+    def _run_scorer(
+        self, request: EvalRequest, scorer: Command, quiet: bool
+    ) -> tuple[Verdict, Verdict]:
+        """Have the task's trusted scorer judge $FMLBENCH_OUT, on validation and on test."""
+        self._check_task_unchanged()
+        self._workspace.sanitize_output()
+        done = self._supervisor.run(scorer)
+        self._log(request, "score", scorer, done)
+        if done.succeeded:
+            return read_verdicts(done.stdout, self._task.spec.metric.name)
+        how = "ran out of time" if done.limit_hit else "failed"
+        failed = Verdict("no_result", f"the scorer {how}; {self._what_was_written(quiet)}")
+        return failed, failed
+
+    def _read_results(self, request: EvalRequest, ran: _StagesRan) -> tuple[Verdict, Verdict]:
+        """Read the scores that the repository reports itself, running its test stages if asked."""
+        reader, result = self._reader, self._task.spec.result
+        assert reader
+        assert result
+        self._check_task_unchanged()
+        val = reader.read(result.val, self._workspace, ran.last)
+        if self._task.spec.has_test_stages:
+            if val.status != "ok":
+                return val, val
+            if not request.with_test:
+                return val, Verdict("no_result", "only the selected step is tested")
+            reader.clear(self._workspace, for_test_stages=True)
+            ran = self._run_stages(request, "test")
+        return val, ran.failure or reader.read(result.test, self._workspace, ran.last)
+
+    def _check_task_unchanged(self) -> None:
+        if edited := self._task.version.edited_since():
+            raise CommandAborted(
+                f"{self._task.folder / edited[0]} changed during the run, so new scores would not "
+                "be comparable. Put it back as it was."
+            )
+
+    def _check_disk(self, failed: ProcessResult, is_retry: bool) -> None:
+        """Stop the run if a full disk, and not the candidate, made a command fail."""
         # A program that runs out of room may clear up before it exits.
         folder = self._workspace.folder
         too_little = _AMPLE_ROOM if os.strerror(errno.ENOSPC) in failed.stderr else _MB
         if shutil.disk_usage(folder).free >= too_little:
             return
         # A candidate that fills ample room twice is itself at fault, and must not block the run.
-        if not (again and bytes_on_disk([str(folder)]) > _AMPLE_ROOM):
+        if not (is_retry and bytes_on_disk([str(folder)]) > _AMPLE_ROOM):
             raise CommandAborted(
                 f"the disk that holds {folder} is full. Free some space, 1 GB at least."
             )
 
     def _failure(
-        self,
-        stage: Stage,
-        command: Command,
-        done: ProcessResult,
-        quiet: bool,
-        files: Mapping[str, str],
+        self, stage: Stage, command: Command, done: ProcessResult, quiet: bool, files: Files
     ) -> tuple[StepStatus, str] | None:
+        """Return the step's status and what the stage did, if that ends the step."""
         match done.limit_hit:
             case "timeout":
                 return "timeout", f"ran past its limit of {command.timeout:g} s"
@@ -241,25 +214,34 @@ class Evaluator:
                 return "crashed", f"used more than {most} MB of memory"
             case "output":
                 return "crashed", f"wrote more than {stage.output_mb:g} MB"
+        if done.exit_code and quiet:
+            return "crashed", self._quiet_crash(done, files)
         if done.exit_code:
-            return "crashed", self._crash(done, quiet, files)
+            return "crashed", f"exited with status {done.exit_code}"
         if stage.carry_mb:
             self._workspace.sanitize_output()
             if bytes_on_disk([str(self._workspace.out)]) > stage.carry_mb * _MB:
                 return "violation", f"left more than {stage.carry_mb:g} MB in $FMLBENCH_OUT"
         return None
 
-    def _crash(self, done: ProcessResult, quiet: bool, files: Mapping[str, str]) -> str:
-        if not quiet:
-            return f"exited with status {done.exit_code}"
-
+    def _quiet_crash(self, done: ProcessResult, files: Files) -> str:
         def read(path: str) -> str | None:
             if path in files or path not in self._task.snapshot:
                 return files.get(path)
-            return self._task.snapshot.read(path).decode(errors="replace")
+            return self._task.read_text(path)
 
-        raised = type_and_place(self._without_places(done.stderr), read)
-        return f"failed{raised and ': '}{raised} (its output is withheld: it sees held-out data)"
+        raised = type_and_place(self._without_paths(done.stderr), read)
+        failed = f"failed: {raised}" if raised else "failed"
+        return f"{failed} (its output is withheld: it sees held-out data)"
+
+    def _shown(self, done: ProcessResult) -> str:
+        """Return what the agent may see of a stage that is not quiet."""
+        if not self._reader:
+            return self._without_paths(done.stdout + done.stderr)
+        # A repository that computes its own metric may print its test score.
+        if done.succeeded:
+            return ""
+        return self._without_paths(tracebacks(done.stderr) or tracebacks(done.stdout))
 
     def _what_was_written(self, quiet: bool) -> str:
         files = sorted(self._workspace.out.iterdir())
@@ -270,21 +252,14 @@ class Evaluator:
         listed = ", ".join(f"{path.name} ({path.lstat().st_size} bytes)" for path in files[:10])
         return f"$FMLBENCH_OUT holds {listed}"
 
-    def _without_places(self, text: str) -> str:
-        """The same candidate reads the same, whichever worker or machine ran it."""
-        for place, name in (
+    def _without_paths(self, text: str) -> str:
+        """Replace this machine's paths, so that a candidate reads the same wherever it ran."""
+        for path, name in (
             (f"{self._workspace.tree}/", ""),
             (self._workspace.tree, "."),
             (self._workspace.out, "$FMLBENCH_OUT"),
             (self._workspace.tmp, "$TMPDIR"),
             (self._task.data, "$FMLBENCH_DATA"),
         ):
-            text = text.replace(str(place), name)
+            text = text.replace(str(path), name)
         return text
-
-    def stop(self) -> None:
-        self._processes.stop()
-
-    def close(self) -> None:
-        self._processes.close()
-        self._workspace.close()

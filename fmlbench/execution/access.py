@@ -17,7 +17,10 @@ _OF_AN_ENVIRONMENT = ("bin", "lib", "lib64", "pyvenv.cfg")
 
 @dataclass(frozen=True)
 class Access:
-    """Besides the system's programs and libraries. The deepest entry above a file decides."""
+    """The places that a command may touch, besides the system's programs and libraries.
+
+    The deepest entry above a file decides.
+    """
 
     readable: tuple[str, ...]
     writable: tuple[str, ...]
@@ -25,10 +28,12 @@ class Access:
     network: bool = False
 
     def all_hidden(self) -> set[str]:
+        """Return the hidden places that exist, the user's home among them."""
         named = {os.path.realpath(os.path.expanduser(path)) for path in (*self.hidden, *_PRIVATE)}
         return {path for path in named if os.path.exists(path)}
 
     def all_readable(self) -> list[str]:
+        """Return the readable places that exist, the system's among them."""
         libraries = [os.environ.get(name, "") for name in ("CUDA_HOME", "LD_LIBRARY_PATH")]
         named = [*_SYSTEM, *(f"/etc/{name}" for name in _SETTINGS.split()), *self.readable]
         named += [path for path in ":".join(libraries).split(":") if path.startswith("/")]

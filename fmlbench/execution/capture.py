@@ -1,5 +1,7 @@
 """A command's output, in bounded memory."""
 
+from fmlbench.text import decode_output
+
 HEAD_BYTES = 32 * 1024
 TAIL_BYTES = 96 * 1024
 
@@ -23,4 +25,4 @@ class Capture:
 
     def text(self) -> str:
         gap = f"\n[... {self.dropped:,} bytes dropped ...]\n" if self.dropped else ""
-        return (self._head + gap.encode() + self._tail).decode(errors="replace")
+        return decode_output(self._head + gap.encode() + self._tail)

@@ -10,11 +10,13 @@ _received = threading.Event()
 
 
 class Terminated(KeyboardInterrupt):
-    pass
+    """The process was asked to end."""
 
 
 @contextmanager
 def termination_as_interrupt() -> Iterator[None]:
+    """Raise `Terminated` on either signal, unless the program handles that signal itself."""
+
     def interrupt(*_: object) -> NoReturn:
         _received.set()
         raise Terminated
@@ -36,6 +38,6 @@ def termination_as_interrupt() -> Iterator[None]:
 
 
 def raise_if_terminated() -> None:
-    """The exception is lost if the signal arrives in a finaliser or under a bare `except`."""
+    """Raise `Terminated` again, since a finaliser or a bare `except` may have swallowed it."""
     if _received.is_set():
         raise Terminated

@@ -1,4 +1,4 @@
-"""The hardware that a run's scores were measured on."""
+"""This machine's cores and GPUs, and the number of threads that a candidate gets."""
 
 import os
 import platform
@@ -6,22 +6,38 @@ import shutil
 import subprocess
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 from pydantic import JsonValue
 
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
-@cache
-def hardware() -> dict[str, JsonValue]:
-    return {
-        "system": platform.system(),
-        "machine": platform.machine(),
-        "cpu": _cpu_name(),
-        "cores": usable_cores(),
-        "threads": os.environ.get("OMP_NUM_THREADS"),
-        "memory_gib": round(psutil.virtual_memory().total / 2**30),
-        "gpus": list(_gpu_names()),
-    }
+
+class Gpu(NamedTuple):
+    number: str
+    uuid: str
+    name: str
+
+
+def hardware(threads: int | None = None) -> dict[str, JsonValue]:
+    """Describe what scores are measured on. The machine is looked at once in each process."""
+    return _machine() | {"threads": str(threads) if threads else None}
+
+
+def default_threads() -> int:
+    """Return $OMP_NUM_THREADS, or else 1.
+
+    Never the number of cores or of jobs: a sum over more threads can round differently, and a
+    run must score the same however it is started.
+    """
+    given = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, int(given)) if given.isdecimal() else 1
+
+
+def thread_variables(threads: int | None) -> dict[str, str]:
+    """Return the variables that hold numerical libraries to so many threads, if any."""
+    return dict.fromkeys(_THREAD_VARIABLES, str(threads)) if threads else {}
 
 
 def usable_cores() -> int:
@@ -30,23 +46,47 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+def installed_gpus() -> list[Gpu] | None:
+    """Ask nvidia-smi, since asking torch would cost seconds. None if it gives no answer."""
+    if not shutil.which("nvidia-smi"):
+        return None
+    ask = ["nvidia-smi", "--query-gpu=index,uuid,name", "--format=csv,noheader"]
+    try:
+        listing = subprocess.check_output(ask, text=True, timeout=30, stderr=subprocess.DEVNULL)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return [Gpu(*line.split(", ", 2)) for line in listing.splitlines() if line.count(", ") >= 2]
+
+
+def allotted_gpus() -> list[str] | None:
+    """Read CUDA_VISIBLE_DEVICES, where Slurm says which GPUs are ours. None if it is not set."""
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return None
+    return [gpu for gpu in visible.replace(",", " ").split() if gpu != "-1"]
+
+
+@cache
+def _machine() -> dict[str, JsonValue]:
+    return {
+        "system": platform.system(),
+        "machine": platform.machine(),
+        "cpu": _cpu_name(),
+        "cores": usable_cores(),
+        "memory_gib": round(psutil.virtual_memory().total / 2**30),
+        "gpus": list(_visible_gpu_names()),
+    }
+
+
 def _cpu_name() -> str:
     described = Path("/proc/cpuinfo")
     lines = described.read_text().splitlines() if described.exists() else []
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return next(names, platform.processor())
+    return next(names, None) or platform.processor()
 
 
-def _gpu_names() -> list[str]:
-    """Of the GPUs that a stage would see. Asking torch would cost seconds."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if not shutil.which("nvidia-smi") or visible in ("", "-1"):
+def _visible_gpu_names() -> list[str]:
+    if (allotted := allotted_gpus()) == []:
         return []
-    ask = ["nvidia-smi", "--query-gpu=index,uuid,name", "--format=csv,noheader"]
-    try:
-        listing = subprocess.run(ask, capture_output=True, text=True, timeout=30, check=True).stdout
-    except (OSError, subprocess.SubprocessError):
-        return []
-    gpus = [line.split(", ", 2) for line in listing.splitlines() if line.count(", ") >= 2]
-    chosen = [gpu for gpu in gpus if visible and set(gpu[:2]) & set(visible.split(","))]
-    return [name for _, _, name in chosen or gpus]
+    gpus = installed_gpus() or []
+    chosen = [gpu for gpu in gpus if {gpu.number, gpu.uuid} & set(allotted or ())]
+    return [gpu.name for gpu in chosen or gpus]

@@ -42,7 +42,10 @@ Limit = Literal["timeout", "memory", "output", "max_time"]
 
 @dataclass(frozen=True)
 class Command:
-    """`output_bytes` bounds what it prints and what it writes to its writable folders, together."""
+    """A shell command, with its limits and its sandbox.
+
+    `output_bytes` bounds what it prints and what it writes to its writable folders, together.
+    """
 
     line: str
     folder: Path
@@ -56,7 +59,10 @@ class Command:
 
 @dataclass(frozen=True)
 class ProcessResult:
-    """Of a long output, the start and the end. A signal's number shows as a negative exit code."""
+    """How a command ended.
+
+    Of a long output it has the start and the end. A signal's number is a negative exit code.
+    """
 
     exit_code: int
     limit_hit: Limit | None
@@ -77,6 +83,7 @@ class CommandAborted(FmlbenchError):
 
 
 def allowed_environment(bin_folder: Path, home: Path) -> dict[str, str]:
+    """Return the environment variables that every command starts from."""
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     path = os.pathsep.join([str(bin_folder), os.environ.get("PATH", os.defpath)])
     if is_trial():
@@ -87,10 +94,10 @@ def allowed_environment(bin_folder: Path, home: Path) -> dict[str, str]:
 
 
 class Supervisor:
-    """Runs one command at a time, through a warden process that outlives none of them."""
+    """Runs one command at a time, through the process of `supervisor.py`."""
 
     def __init__(self) -> None:
-        self._warden = subprocess.Popen(
+        self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "fmlbench.execution.supervisor"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -98,20 +105,21 @@ class Supervisor:
         )
 
     def run(self, command: Command) -> ProcessResult:
-        assert self._warden.stdin
-        assert self._warden.stdout
+        """Run a command to its end. Raises `CommandAborted` where it has no result."""
+        assert self._process.stdin
+        assert self._process.stdout
         request = vars(command) | {
             "folder": str(command.folder),
             "env": dict(command.env),
             "access": vars(command.access),
         }
         try:
-            self._warden.stdin.write(json.dumps(request).encode() + b"\n")
-            self._warden.stdin.flush()
+            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+            self._process.stdin.flush()
             # One long wait would sleep through a signal that another thread happens to take.
-            while not select.select([self._warden.stdout], [], [], _POLL_SECONDS)[0]:
+            while not select.select([self._process.stdout], [], [], _POLL_SECONDS)[0]:
                 pass
-            reply = self._warden.stdout.readline()
+            reply = self._process.stdout.readline()
         except (BrokenPipeError, ValueError):
             reply = b""
         if not reply.endswith(b"\n"):
@@ -123,13 +131,13 @@ class Supervisor:
 
     def stop(self) -> None:
         """End the running command, if any. Safe to call from another thread."""
-        self._warden.terminate()
+        self._process.terminate()
 
     def close(self) -> None:
         self.stop()
-        # Before waiting: the warden can miss the signal as it goes to read, but not the pipe's end.
-        for pipe in (self._warden.stdin, self._warden.stdout):
+        # Before waiting: it can miss the signal as it goes to read, but not the pipe's end.
+        for pipe in (self._process.stdin, self._process.stdout):
             with contextlib.suppress(OSError):
                 assert pipe
                 pipe.close()
-        self._warden.wait()
+        self._process.wait()

@@ -1,10 +1,5 @@
-"""Choosing a sandbox.
+"""Choosing among the sandboxes, by trying them on this machine."""
 
-A back end is a module here with `prepare()`, `gaps()`, and `enter(access, argv)`, which the warden
-calls in the forked child and which returns the command to execute.
-"""
-
-import importlib
 import tempfile
 from contextlib import closing
 from functools import cache
@@ -13,9 +8,9 @@ from pathlib import Path
 from fmlbench.errors import FmlbenchError
 from fmlbench.execution.access import Access
 from fmlbench.execution.process import Command, CommandAborted, Supervisor
+from fmlbench.execution.sandboxes import BACK_ENDS, load_sandbox
 from fmlbench.terminal import one_line, warn
 
-BACK_ENDS = ("bubblewrap", "landlock")
 _ALWAYS_OPEN = [
     "choosing another GPU than CUDA_VISIBLE_DEVICES names",
     "attacks on the kernel or a driver, and exhausting the process table",
@@ -23,6 +18,7 @@ _ALWAYS_OPEN = [
 
 
 def choose_sandbox(wanted: str) -> str:
+    """Resolve `--sandbox` to the name of one that works here, or to "none"."""
     if wanted in BACK_ENDS and (why := why_unavailable(wanted)):
         raise FmlbenchError(
             f"The {wanted} sandbox does not work here: {why}. Use --sandbox auto, or see "
@@ -45,7 +41,7 @@ def working_back_end() -> str | None:
 
 @cache
 def why_unavailable(back_end: str) -> str | None:
-    """Only a trial can tell: containers and security modules forbid parts of either."""
+    """Try a sandbox, since containers forbid parts of each. Return why it fails, if it does."""
     with tempfile.TemporaryDirectory() as folder, closing(Supervisor()) as processes:
         tree = Path(folder).resolve()
         access = Access((), (str(tree),))
@@ -57,7 +53,5 @@ def why_unavailable(back_end: str) -> str | None:
 
 
 def not_stopped(back_end: str) -> list[str]:
-    return [
-        *importlib.import_module(f"fmlbench.execution.sandboxes.{back_end}").gaps(),
-        *_ALWAYS_OPEN,
-    ]
+    """List what a candidate can still do in this sandbox."""
+    return [*load_sandbox(back_end).gaps(), *_ALWAYS_OPEN]

@@ -1,4 +1,4 @@
-"""A small process that starts commands, watches them and clears up after them.
+"""The supervisor: a small process that starts commands, watches them and clears up after them.
 
 It reads one JSON request a line and answers each with a line. Being a process of its own, it is
 still there to end a command when the harness has been killed, and its few megabytes do not show up
@@ -7,7 +7,6 @@ in the command's peak memory as the harness's would.
 
 import contextlib
 import ctypes
-import importlib
 import json
 import os
 import resource
@@ -19,6 +18,7 @@ from typing import Any, NoReturn
 
 from fmlbench.execution.access import Access
 from fmlbench.execution.capture import Capture
+from fmlbench.execution.sandboxes import Sandbox, load_sandbox
 from fmlbench.execution.usage import bytes_on_disk, descendants_use_more_than
 
 _PR_SET_PDEATHSIG = 1
@@ -59,14 +59,15 @@ def _exit_once(*_: object) -> NoReturn:
 
 
 def _answer(request: dict[str, Any], wake_up: int) -> dict[str, Any]:
-    back_end = None
+    """Run one command, and return the fields of its `ProcessResult` or why it did not start."""
+    sandbox = None
     if request["sandbox"] != "none":
         try:
-            back_end = importlib.import_module(f"fmlbench.execution.sandboxes.{request['sandbox']}")
-            back_end.prepare()
+            sandbox = load_sandbox(request["sandbox"])
+            sandbox.prepare()
         except Exception as error:  # the bindings raise types of their own
             return {"failure": str(error)}
-    return _Watch(request, wake_up).run(back_end)
+    return _Watch(request, wake_up).run(sandbox)
 
 
 class _Watch:
@@ -80,17 +81,17 @@ class _Watch:
         self._max_rss_bytes = 0
         self._started_ns = time.time_ns() - _CLOCK_TICK_NS
 
-    def run(self, back_end: Any) -> dict[str, Any]:
+    def run(self, sandbox: Sandbox | None) -> dict[str, Any]:
         (out, out_end), (err, err_end), (report, report_end) = os.pipe(), os.pipe(), os.pipe()
         started = time.monotonic()
         self._pid = os.fork()
         if self._pid == 0:
-            _become(self._request, back_end, out_end, err_end, report_end)
+            _exec_in_child(self._request, sandbox, out_end, err_end, report_end)
         for end in (out_end, err_end, report_end):
             os.close(end)
         captures = {out: Capture(), err: Capture()}
         try:
-            said = os.read(report, 4096)
+            reported = os.read(report, 4096)
             limit_hit = self._watch(captures, started + self._request["timeout"])
             seconds = time.monotonic() - started
         finally:
@@ -109,8 +110,8 @@ class _Watch:
                     capture.add(chunk)
         for pipe in (out, err, report):
             os.close(pipe)
-        if said != _STARTED:
-            return {"failure": said.decode(errors="replace") or captures[err].text().strip()}
+        if reported != _STARTED:
+            return {"failure": reported.decode(errors="replace") or captures[err].text().strip()}
         if not limit_hit and (self._exit_code or seconds > _POLL_SECONDS):
             limit_hit = "output" if self._wrote_too_much(captures) else None
         if not limit_hit and any(self._exit_code in (-n, 128 + n) for n in _SHUTDOWN_SIGNALS):
@@ -179,7 +180,10 @@ class _Watch:
                 self._exit_code = os.waitstatus_to_exitcode(status)
 
 
-def _become(request: dict[str, Any], back_end: Any, out: int, err: int, report: int) -> NoReturn:
+def _exec_in_child(
+    request: dict[str, Any], sandbox: Sandbox | None, out: int, err: int, report: int
+) -> NoReturn:
+    """Turn the forked child into the command, within its limits and its sandbox."""
     try:
         signal.set_wakeup_fd(-1)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them; exec keeps that
@@ -197,9 +201,9 @@ def _become(request: dict[str, Any], back_end: Any, out: int, err: int, report: 
         # Said from inside the sandbox, so that a fault of the sandbox is not taken for a crash.
         announce = f"printf {_STARTED.decode()} >&{_REPORT}; exec {_REPORT}>&-"
         argv = ["/bin/sh", "-c", f"{announce}; {request['line']}"]
-        if back_end:
+        if sandbox:
             lists = {name: tuple(v) for name, v in request["access"].items() if name != "network"}
-            argv = back_end.enter(Access(**lists, network=request["access"]["network"]), argv)
+            argv = sandbox.enter(Access(**lists, network=request["access"]["network"]), argv)
         os.execve(argv[0], argv, request["env"])
     except BaseException as error:
         os.write(report, f"{type(error).__name__}: {error}".encode())

@@ -8,7 +8,7 @@ _ENTRY_BYTES = 512  # so that names alone cannot hold any amount
 
 
 def entries_below(folders: Iterable[str]) -> Iterator[os.DirEntry[str]]:
-    """Follows no link, and passes over what vanishes meanwhile."""
+    """Walk these folders, following no link and passing over what vanishes meanwhile."""
     pending = list(folders)
     while pending:
         with contextlib.suppress(OSError), os.scandir(pending.pop()) as entries:

@@ -24,8 +24,12 @@ _LONGEST_FOLDER = 70
 
 
 class Workspace:
+    """A copy of the source (`tree`), and the folders for a step's output and scratch files.
+
+    Those of `links` whose place begins with `../` are laid around the tree.
+    """
+
     def __init__(self, home: Path, snapshot: Snapshot, links: Mapping[str, Path]) -> None:
-        """Those of `links` whose place begins with `../` are laid around the tree."""
         home.mkdir(parents=True, exist_ok=True)
         # Numbered places, so that the next run clears away what a killed one left.
         for number in itertools.count():
@@ -59,7 +63,10 @@ class Workspace:
 
     def checkout(self, files: Mapping[str, str | None], *, keep_out: bool = False) -> None:
         """Leave the source with `files` over it (None deletes), and the other folders empty."""
-        for folder in (self.tmp, self.scorer_home, *[self.out] * (not keep_out)):
+        emptied = [self.tmp, self.scorer_home]
+        if not keep_out:
+            emptied.append(self.out)
+        for folder in emptied:
             remove(folder)
             folder.mkdir()
         if self.tree.is_symlink() or not self.tree.is_dir():  # possible with no sandbox
@@ -85,6 +92,7 @@ class Workspace:
         self.out.mkdir(exist_ok=True)
 
     def _prune(self, folder: str, prefix: str, intact: set[str]) -> None:
+        """Remove all that is not as it was checked out, and add the rest to `intact`."""
         _wipe_attributes(folder)
         with os.scandir(folder) as entries:
             for entry in list(entries):
@@ -118,7 +126,7 @@ def _keep_plain_files(path: Path, levels: int) -> None:
 
 
 def _wipe_attributes(folder: str) -> None:
-    """A folder outlives the step, and its attributes could carry a message to the next."""
+    """Reset a folder's attributes, which could carry a message to the next step."""
     os.chmod(folder, 0o755)
     with contextlib.suppress(OSError, AttributeError):  # not every system has them
         for name in os.listxattr(folder):

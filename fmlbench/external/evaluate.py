@@ -22,12 +22,12 @@ def main() -> None:
     parser.add_argument("--restore", type=int, metavar="N", help="only put back step N's code")
     parser.add_argument("--brief", action="store_true", help="print no other step's score")
     request = vars(parser.parse_args())
-    with open(os.path.join(os.path.dirname(__file__), "desk.json")) as file:
-        desk = json.load(file)
-    os.chdir(desk["door"])  # a socket's path must be short
-    request.update(idea=" ".join(request["idea"])[:8000], token=desk["token"])
+    with open(os.path.join(os.path.dirname(__file__), "server.json")) as file:
+        server = json.load(file)
+    os.chdir(server["socket_dir"])  # a socket's path must be short
+    request.update(idea=" ".join(request["idea"])[:8000], token=server["token"])
     with socket.socket(socket.AF_UNIX) as connection:
-        connection.connect("desk.socket")
+        connection.connect("server.socket")
         connection.sendall(json.dumps(request).encode() + b"\n")
         line = connection.makefile("rb").readline()
     if not line:
@@ -35,7 +35,7 @@ def main() -> None:
     reply = json.loads(line)
     sys.stdout.buffer.write(reply["text"].encode(errors="replace"))
     for path, kind, content in reply["files"]:
-        put(os.path.join(desk["copy"], path), kind, base64.b64decode(content))
+        put(os.path.join(server["copy"], path), kind, base64.b64decode(content))
     sys.exit(reply["status"])
 
 

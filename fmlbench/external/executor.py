@@ -7,16 +7,28 @@ from typing import Any, Self
 
 from fmlbench.errors import FmlbenchError
 from fmlbench.external.working_copy import WorkingCopy, steps_that_ran, take_step
-from fmlbench.lab.lab import Lab, site_of
-from fmlbench.lab.session import open_lab
+from fmlbench.lab.lab import Lab
+from fmlbench.lab.session import open_own_run
 from fmlbench.lab.types import Step
 from fmlbench.places import StrPath
 
 
 class BenchmarkExecutor:
-    """Takes the arguments of `open_lab`.
+    """A run for a program that edits a folder and then runs an experiment.
 
     Use it in a `with` block, or between `setup_workspace()` and `cleanup()`.
+
+    Args:
+        task: As for `open_lab`.
+        **options: The other arguments of `open_lab`, `resume` included.
+
+    Example:
+        ```python
+        with BenchmarkExecutor("fairness", agent="mine", steps=1) as executor:
+            file = Path(executor.repo_dir, executor.lab.task.suggested[0])
+            file.write_text(file.read_text().replace("num_epochs=50", "num_epochs=100"))
+            print(executor.run_experiment(idea="train for longer")["score"])
+        ```
     """
 
     def __init__(self, task: StrPath | None = None, **options: Any) -> None:
@@ -28,6 +40,7 @@ class BenchmarkExecutor:
 
     @property
     def lab(self) -> Lab:
+        """The run's `Lab`, for `record_usage` and the steps so far."""
         return self._opened[0] if self._opened else self._open()[0]  # also after the run
 
     @property
@@ -40,7 +53,16 @@ class BenchmarkExecutor:
         return self.repo_dir
 
     def run_experiment(self, run_id: object = None, idea: str = "") -> dict[str, Any]:
-        """Take the folder as it is now as one step. `run_id` labels a step that has no idea."""
+        """Take the folder as it is now as one step.
+
+        Args:
+            run_id: A label for a step that has no idea.
+            idea: What the change tries, for the log.
+
+        Returns:
+            A dict with `success`, `results` (the validation metrics), `error`, `step`, `status`,
+            `score` and `output`.
+        """
         lab, copy = self._open()
         step = take_step(lab, copy.read(), idea or ("" if run_id is None else f"run {run_id}"))
         return {
@@ -54,7 +76,11 @@ class BenchmarkExecutor:
         }
 
     def restore(self, step: Step | int = 0) -> None:
-        """Leave that step's code in the folder, and nothing else. By default the baseline's."""
+        """Leave one step's code in the folder, and nothing else.
+
+        Args:
+            step: The step, or its number. By default the baseline.
+        """
         lab, copy = self._open()
         known = {each.number: each for each in (lab.baseline, *lab.steps)}
         number = step.number if isinstance(step, Step) else step
@@ -85,8 +111,8 @@ class BenchmarkExecutor:
             raise FmlbenchError("This executor has been cleaned up. Make a new one.")
         if self._opened is None:
             with ExitStack() as stack:
-                lab = stack.enter_context(open_lab(self._task, **self._options))
-                task = site_of(lab).task
+                lab, context = stack.enter_context(open_own_run(self._task, **self._options))
+                task = context.task
                 workspace = stack.enter_context(closing(task.workspace()))
                 self._opened = lab, WorkingCopy(task, workspace, steps_that_ran(lab)[-1])
                 self._stack = stack.pop_all()

@@ -1,5 +1,6 @@
 """Running an outside program as a run's agent."""
 
+import dataclasses
 import math
 import os
 import select
@@ -18,63 +19,72 @@ from fmlbench.external.answers import SPENT, answer
 from fmlbench.external.launch import Launch
 from fmlbench.external.program import Program
 from fmlbench.external.prompt import prompt_for
-from fmlbench.external.server import EvaluationServer, Reply, Request
+from fmlbench.external.server import EvaluateRequest, EvaluateResponse, EvaluationServer
 from fmlbench.external.transcript import Transcript
 from fmlbench.external.working_copy import WorkingCopy
-from fmlbench.keys import known_keys, without_keys
-from fmlbench.lab.lab import Lab, site_of
+from fmlbench.keys import known_secrets, without_secrets
+from fmlbench.lab.lab import Lab
+from fmlbench.lab.session import OpenRun
 from fmlbench.terminal import duration, one_line, warn
 
 IDLE_LAUNCHES = 3  # in a row, after which prompting it on is given up
-_SECONDS_FOR_LAST_WORDS = 60
+_SECONDS_TO_WIND_UP = 60
 _POLL_SECONDS = 0.1
-_SECONDS_BETWEEN_LOOKS = 1
+_SECONDS_BETWEEN_POLLS = 1
 _DISK_BYTES = 20 * 10**9
 _SHARE_OF_MEMORY = 0.5
 
 
-def host(lab: Lab, kind: type[Program]) -> None:
-    site = site_of(lab)
-    program = kind(site.options)
+def host(run: OpenRun, kind: type[Program]) -> None:
+    """Run a program as this run's agent, until it ends or the budget does."""
+    lab, context = run
+    program = kind(context.options)
     lab.catch_up()
-    site.expect_no_replay()
+    context.replay.forget_usage()
     if not lab.steps_left:
         return
-    with closing(site.task.workspace()) as workspace, closing(_Host(lab, program, workspace)) as it:
-        launches = idle = 0
-        while True:
-            before = len(lab.steps)
-            it.launch(again=launches > 0)
-            launches, idle = launches + 1, 0 if len(lab.steps) > before else idle + 1
-            if not lab.steps_left or not program.params["continue"] or idle == IDLE_LAUNCHES:
-                break
+    with closing(context.task.workspace()) as workspace:
+        _launch_until_done(_Host(run, program, workspace), lab, program.params["continue"])
     if lab.steps_left:
-        cure = f"{IDLE_LAUNCHES} prompts in a row led to none" if program.params["continue"] else ""
-        warn(
-            f"{program.name} stopped after {len(lab.steps)} of {site.options.steps} steps; "
-            f"{cure or '--set continue=true prompts it on'}."
-        )
+        hint = "--set continue=true prompts it on"
+        if program.params["continue"]:
+            hint = f"{IDLE_LAUNCHES} prompts in a row led to none"
+        steps = f"{len(lab.steps)} of {context.options.steps} steps"
+        warn(f"{program.name} stopped after {steps}; {hint}.")
+
+
+def _launch_until_done(hosted: "_Host", lab: Lab, prompt_on: bool) -> None:
+    with closing(hosted):
+        again, idle = False, 0
+        while idle < IDLE_LAUNCHES:
+            before = len(lab.steps)
+            hosted.launch(again)
+            if not lab.steps_left or not prompt_on:
+                return
+            again, idle = True, 0 if len(lab.steps) > before else idle + 1
 
 
 class _Host:
-    def __init__(self, lab: Lab, program: Program, workspace: Workspace) -> None:
-        self._lab = lab
-        self._site = site_of(lab)
+    """A program's folders, its transcript, and the server behind its `evaluate`."""
+
+    def __init__(self, run: OpenRun, program: Program, workspace: Workspace) -> None:
+        lab = self._lab = run.lab
+        self._context = run.context
         self._program = program
         self._workspace = workspace
-        self._copy = WorkingCopy(self._site.task, workspace, program.first_code(lab))
-        own = [workspace.folder / name for name in ("home", "tools", "door")]
+        self._copy = WorkingCopy(self._context.task, workspace, program.first_code(lab))
+        own = [workspace.folder / name for name in ("home", "tools", "socket")]
         for folder in own:
             folder.mkdir(mode=0o700)
-        self._home, self._tools, self._door = own
+        self._home, self._tools, self._socket_dir = own
         program.setup(self._home, lab)
-        self._transcript = Transcript(lab, program)
+        self._transcript = Transcript(lab, run.context.log, program)
         self._steps_at_start = len(lab.steps)
-        python = self._site.task.environment.bin / "python"
-        self._desk = EvaluationServer(self._tools, self._door, self._copy.folder, python)
+        python = self._context.task.environment.bin / "python"
+        self._server = EvaluationServer(self._tools, self._socket_dir, self._copy.folder, python)
 
     def launch(self, again: bool) -> None:
-        """Raises if it fails with budget left, which leaves the run open to a resume."""
+        """Run the program once. If it fails with budget left, raise, so the run can be resumed."""
         program, transcript = self._program, self._transcript
         program.failure, transcript.last_text = None, ""
         line, text = program.line(self._lab, again), prompt_for(self._lab, program)
@@ -83,7 +93,7 @@ class _Host:
         transcript.note(AgentActed(kind="prompt", command=line, response=text))
         pipes = Path(tempfile.mkdtemp(dir=self._workspace.folder))
         with closing(Launch(self._command(line, prompt, pipes), prompt, pipes)) as launch:
-            stalled = self._attend(launch)
+            stalled = self._serve(launch)
             for chunk in launch.interrupt():
                 transcript.feed(chunk)
             done = launch.finished()
@@ -101,65 +111,69 @@ class _Host:
             )
 
     def _command(self, line: str, prompt: Path, pipes: Path) -> Command:
-        site, program, tmp = self._site, self._program, self._workspace.tmp
-        variables = site.task.variables(self._home) | {"TMPDIR": str(tmp)}
-        variables |= {"FMLBENCH_PROMPT": str(prompt), "FMLBENCH_SEED": str(site.options.seed)}
+        context, program, tmp = self._context, self._program, self._workspace.tmp
+        variables = context.task.variables(self._home) | {"TMPDIR": str(tmp)}
+        variables |= {"FMLBENCH_PROMPT": str(prompt), "FMLBENCH_SEED": str(context.options.seed)}
         variables |= program.variables
         variables["PATH"] = os.pathsep.join([str(self._tools), variables["PATH"]])
         del variables["FMLBENCH_DATA"]
-        writable = [self._copy.folder, self._home, self._door, tmp, pipes]
+        writable = [self._copy.folder, self._home, self._socket_dir, tmp, pipes]
+        # As for a stage with no data, but with the network.
+        access = context.task.access(writable, context.config.store)
+        readable = (*access.readable, *map(str, [self._tools, *program.readable]))
         return Command(
             line,
             self._copy.folder,
             variables,
-            math.inf,  # `_attend` keeps the time
-            site.conditions.sandbox,
-            site.access([self._tools, *program.readable], writable),
+            math.inf,  # `_serve` keeps the time
+            context.config.sandbox,
+            dataclasses.replace(access, readable=readable, network=True),
             int(_SHARE_OF_MEMORY * psutil.virtual_memory().total),
             _DISK_BYTES,
         )
 
-    def _attend(self, launch: Launch) -> bool:
-        """Serve it until it has ended or has to. Returns whether it ran out of patience."""
-        lab, transcript, desk = self._lab, self._transcript, self._desk.fileno()
-        steps, last_step, next_look = len(lab.steps), time.monotonic(), 0.0
+    def _serve(self, launch: Launch) -> bool:
+        """Serve the program until it has ended or has to. Return whether it took too long."""
+        lab, transcript, server = self._lab, self._transcript, self._server.fileno()
+        steps, last_step, next_poll = len(lab.steps), time.monotonic(), 0.0
         while not launch.finished():
-            if transcript.overspent or self._site.budget.seconds_left() <= 0:
+            if transcript.overspent or self._context.budget.seconds_left() <= 0:
                 break
             patience = self._program.params["patience"]
             if not lab.steps_left:
-                patience = min(patience, _SECONDS_FOR_LAST_WORDS)
+                patience = min(patience, _SECONDS_TO_WIND_UP)
             if time.monotonic() - last_step > patience:
                 return True
-            asked = desk in select.select([launch.fileno(), desk], [], [], _POLL_SECONDS)[0]
+            asked = server in select.select([launch.fileno(), server], [], [], _POLL_SECONDS)[0]
             transcript.feed(launch.read())  # first, since it belongs to the coming step
-            if asked or time.monotonic() > next_look:
+            if asked or time.monotonic() > next_poll:
                 transcript.poll_logs(self._home)
-                next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+                next_poll = time.monotonic() + _SECONDS_BETWEEN_POLLS
             if asked:
-                self._desk.serve_one(self._answer)
+                self._server.serve_one(self._answer)
             if len(lab.steps) > steps:
                 steps, last_step = len(lab.steps), time.monotonic()
         return False
 
-    def _answer(self, request: Request) -> Reply:
-        options = self._site.options
+    def _answer(self, request: EvaluateRequest) -> EvaluateResponse:
+        options = self._context.options
         if options.max_tokens or options.max_cost_usd:
             self._admit_unknown_usage()  # which stops the run
         try:
             return answer(self._lab, self._copy, request)
         except BudgetSpent:
-            return Reply(text=SPENT, status=2)
+            return EvaluateResponse(text=SPENT, status=2)
 
     def _admit_unknown_usage(self) -> None:
-        """Without this, a program that reports no tokens would look free.
+        """Log a call of unknown size for a program that reports none, or it would look free.
 
-        Only after a step, since a tool may start before the call that asked for it has ended.
+        This waits for a step, since a tool may start before the call that asked for it has ended.
         """
         if len(self._lab.steps) > self._steps_at_start and not self._transcript.has_usage:
             self._transcript.count(ModelCalled(model=self._lab.model))
 
     def _failure(self, done: ProcessResult | None, stalled: bool) -> str | None:
+        """Say how the program failed, if it did."""
         if stalled or not done:
             waited = duration(self._program.params["patience"])
             return f"took no step for {waited}, and was stopped; `patience` sets that time."
@@ -169,9 +183,9 @@ class _Host:
             return f"wrote over {_DISK_BYTES // 10**9} GB."
         if not done.exit_code and not self._program.failure:
             return None
-        said = self._program.failure or f"{self._transcript.last_text}\n{done.stderr}"
-        said = one_line(without_keys(said, known_keys()).strip()[-600:], 600)
-        return f"failed with exit status {done.exit_code}: {said or 'it printed nothing'}"
+        message = self._program.failure or f"{self._transcript.last_text}\n{done.stderr}"
+        message = one_line(without_secrets(message, known_secrets()).strip()[-600:], 600)
+        return f"failed with exit status {done.exit_code}: {message or 'it printed nothing'}"
 
     def close(self) -> None:
-        self._desk.close()
+        self._server.close()

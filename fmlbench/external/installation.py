@@ -5,8 +5,11 @@ import re
 import shutil
 from pathlib import Path
 
+from fmlbench.text import decode_output
+
 
 def installation(program: Path) -> list[Path]:
+    """List what must be readable for this program, and for its interpreter, to run."""
     places = _own_places(program)
     if interpreter := _interpreter(program):
         places += _own_places(interpreter)
@@ -28,7 +31,7 @@ def _own_places(program: Path) -> list[Path]:
 
 
 def _base_python(environment: Path) -> list[Path]:
-    lines = (environment / "pyvenv.cfg").read_text(errors="replace").splitlines()
+    lines = decode_output((environment / "pyvenv.cfg").read_bytes()).splitlines()
     settings = {key.strip(): value.strip() for key, _, value in (s.partition("=") for s in lines)}
     folders = [(environment / "bin" / "python").resolve().parent]
     folders += [Path(settings["home"])] if os.path.isabs(settings.get("home", "")) else []

@@ -18,21 +18,24 @@ _PIPE_BYTES = 2**20  # the most that a pipe holds
 
 
 class Launch:
-    """Its output comes through a named pipe, which makes it wait when the harness lags."""
+    """Starts the program, with the prompt as its standard input.
+
+    Its output comes through a named pipe, which makes it wait when the harness lags. `pipes` is a
+    new folder for such pipes, which the command must be allowed to write.
+    """
 
     def __init__(self, command: Command, prompt: Path, pipes: Path) -> None:
-        """`pipes` is a new folder, which the command must be allowed to write."""
-        paths = pipes / "output", pipes / "bell"
-        self._output, self._bell = map(_new_pipe, paths)
-        stdin, stdout, bell = (shlex.quote(str(path)) for path in (prompt, *paths))
+        paths = pipes / "output", pipes / "interrupt"
+        self._output, self._interrupt_pipe = map(_new_pipe, paths)
+        stdin, stdout, interrupt = (shlex.quote(str(path)) for path in (prompt, *paths))
         # The signal is sent from inside, where the program's process id is known.
-        ringer = f"( (read _ <{bell} && kill -INT $$) >/dev/null 2>&1 & )"
-        line = f"{ringer}; exec {command.line} <{stdin} >{stdout}"
+        interrupter = f"( (read _ <{interrupt} && kill -INT $$) >/dev/null 2>&1 & )"
+        line = f"{interrupter}; exec {command.line} <{stdin} >{stdout}"
         self._deadline = math.inf
-        self._processes = Supervisor()
+        self._supervisor = Supervisor()
         self._thread = ThreadPoolExecutor(1)
         self._future = self._thread.submit(
-            self._processes.run, dataclasses.replace(command, line=line)
+            self._supervisor.run, dataclasses.replace(command, line=line)
         )
 
     def fileno(self) -> int:
@@ -50,7 +53,7 @@ class Launch:
     def interrupt(self) -> Iterator[bytes]:
         """Send SIGINT, on which a program reports its tokens, and yield its last output."""
         with contextlib.suppress(BlockingIOError):
-            os.write(self._bell, b"\n")
+            os.write(self._interrupt_pipe, b"\n")
         self._deadline = min(self._deadline, time.monotonic() + _SECONDS_AFTER_SIGINT)
         while not self._future.done() and time.monotonic() < self._deadline:
             select.select([self], [], [], 0.05)
@@ -63,11 +66,11 @@ class Launch:
             for _ in self.interrupt():  # so that it can call off work in its cloud
                 pass
         finally:
-            self._processes.stop()
+            self._supervisor.stop()
             self._thread.shutdown()
-            self._processes.close()
+            self._supervisor.close()
             os.close(self._output)
-            os.close(self._bell)
+            os.close(self._interrupt_pipe)
 
 
 def _new_pipe(path: Path) -> int:

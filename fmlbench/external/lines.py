@@ -3,11 +3,13 @@
 import json
 from typing import Any
 
+from fmlbench.text import decode_output
+
 MAX_LINE_BYTES = 8 * 2**20
 
 
 class Lines:
-    """Of an overlong line, only the start is kept."""
+    """Cuts chunks into lines. Of an overlong line, only the start is kept."""
 
     def __init__(self) -> None:
         self._pending = bytearray()
@@ -22,8 +24,9 @@ class Lines:
 
 
 def json_object(line: bytes) -> dict[str, Any] | None:
+    """Return the JSON object that a line holds, or None if it holds anything else."""
     try:
-        return json.loads(line.decode(errors="replace")) if line.startswith(b"{") else None
+        return json.loads(decode_output(line)) if line.startswith(b"{") else None
     except (ValueError, RecursionError):
         return None
 

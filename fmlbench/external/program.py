@@ -17,7 +17,7 @@ from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.types import Step
 
-Report = AgentActed | ModelCalled
+ProgramEvent = AgentActed | ModelCalled
 
 SHARED_DEFAULTS = {
     "continue": False,  # prompt it on when it stops with steps left
@@ -28,7 +28,10 @@ SHARED_DEFAULTS = {
 
 
 class Program:
-    """Making one checks all that can be checked before set-up, and raises InputError."""
+    """The base class of an outside agent's adapter.
+
+    Making one checks all that can be checked before set-up, and raises InputError.
+    """
 
     name: str
     prompt_template = "prompt.md"
@@ -50,29 +53,33 @@ class Program:
             )
 
     def first_code(self, lab: Lab) -> Step:
+        """Return the step whose code the program starts on."""
         return steps_that_ran(lab)[-1]
 
     def setup(self, home: Path, lab: Lab) -> None:
-        """Called once, before it first starts."""
+        """Fill the program's empty home, once, before it first starts."""
 
     def line(self, lab: Lab, again: bool) -> str:
-        """One simple shell command. The prompt is its standard input and $FMLBENCH_PROMPT."""
+        """Return one simple shell command that starts it, or with `again` prompts it on.
+
+        The prompt is its standard input, and the file $FMLBENCH_PROMPT.
+        """
         raise NotImplementedError
 
-    def parse_event(self, record: dict[str, Any]) -> Iterable[Report] | None:
-        """What a JSON line of its output says. None, or an error, has it logged as plain text."""
+    def parse_event(self, record: dict[str, Any]) -> Iterable[ProgramEvent] | None:
+        """Translate a JSON line of its output. With None, or an error, it is logged as text."""
         return None
 
-    def poll_logs(self, home: Path) -> Iterator[Report]:
-        """What it has newly written to its home and not printed."""
+    def poll_logs(self, home: Path) -> Iterator[ProgramEvent]:
+        """Yield what it has newly written to its home and not printed."""
         yield from ()
 
-    def find(self, program: str, cure: str) -> str:
-        """The program's path. It and what it needs to run become readable."""
+    def find(self, program: str, hint: str) -> str:
+        """Return a program's path, and make it and what it needs readable in the sandbox."""
         if not (found := shutil.which(os.path.expanduser(program))):
             if "/" in program and os.path.isfile(program):
                 raise InputError(f"{program} is not executable. Make it so with chmod +x.")
-            raise InputError(f"There is no program {program!r} here. {cure}")
+            raise InputError(f"There is no program {program!r} here. {hint}")
         path = Path(found).absolute()
         if "node_modules" in path.resolve().parts:  # it finds its packages by where it lies
             path = path.resolve()
@@ -80,6 +87,7 @@ class Program:
         return str(path)
 
     def key(self, *names: str) -> tuple[str, str]:
+        """Return the first of these variables that is set, with its value."""
         for name in names:
             if value := os.environ.get(name, "").strip():
                 return name, value
@@ -89,6 +97,7 @@ class Program:
         )
 
     def model_flag(self, *providers: str) -> list[str]:
+        """Return the `--model` flag for a program that takes these providers' models."""
         if not (model := self.options.model):
             return []
         prefix, slash, name = model.partition("/")
@@ -100,12 +109,13 @@ class Program:
         return ["--model", name if slash and prefix in providers else model]
 
     def logged_name(self, provider: str, name: str) -> str:
-        """The run's own model goes by the name that it was given, to which --price applies."""
+        """Name a model for the log. The run's own is named as given, so that --price applies."""
         given, name = self.options.model, _undated(name)
         is_the_runs = given and _undated(given.removeprefix(f"{provider}/")) == name
         return given if given and is_the_runs else f"{provider}/{name}"
 
     def words(self, parameter: str) -> list[str]:
+        """Split a parameter as a shell would."""
         try:
             return shlex.split(self.params[parameter])
         except ValueError as error:
@@ -117,7 +127,7 @@ def listed(text: str) -> list[str]:
 
 
 def _undated(model: str) -> str:
-    """A reply may name a model with its date, and a request with an option, as in `[1m]`."""
+    """Drop the date that a reply may add to a model's name, and an option such as `[1m]`."""
     return re.sub(r"(-\d{8})?(\[\w+\])?$", "", model, count=1)
 
 

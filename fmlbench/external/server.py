@@ -18,7 +18,7 @@ _SECONDS_TO_ASK = 10
 _SECONDS_TO_LISTEN = 60
 
 
-class Request(BaseModel):
+class EvaluateRequest(BaseModel):
     token: str
     idea: str = ""
     parent: int | None = None
@@ -26,28 +26,32 @@ class Request(BaseModel):
     brief: bool = False
 
 
-class Reply(BaseModel):
+class EvaluateResponse(BaseModel):
     text: str
     status: int = 0
     files: list[tuple[str, str, str]] = []  # to write: path, kind, and content in Base64
 
 
 class EvaluationServer:
-    def __init__(self, folder: Path, door: Path, copy: Path, python: Path) -> None:
-        """`evaluate` goes in `folder`, which the program may read, and the socket in `door`,
-        which it may write."""
+    """Installs the `evaluate` command for one program, and listens for its calls.
+
+    The command goes in `folder`, which the program may read, and the socket in `socket_dir`, which
+    it may write.
+    """
+
+    def __init__(self, folder: Path, socket_dir: Path, copy: Path, python: Path) -> None:
         # Older Landlocks let any sandbox connect to any socket, but only this one read the token.
         self._token = secrets.token_hex(16)
-        directions = {"token": self._token, "door": str(door), "copy": str(copy)}
-        (folder / "desk.json").write_text(json.dumps(directions))
+        directions = {"token": self._token, "socket_dir": str(socket_dir), "copy": str(copy)}
+        (folder / "server.json").write_text(json.dumps(directions))
         client = shutil.copy(Path(__file__).with_name("evaluate.py"), folder)
         line = shlex.join([str(python), "-I", "-S", str(client)])
         (folder / "evaluate").write_text(f'#!/bin/sh\nexec {line} "$@"\n')
         (folder / "evaluate").chmod(0o755)
         self._socket = socket.socket(socket.AF_UNIX)
-        short_way = os.open(door, os.O_RDONLY)  # a socket's path may have only 107 bytes
+        short_way = os.open(socket_dir, os.O_RDONLY)  # a socket's path may have only 107 bytes
         try:
-            self._socket.bind(f"/proc/self/fd/{short_way}/desk.socket")
+            self._socket.bind(f"/proc/self/fd/{short_way}/server.socket")
         finally:
             os.close(short_way)
         self._socket.listen()
@@ -55,7 +59,8 @@ class EvaluationServer:
     def fileno(self) -> int:
         return self._socket.fileno()
 
-    def serve_one(self, answer: Callable[[Request], Reply]) -> None:
+    def serve_one(self, answer: Callable[[EvaluateRequest], EvaluateResponse]) -> None:
+        """Answer the call that is waiting. One that is malformed or lacks the token is dropped."""
         with self._socket.accept()[0] as connection:
             if request := self._request(connection):
                 reply = json.dumps(answer(request).model_dump())
@@ -63,7 +68,7 @@ class EvaluationServer:
                 with contextlib.suppress(OSError):  # it gave up waiting; the step stands
                     connection.sendall(reply.encode() + b"\n")
 
-    def _request(self, connection: socket.socket) -> Request | None:
+    def _request(self, connection: socket.socket) -> EvaluateRequest | None:
         line, deadline = b"", time.monotonic() + _SECONDS_TO_ASK
         try:
             while not line.endswith(b"\n"):
@@ -71,7 +76,7 @@ class EvaluationServer:
                 line += (chunk := connection.recv(2**16))
                 if not chunk or len(line) > _MAX_REQUEST_BYTES:
                     return None
-            request = Request.model_validate(json.loads(line))
+            request = EvaluateRequest.model_validate(json.loads(line))
         except (OSError, ValueError, RecursionError):
             return None
         known = request.token.isascii() and secrets.compare_digest(request.token, self._token)

@@ -16,8 +16,8 @@ _CAREFULLY = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 @dataclass(frozen=True)
-class Entry:
-    """Anything but a folder. Usable until the walk moves on."""
+class FolderEntry:
+    """A file, link or anything else but a folder. It can be used until the walk moves on."""
 
     path: str
     status: os.stat_result
@@ -35,11 +35,14 @@ class Entry:
         return os.readlink(os.path.basename(self.path), dir_fd=self._folder)
 
 
-def entries(root: Path, most: int, enter: Callable[[str], bool]) -> Iterator[Entry]:
-    """Raises OSError for a folder that cannot be read, and after `most` names."""
+def entries(root: Path, most: int, enter: Callable[[str], bool]) -> Iterator[FolderEntry]:
+    """Walk the folders that `enter` accepts.
+
+    Raises OSError for a folder that cannot be read, and after `most` names.
+    """
     seen = 0
 
-    def below(name: str, above: int | None, prefix: str) -> Iterator[Entry]:
+    def below(name: str, above: int | None, prefix: str) -> Iterator[FolderEntry]:
         nonlocal seen
         folder = os.open(name, _CAREFULLY | os.O_DIRECTORY, dir_fd=above)
         try:
@@ -52,7 +55,7 @@ def entries(root: Path, most: int, enter: Callable[[str], bool]) -> Iterator[Ent
                     try:
                         status = found.stat(follow_symlinks=False)
                         if not stat.S_ISDIR(status.st_mode):
-                            yield Entry(path, status, folder)
+                            yield FolderEntry(path, status, folder)
                         elif enter(path):
                             yield from below(found.name, folder, f"{path}/")
                     except FileNotFoundError:  # removed meanwhile

@@ -1,29 +1,29 @@
 """Tokens that a program reports twice: call by call, and as running totals."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from fmlbench.events import ModelCalled
-from fmlbench.lab.options import RunOptions
-from fmlbench.llm.prices import cost_usd
-
-_SHORT_PROMPT = 100_000  # tokens; below the sizes at which Anthropic's and OpenAI's rates rise
+from fmlbench.llm.prices import Pricing
 
 
-class Tally:
-    """Calls are logged as they end, so that a kill loses none. The totals add what they missed."""
+class UsageTotals:
+    """Counts each token once.
+
+    Calls are logged as they end, so that a kill loses none. The totals add what those missed.
+    """
 
     def __init__(self) -> None:
         self._counted: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
 
     def call(self, model: str | None, counts: Mapping[str, int]) -> ModelCalled:
+        """Count one call, and return its event."""
         call = ModelCalled.model_validate({"model": model, **counts})
         self._counted[model].update(counts)
         return call
 
     def rest(self, totals: Mapping[str | None, Mapping[str, int]]) -> Iterator[ModelCalled]:
+        """Yield, for each model, the part of its total that no call has accounted for."""
         # Bounded by the sum over all models, since one model may go by two names.
         missing = sum(map(Counter, totals.values()), Counter[str]())
         missing -= sum(self._counted.values(), Counter[str]())
@@ -33,12 +33,6 @@ class Tally:
                 yield self.call(model, {name: own[name] for name in total})
 
 
-def priced_as_many(calls: ModelCalled, options: RunOptions) -> ModelCalled:
-    """A sum of calls. The Lab would price it as one, at the higher rate of a very long prompt."""
-    if calls.model == options.model and (options.price or options.model_is_self_hosted):
-        return calls
-    parts = math.ceil((calls.input_tokens or 1) / _SHORT_PROMPT)
-    names = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_tokens")
-    share: dict[str, Any] = {name: (n := getattr(calls, name)) and n // parts for name in names}
-    each = cost_usd(calls.model, **share)
-    return calls.model_copy(update={"cost_usd": each and each * parts})
+def priced_as_many(total: ModelCalled, pricing: Pricing) -> ModelCalled:
+    """Give a sum of calls its price, which the Lab would work out as for a single call."""
+    return total.model_copy(update={"cost_usd": pricing.cost_of_many(total)})

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fmlbench.diffs import edits_between
 from fmlbench.execution.workspace import Workspace
-from fmlbench.external.untrusted import Entry, entries
-from fmlbench.keys import known_keys
+from fmlbench.external.untrusted import FolderEntry, entries
+from fmlbench.keys import known_secrets
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.types import Step
 from fmlbench.task.prepared import MAX_FILE_BYTES, PreparedTask
@@ -22,6 +23,8 @@ MAX_NEW_BYTES = 64 * 2**20
 
 @dataclass
 class Contents:
+    """What a working copy held at one moment."""
+
     files: dict[str, str] = field(default_factory=dict)  # the editable ones
     tampered: dict[str, str | None] = field(default_factory=dict)  # protected, and changed
     faults: list[str] = field(default_factory=list)  # why it makes no edit at all
@@ -32,8 +35,10 @@ class Contents:
 
 
 class WorkingCopy:
+    """A work tree that starts with one step's code, and is read back as another's."""
+
     def __init__(self, task: PreparedTask, workspace: Workspace, step: Step) -> None:
-        self._task = task
+        self.task = task
         self._workspace = workspace
         self._folders = {str(up) for path in task.snapshot.paths for up in Path(path).parents}
         self._most_names = MAX_NEW_NAMES + len(task.snapshot.paths) + len(self._folders)
@@ -48,7 +53,7 @@ class WorkingCopy:
 
     def checkout(self, step: Step) -> None:
         """Leave that step's code and nothing else. Only while no untrusted program is at work."""
-        self._workspace.checkout(dict.fromkeys(self._task.editable_files) | dict(step.files))
+        self._workspace.checkout(dict.fromkeys(self.task.editable_files) | dict(step.files))
 
     def read(self) -> Contents:
         contents, missing, size = Contents(), set(self._protected), 0
@@ -63,21 +68,21 @@ class WorkingCopy:
         contents.tampered |= dict.fromkeys(sorted(missing))
         return contents
 
-    def _entries(self) -> Iterator[Entry]:
+    def _entries(self) -> Iterator[FolderEntry]:
         def enter(path: str) -> bool:  # not what tools keep for themselves
             scratch = os.path.basename(path).startswith((".", "__pycache__"))
             return path in self._folders or not scratch
 
         return entries(self.folder, self._most_names, enter)
 
-    def _add(self, entry: Entry, contents: Contents) -> int:
-        """Returns the number of bytes kept."""
+    def _add(self, entry: FolderEntry, contents: Contents) -> int:
+        """Sort one file into `contents`, and return the number of bytes kept."""
         path, plain = entry.path, stat.S_ISREG(entry.status.st_mode)
         if path in self._protected:
             if self._intact(entry):
                 return 0
-            text = contents.tampered[path] = (plain and _text(entry)) or ""
-        elif not is_editable(self._task.spec, path):
+            text = contents.tampered[path] = (_text(entry) or "") if plain else ""
+        elif not is_editable(self.task.spec, path):
             contents.left_out.append(path)
             return 0
         elif plain and (found := _text(entry)) is not None:
@@ -85,28 +90,28 @@ class WorkingCopy:
         else:
             if not plain:
                 contents.faults.append(f"{path!r} is a link, or otherwise no plain file")
-            elif path in self._task.editable_files:
+            elif path in self.task.editable_files:
                 contents.faults.append(f"{path!r} is not UTF-8 of at most {MAX_FILE_BYTES:,} bytes")
             else:
                 contents.left_out.append(path)
             return 0
         # Code is logged as it is, so a key in it would stay in the store for good.
-        if text != self._task.editable_files.get(path):
+        if text != self.task.editable_files.get(path):
             contents.faults += [
                 f"{path!r} holds the {name[1:-1]}"
-                for name, key in known_keys().items()
+                for name, key in known_secrets().items()
                 if key in text
             ]
         return len(text)
 
-    def _intact(self, entry: Entry) -> bool:
+    def _intact(self, entry: FolderEntry) -> bool:
         (then, fingerprint), now = self._protected[entry.path], entry.status
         if (now.st_size, stat.S_IFMT(now.st_mode)) != (then.st_size, stat.S_IFMT(then.st_mode)):
             return False
         return now.st_ctime_ns == then.st_ctime_ns or _fingerprint(entry) == fingerprint
 
 
-def _text(entry: Entry) -> str | None:
+def _text(entry: FolderEntry) -> str | None:
     with entry.open() as file:
         data = file.read(MAX_FILE_BYTES + 1)
     try:
@@ -115,7 +120,7 @@ def _text(entry: Entry) -> str | None:
         return None
 
 
-def _fingerprint(entry: Entry) -> str:
+def _fingerprint(entry: FolderEntry) -> str:
     if stat.S_ISLNK(entry.status.st_mode):
         return entry.link_target()
     digest, left = hashlib.sha256(), entry.status.st_size
@@ -127,15 +132,11 @@ def _fingerprint(entry: Entry) -> str:
 
 
 def take_step(lab: Lab, contents: Contents, idea: str, parent: Step | None = None) -> Step:
+    """Spend a step on what the copy holds. By default the parent is the most similar step."""
     parent = parent or _nearest(lab, contents.files)
     if contents.faults:
         return lab.reject("; ".join(fault[:300] for fault in contents.faults[:10]), parent, idea)
-    edits = {
-        path: contents.files.get(path)
-        for path in sorted(parent.files.keys() | contents.files.keys())
-        if parent.files.get(path) != contents.files.get(path)
-    }
-    return lab.step(contents.tampered | edits, parent, idea)
+    return lab.step(contents.tampered | edits_between(parent.files, contents.files), parent, idea)
 
 
 def steps_that_ran(lab: Lab) -> list[Step]:
@@ -143,7 +144,7 @@ def steps_that_ran(lab: Lab) -> list[Step]:
 
 
 def _nearest(lab: Lab, files: Mapping[str, str]) -> Step:
-    """A program that edits in place names no parent: it is the latest of the most similar steps."""
+    """Return the latest of the steps whose code differs from `files` in the fewest lines."""
 
     def lines_apart(step: Step) -> int:
         apart = 0

@@ -1,238 +1,203 @@
-"""The Lab."""
+"""The Lab: everything that an agent can see and do."""
 
 import os
-import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from fmlbench.errors import BudgetSpent
-from fmlbench.evaluation.baseline import IDEA
-from fmlbench.evaluation.stages import EvalConfig, Evaluator
-from fmlbench.evaluation.workers import Workers
-from fmlbench.events import Event
-from fmlbench.lab.asking import Question, Reply
-from fmlbench.lab.budget import Budget
-from fmlbench.lab.edits import Scope
-from fmlbench.lab.model_calls import Calls
-from fmlbench.lab.options import RunOptions
-from fmlbench.lab.proposals import Proposal, as_candidate, as_edits
-from fmlbench.lab.randomness import CountingRandom
-from fmlbench.lab.recording import Recording
-from fmlbench.lab.records import ending_events, visible_step
-from fmlbench.lab.replay import Diverged, Replay
-from fmlbench.lab.run_log import RunLog
-from fmlbench.lab.site import Site
-from fmlbench.lab.types import Candidate, Edits, Step, TaskBrief
+from fmlbench.diffs import Edits
+from fmlbench.lab.context import RunContext
+from fmlbench.lab.model_calls import ModelCalls
+from fmlbench.lab.replay import RecordedValues
+from fmlbench.lab.steps import Steps
+from fmlbench.lab.types import Candidate, Question, Reply, Step, TaskBrief
 from fmlbench.task.prepared import PreparedTask
 
 
 class Lab:
-    """What an agent acts through. Made by `fmlbench run` or `open_lab`."""
+    """What an agent acts through. `fmlbench run` hands one to it, and `open_lab` makes one.
 
-    def __init__(
-        self,
-        task: PreparedTask,
-        options: RunOptions,
-        conditions: EvalConfig,
-        recorder: RunLog,
-        workers: Workers,
-        replay: Replay,
-        on_step: Callable[["Lab", Step], None],
-    ) -> None:
-        self._ready = task
-        self._options = options
-        self._recorder = recorder
-        self._workers = workers
-        self._replay = replay
-        self._on_step = on_step
-        self._budget = Budget(options, lambda: recorder.journal.elapsed, replay.calls)
-        self.rng = CountingRandom(options.seed)
-        self._recording = Recording(recorder, replay, self.rng)
-        self._calls = Calls(options, recorder, replay, self._budget, self._recording)
-        self._site = Site(task, options, conditions, self._budget, recorder, replay)
-        self._scope = Scope(task.spec, task.snapshot, task.editable_files)
-        measured = replay.steps[0].ending
-        self._baseline = visible_step(measured, None, IDEA, task.editable_files, options.feedback)
-        self._best = self._baseline
-        self._steps = {0: self._baseline}
-        self._stepping = threading.Lock()
-        self._keeping = threading.Lock()
-        self.run_id = recorder.journal.run_id
-        self.task = _brief(task, self._baseline)
-        self.model = options.model
-        self.params: dict[str, Any] = options.model_dump()["params"]
+    Every act is logged. When a run is resumed the agent starts again from its first line, and the
+    Lab answers from the log until the log ends.
+
+    Attributes:
+        task: The `TaskBrief`, which is all that the agent may know of its task.
+        params: The agent's parameters: its `DEFAULTS`, and what `--set` changed.
+        model: The value of `--model`, or None.
+        rng: A `random.Random` with the run's seed, which draws the same again on resume.
+        run_id: The run's id in the store.
+
+    Example:
+        ```python
+        def search(lab):
+            while lab.steps_left:
+                k = lab.rng.randint(1, 30)
+                lab.step({"model.py": f"K = {k}"}, parent=lab.best, idea=f"{k} neighbours")
+        ```
+    """
+
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self._steps = Steps(context)
+        self._values = RecordedValues(context.log, context.replay, context.rng)
+        self._calls = ModelCalls(context, self._values)
+        self.task = _brief(context.task, self.baseline)
+        self.params: dict[str, Any] = context.options.model_dump()["params"]
+        self.model = context.options.model
+        self.rng = context.rng
+        self.run_id = context.log.journal.run_id
 
     @property
     def baseline(self) -> Step:
-        return self._baseline
+        """Step 0, which is the task's unchanged code."""
+        return self._steps.by_number[0]
 
     @property
     def best(self) -> Step:
-        """The best so far, the baseline included; the earliest on a tie."""
-        return self._best
+        """The step with the best score so far, the baseline included; the earliest on a tie."""
+        return self._steps.best
 
     @property
     def steps(self) -> list[Step]:
-        return [self._steps[number] for number in sorted(self._steps) if number]
+        """The steps so far, from step 1."""
+        return [step for number, step in sorted(self._steps.by_number.items()) if number]
 
     @property
     def steps_left(self) -> int:
-        """0 also once the run's time, tokens or money are spent."""
-        return 0 if self.stop_reason else self._options.steps - self._steps_taken
+        """How many more steps may be taken. It is 0 also once time, tokens or money are spent."""
+        return 0 if self.stop_reason else self._context.options.steps - self._steps.taken
 
     @property
     def stop_reason(self) -> str | None:
-        """The budget that is spent, if any. A step that has been paid for may still be taken."""
-        taken = self._steps_taken
-        if taken >= self._options.steps:
-            return "steps"
-        if taken < self._replay.last_ended:
-            return None
-        return "max_time" if self._budget.seconds_left() <= 0 else self._budget.overspent(taken)
-
-    @property
-    def _steps_taken(self) -> int:
-        return len(self._steps) - 1
+        """The budget that is spent ("steps", "max_time", "max_tokens", "max_cost"), or None."""
+        return self._steps.stop_reason
 
     def step(self, files: Edits, parent: Step | int | None = None, idea: str = "") -> Step:
-        """Lay `files` over the parent (by default the baseline), then run and score the result.
+        """Lay `files` over a parent's code, then run and score the result.
 
-        `files` maps a path to its whole new text, or to None to delete it. A bad candidate is a
-        step with a bad status, never an exception.
+        Args:
+            files: Each path with its whole new text, or with None to delete it.
+            parent: The step to build on, or its number. By default the baseline.
+            idea: What the change tries, for the log.
+
+        Returns:
+            The step. A bad candidate is a step with a bad status, and never an exception.
+
+        Raises:
+            BudgetSpent: If no step is left. That ends the run as finished.
+
+        Example:
+            ```python
+            code = lab.best.files["model.py"].replace("K = 3", "K = 9")
+            step = lab.step({"model.py": code}, lab.best, idea="more neighbours")
+            print(step.status, step.score)
+            ```
         """
         return self.step_all([Candidate(files, parent, idea)])[0]
 
     def step_all(self, candidates: Iterable[Candidate | Mapping[str, Any]]) -> list[Step]:
-        """Take several steps at once, numbered and returned in the order given.
+        """Take several steps, side by side where the run has `--workers`.
 
-        Each is a `Candidate`, the arguments of `step` as a tuple or a dict, or just the files.
-        Those beyond the budget are left out.
+        Args:
+            candidates: For each step a `Candidate`, the arguments of `step` as a tuple or a dict,
+                or just the files.
+
+        Returns:
+            The steps, numbered in the order given. Those beyond the budget are left out.
         """
-        given = [as_candidate(each) for each in candidates]
-        with self._stepping:
-            numbers = self._next_numbers() if given else range(0)
-            proposals = [self._proposal(*pair) for pair in zip(numbers, given, strict=False)]
-            return self._take_all(proposals)
+        given = [_as_candidate(each) for each in candidates]
+        if given and self._values.active:
+            raise ValueError("Take steps outside lab.recorded: a resume would skip them.")
+        return self._steps.take(given)
 
     def reject(self, reason: str, parent: Step | int | None = None, idea: str = "") -> Step:
-        """Spend a step on an edit that could not be applied."""
+        """Spend a step on an edit that could not be applied.
+
+        Args:
+            reason: What was wrong with the edit.
+            parent: The step that it was meant for. By default the baseline.
+            idea: What it was meant to try.
+
+        Returns:
+            A step with the status "rejected".
+        """
         return self.step_all([Candidate({}, parent, idea, str(reason) or "no reason given")])[0]
 
     def paths(self) -> list[str]:
-        """Every file of the repository as the task ships it."""
-        return self._ready.snapshot.paths
+        """List every file of the repository as the task ships it, protected ones included."""
+        return self._context.task.snapshot.paths
 
     def read(self, path: str | os.PathLike[str]) -> str:
-        """A file of the repository as the task ships it."""
+        """Read a file of the repository as the task ships it.
+
+        Args:
+            path: One of `paths()`.
+
+        Returns:
+            The file's text.
+        """
         name = os.fspath(path).removeprefix("./")
-        if name not in self._ready.snapshot:
+        if name not in self._context.task.snapshot:
             raise FileNotFoundError(f"{name} is not in the repository; see lab.paths()")
-        return self._ready.snapshot.read(name).decode(errors="replace")
+        return self._context.task.read_text(name)
 
     def ask(self, messages: Question) -> Reply:
-        """One logged call to the run's model. Returns the reply's text."""
-        return self._calls.ask(self._steps_taken + 1, messages)
+        """Call the run's model once, and log the call with its tokens and its price.
+
+        Args:
+            messages: A text, or a list of `{"role": ..., "content": ...}`.
+
+        Returns:
+            The reply's text, as a `Reply`.
+
+        Example:
+            ```python
+            reply = lab.ask(f"Suggest one change to this code: {lab.best.files['model.py']}")
+            if not reply.problem:
+                print(reply)
+            ```
+        """
+        return self._calls.ask(self._steps.taken + 1, messages)
 
     def record_usage(self, **columns: Any) -> None:
-        """Log a call that the agent made with its own client. Takes the columns of `llm_calls`."""
-        self._calls.record_usage(self._steps_taken + 1, columns)
+        """Log a call that the agent made with a client of its own.
+
+        Args:
+            **columns: Columns of the view `llm_calls`. Without `cost_usd`, the call is priced.
+
+        Example:
+            ```python
+            lab.record_usage(model="openai/gpt-5", input_tokens=1200, output_tokens=80)
+            ```
+        """
+        self._calls.record_usage(self._steps.taken + 1, columns)
 
     def recorded(self, key: str, function: Callable[[], object]) -> Any:
-        """Call `function` and log its JSON result; on resume, return that without calling.
+        """Call a function that would not repeat, and log its result for a resumed run.
 
-        A key may be used again: its results come back in their order.
+        Args:
+            key: A name for the result. If it is used again, its results come back in their order.
+            function: Takes no arguments, and returns anything that JSON can hold.
+
+        Returns:
+            The result as JSON gives it back. On resume it comes from the log, with no call.
+
+        Example:
+            ```python
+            started = lab.recorded("clock", time.time)
+            ```
         """
-        return self._recording.result(self._steps_taken + 1, str(key), function)
+        return self._values.result(self._steps.taken + 1, str(key), function)
 
     def catch_up(self) -> None:
         """Take up the logged steps, for an agent that goes on from them instead of replaying."""
-        while (number := self._steps_taken + 1) <= self._replay.last_ended:
-            # One that was cut off among others that ended is run again here.
-            logged = self._replay.steps[number]
-            parent = self._steps[logged.started.parent_step or 0]
-            proposal = Proposal(number, parent, logged.started.idea or "", logged.edits, {})
-            self.rng.skip_to(logged.started.rng_position or 0)
-            if logged.ended:
-                self._keep(proposal, logged.ending)
-            elif not self._take_all([proposal]):
-                break
-        self._replay.forget_calls_before(self._steps_taken + 1)
-
-    def _next_numbers(self) -> range:
-        if self._recording.active:
-            raise ValueError("Take steps outside lab.recorded: a resume would skip them.")
-        if reason := self.stop_reason:
-            raise BudgetSpent(reason)
-        return range(self._steps_taken + 1, self._options.steps + 1)
-
-    def _proposal(self, number: int, candidate: Candidate) -> Proposal:
-        parent, edits = self._parent(candidate.parent), as_edits(candidate.files)
-        refusals = self._scope.refusals(edits, parent.files)
-        idea = str(candidate.idea or "")
-        return Proposal(number, parent, idea, edits, refusals, candidate.rejection)
-
-    def _parent(self, parent: Step | int | None) -> Step:
-        number = parent.number if isinstance(parent, Step) else parent or 0
-        own = self._steps.get(number) if isinstance(number, int) else None
-        if own is None or (isinstance(parent, Step) and parent.files != own.files):
-            raise ValueError(f"The parent must be a step of this run, not {parent!r}")
-        return own
-
-    def _take_all(self, proposals: list[Proposal]) -> list[Step]:
-        with self._recorder.at_work() as journal:
-            endings = {p.number: self._logged_ending(p) for p in proposals}
-            # All are logged before any runs, so that a resume can fill a gap between them.
-            opening: list[Event] = []
-            for proposal in proposals:
-                if not endings[proposal.number]:
-                    endings[proposal.number] = rejection = proposal.rejection_events()
-                    opening += [*proposal.opening_events(self.rng.position), *rejection]
-            if opening:
-                journal.append(*opening)
-            for proposal in proposals:
-                if ending := endings[proposal.number]:
-                    self._keep(proposal, ending)
-            self._workers.map(self._run, [p for p in proposals if not endings[p.number]])
-            steps = [self._steps[p.number] for p in proposals if p.number in self._steps]
-            if proposals and not steps:
-                raise BudgetSpent("max_time")
-            return steps
-
-    def _logged_ending(self, proposal: Proposal) -> list[Event]:
-        if not (logged := self._replay.ended_step(proposal.number)):
-            return []
-        if logged.started.proposal_hash != proposal.hash:
-            raise Diverged(f"step {proposal.number} has other code or another parent")
-        return logged.ending
-
-    def _run(self, evaluator: Evaluator, proposal: Proposal) -> None:
-        if self._budget.seconds_left() <= 0 and proposal.number > self._replay.last_ended:
-            return
-        number, files, log = proposal.number, proposal.files, self._recorder.journal.append
-        again = number in self._replay.steps
-        outcome = evaluator.evaluate(number, files, log, self._budget.seconds_left, again=again)
-        ending = ending_events(number, files, outcome, unchanged=files == proposal.parent.files)
-        log(*ending)
-        self._keep(proposal, ending)
-
-    def _keep(self, proposal: Proposal, ending: list[Event]) -> None:
-        feedback = self._options.feedback
-        step = visible_step(ending, proposal.parent, proposal.idea, proposal.files, feedback)
-        with self._keeping:
-            self._steps[step.number] = step
-            self._best = max(self._best, step, key=self._merit)
-            if not self._replay.ended_step(step.number):
-                self._on_step(self, step)
-
-    def _merit(self, step: Step) -> tuple[float, int]:
-        if step.score is None:
-            return -float("inf"), -step.number
-        return step.score if self.task.goal == "max" else -step.score, -step.number
+        self._steps.catch_up()
+        self._context.replay.forget_calls_before(self._steps.taken + 1)
 
 
-def site_of(lab: Lab) -> Site:
-    """For the harness's own adapters. No part of what an agent may use."""
-    return lab._site
+def _as_candidate(given: Candidate | Mapping[str, Any]) -> Candidate:
+    if not isinstance(given, Mapping):
+        return Candidate(*given)
+    return Candidate(**given) if isinstance(given.get("files"), Mapping) else Candidate(given)
 
 
 def _brief(task: PreparedTask, baseline: Step) -> TaskBrief:

@@ -1,6 +1,8 @@
 """Model calls, made through the Lab or reported to it."""
 
+import json
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any
@@ -10,59 +12,66 @@ from pydantic import ValidationError
 from fmlbench.digests import digest
 from fmlbench.errors import BudgetSpent, InputError
 from fmlbench.events import ModelCalled
-from fmlbench.keys import known_keys, without_keys
-from fmlbench.lab.asking import TOO_LONG, ModelFailed, PromptTooLong, Question, Reply, as_messages
-from fmlbench.lab.budget import Budget
-from fmlbench.lab.options import RunOptions
-from fmlbench.lab.recording import Recording
-from fmlbench.lab.replay import Replay
-from fmlbench.lab.run_log import RunLog
+from fmlbench.keys import known_secrets, without_secrets
+from fmlbench.lab.context import RunContext
+from fmlbench.lab.replay import RecordedValues
+from fmlbench.lab.types import ModelFailed, PromptTooLong, Question, Reply
 from fmlbench.llm.client import Client, ContextExceeded, ProviderError
 from fmlbench.llm.completion import Completion, Messages, Usage
 from fmlbench.llm.endpoint import find_endpoint
-from fmlbench.llm.prices import cost_usd
+from fmlbench.validation import problems
 
-_PRICED_COUNTS = {"input_tokens", "output_tokens", "cached_input_tokens", "cache_write_tokens"}
+TOO_LONG = "the prompt is too long for the model"
 
 
-class Calls:
-    """`step` is the step that a call prepares."""
+class ModelCalls:
+    """Makes, prices and logs a run's calls. Each belongs to the `step` that it prepares."""
 
-    def __init__(
-        self,
-        options: RunOptions,
-        recorder: RunLog,
-        replay: Replay,
-        budget: Budget,
-        recording: Recording,
-    ) -> None:
-        self._options = options
-        self._recorder = recorder
-        self._replay = replay
-        self._budget = budget
-        self._recording = recording
+    def __init__(self, context: RunContext, values: RecordedValues) -> None:
+        self._context = context
+        self._values = values
 
     def ask(self, step: int, question: Question) -> Reply:
-        messages = as_messages(question)
+        """Return the logged reply to this question if one is left, and otherwise call the model."""
+        messages = _as_messages(question)
         # A resume skips what is inside `recorded`, so such a reply must not queue up.
-        request_hash = None if self._recording.active else digest(messages)
+        request_hash = None if self._values.active else digest(messages)
         call = self._logged_reply(request_hash) or self._call(step, messages, request_hash)
         if call.reason == TOO_LONG:
             raise PromptTooLong(f"{TOO_LONG}. {call.response}")
         return Reply(call.response or "", call.reason)
 
+    def record_usage(self, step: int, columns: dict[str, Any]) -> None:
+        """Log a call that the agent made itself, unless the log has this report already."""
+        try:
+            call = ModelCalled.model_validate({"step": step} | columns)
+        except ValidationError as error:
+            raise ValueError(f"record_usage: {problems(error, ModelCalled)[0].message}") from None
+        if call.cost_usd is None:
+            call = self._priced(call)
+        # Inside `recorded` a call has really been made; outside, the report may be a replay's.
+        if self._values.active or not self._context.replay.repeats(call):
+            spent = self._context.budget.overspent()
+            self._log(call)
+            if spent:
+                raise BudgetSpent(spent)
+
     def _logged_reply(self, request_hash: str | None) -> ModelCalled | None:
-        while request_hash and (call := self._replay.next_reply(request_hash)):
+        while request_hash and (call := self._context.replay.next_reply(request_hash)):
             if call.reason != TOO_LONG or self._was_worked_around(call):
                 return call
         return None
 
     def _was_worked_around(self, overflow: ModelCalled) -> bool:
-        """Otherwise it stopped the run, and the server may since have been given more room."""
-        return (overflow.step or 0) <= self._replay.last_ended and not any(
+        """Tell whether the agent went on after this prompt was refused as too long.
+
+        Otherwise the refusal stopped the run, and the server may since have been given more room.
+        """
+        replay = self._context.replay
+        return (overflow.step or 0) <= replay.last_ended and not any(
             (call.request_hash, call.step) == (overflow.request_hash, overflow.step)
             and call.reason != TOO_LONG
-            for call in self._replay.calls
+            for call in replay.calls
         )
 
     def _call(self, step: int, messages: Messages, request_hash: str | None) -> ModelCalled:
@@ -71,18 +80,18 @@ class Calls:
         def log(completion: Completion, request_hash: str | None = None) -> ModelCalled:
             call = ModelCalled(
                 step=step,
-                model=self._options.model,
+                model=self._context.options.model,
                 **asdict(completion.usage),
                 seconds=time.monotonic() - started,
                 request=[*messages],
-                response=without_keys(completion.text, known_keys()),  # as a replay will read it
+                response=without_secrets(completion.text, known_secrets()),  # as a replay reads it
                 request_hash=request_hash,
                 reason=completion.problem,
             )
             self._log(call := self._priced(call, completion.billed_usd))
             return call
 
-        with self._recorder.at_work():
+        with self._context.log.harness_at_work():
             try:
                 completion = self._client.complete(messages, self._check_budget, log)
             except ContextExceeded as error:
@@ -93,49 +102,42 @@ class Calls:
 
     @cached_property
     def _client(self) -> Client:
-        options = self._options
+        options = self._context.options
         return Client(find_endpoint(options.model, options.base_url), options.model_settings)
 
     def _priced(self, call: ModelCalled, billed_usd: float | None = None) -> ModelCalled:
-        """At the user's price, or else as the provider billed it, or else at the list price."""
-        options, counts = self._options, call.model_dump(include=_PRICED_COUNTS)
-        is_the_runs = call.model == options.model
-        if is_the_runs and options.price:
-            cost = cost_usd(call.model, price=options.price, **counts)
-        elif billed_usd is not None or (is_the_runs and options.model_is_self_hosted):
-            cost = billed_usd
-        else:
-            cost = cost_usd(call.model, **counts)
+        cost = self._context.options.pricing.cost(call, billed_usd)
         return call.model_copy(update={"cost_usd": cost})
 
-    def record_usage(self, step: int, columns: dict[str, Any]) -> None:
-        try:
-            call = ModelCalled.model_validate({"step": step} | columns)
-        except ValidationError as error:
-            details = error.errors()[0]
-            raise ValueError(f"record_usage: {details['loc'][0]}: {details['msg']}") from None
-        if call.cost_usd is None:
-            call = self._priced(call)
-        # Inside `recorded` a call has really been made; outside, the report may be a replay's.
-        if self._recording.active or not self._replay.repeats(call):
-            spent = self._budget.overspent()
-            self._log(call)
-            if spent:
-                raise BudgetSpent(spent)
-
     def _check_budget(self) -> None:
-        """Before a call is paid for."""
-        if spent := self._budget.overspent() or "max_time" * (self._budget.seconds_left() <= 0):
+        """End the run before a call is paid for, if a budget is spent."""
+        budget = self._context.budget
+        if spent := budget.overspent():
             raise BudgetSpent(spent)
+        if budget.seconds_left() <= 0:
+            raise BudgetSpent("max_time")
 
     def _log(self, call: ModelCalled) -> None:
-        with self._recorder.at_work() as journal:
-            journal.append(call)
-            self._budget.charge(call)
-        if option := self._budget.cannot_count(call):
-            self._recorder.stop(
+        log, budget = self._context.log, self._context.budget
+        log.append(call)
+        budget.charge(call)
+        if option := budget.cannot_count(call):
+            log.stop(
                 f"{option} cannot be kept, since the tokens or the price of a call to "
                 f"{call.model or 'a model'} are unknown. Report them, or start a run without it."
             )
-            if not self._recording.active:  # which first logs the result that was paid for
-                self._recorder.raise_if_stopped()
+            if not self._values.active:  # which first logs the result that was paid for
+                log.raise_if_stopped()
+
+
+def _as_messages(question: Question) -> Messages:
+    given = [{"role": "user", "content": question}] if isinstance(question, str) else question
+    if not (
+        isinstance(given, Sequence)
+        and given
+        and all(isinstance(each, Mapping) and {"role", "content"} <= each.keys() for each in given)
+    ):
+        raise TypeError('lab.ask takes a text, or a list of {"role": ..., "content": ...}.')
+    plain = json.loads(json.dumps([dict(each) for each in given], allow_nan=False))
+    storable: Any = ModelCalled(request=plain).request  # what is sent is what is logged
+    return list(storable)

@@ -7,12 +7,15 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
-from fmlbench.errors import InputError, suggest
+from fmlbench.errors import InputError, unknown_name
 from fmlbench.events import Split
-from fmlbench.llm.endpoint import check_base_url, provider_of
-from fmlbench.llm.prices import Price, read_price
+from fmlbench.execution.machine import default_threads
+from fmlbench.execution.sandboxes import SandboxChoice
+from fmlbench.llm.endpoint import check_base_url
+from fmlbench.llm.prices import Price, Pricing, read_price
 from fmlbench.llm.settings import check_settings, model_settings
 from fmlbench.task.spec import DEFAULT_PROFILE
+from fmlbench.validation import problems
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _UNIT = r"(s)(?:ec(?:ond)?s?)?|(m)(?:in(?:ute)?s?)?|(h)(?:ours?|rs?)?|(d)(?:ays?)?"
@@ -40,6 +43,8 @@ class AgentIdentity:
 
 
 class RunOptions(BaseModel):
+    """All that a user decides about one run. Make one with `checked`."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     agent: Annotated[str, Field(min_length=1)]
@@ -56,7 +61,9 @@ class RunOptions(BaseModel):
     profile: str = DEFAULT_PROFILE
     feedback: Split = "val"
     workers: Annotated[int, Field(ge=1, le=1024)] = 1
-    sandbox: Literal["auto", "bubblewrap", "landlock", "none"] = "auto"
+    # For each candidate. None sets no limit, as a run of format 1 may have had none.
+    threads: Annotated[int, Field(ge=1, le=1024)] | None = Field(default_factory=default_threads)
+    sandbox: SandboxChoice = "auto"
     max_seconds: Annotated[float, Field(gt=0)] | None = None
     max_tokens: Annotated[int, Field(gt=0, lt=2**63)] | None = None
     max_cost_usd: Annotated[float, Field(gt=0)] | None = None
@@ -67,13 +74,12 @@ class RunOptions(BaseModel):
         return model_settings(self.params)
 
     @property
-    def model_is_self_hosted(self) -> bool:
-        """Then no price list applies, whatever the model is called."""
-        return bool(self.base_url) and provider_of(self.model) is None
+    def pricing(self) -> Pricing:
+        return Pricing(self.model, self.base_url, self.price)
 
     @classmethod
     def checked(cls, **given: Any) -> "RunOptions":
-        """Also takes the command line's `max_time`, as in "1h30m", and `max_cost`."""
+        """Validate a user's options, with `max_time` (as in "1h30m") and `max_cost` among them."""
         if (time := given.pop("max_time", None)) is not None:
             given["max_seconds"] = _seconds(time) if isinstance(time, str) else time
         if (cost := given.pop("max_cost", None)) is not None:
@@ -83,13 +89,10 @@ class RunOptions(BaseModel):
         try:
             options = cls(**given)
         except ValidationError as error:
-            details = error.errors()[0]
-            name = str(details["loc"][0])
-            if details["type"] == "extra_forbidden":
-                problem = f"Unknown option {name!r}. {suggest(name, cls.model_fields)}"
-            else:
-                problem = f"Bad {name}: {details['msg']}, but it is {details['input']!r}."
-            raise InputError(problem) from None
+            problem = problems(error, cls)[0]
+            if problem.is_unknown_key:
+                raise unknown_name("option", problem.key, cls.model_fields) from None
+            raise InputError(f"Bad {problem.message}.") from None
         if options.base_url is not None:
             check_base_url(options.base_url)
         check_settings(options.model_settings)

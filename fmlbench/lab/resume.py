@@ -1,18 +1,15 @@
-"""A run as its log describes it, to be resumed or run again."""
+"""A run as its log describes it, and whether the present task and agent can continue it."""
 
 import json
-from collections import deque
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 from fmlbench.errors import FmlbenchError, InputError
 from fmlbench.events import RunStarted
 from fmlbench.execution.machine import hardware
-from fmlbench.keys import with_keys
-from fmlbench.lab.options import RunOptions
+from fmlbench.keys import with_secrets
+from fmlbench.lab.options import AgentIdentity, RunOptions
 from fmlbench.places import StrPath
-from fmlbench.store.journal import Journal
 from fmlbench.store.layout import Store
 from fmlbench.store.logs import stored_rows
 from fmlbench.store.rows import event_of
@@ -27,6 +24,8 @@ _CHANGEABLE = {"agent_hash", "agent_source", "base_url", "sandbox", "workers"}
 
 @dataclass(frozen=True)
 class LoggedRun:
+    """A run of fmlbench's own, known by its first event."""
+
     run_id: str
     started: RunStarted
 
@@ -38,13 +37,16 @@ class LoggedRun:
         return cls(run_id, started)
 
     @property
-    def _settings(self) -> dict[str, Any]:
-        return dict(json.loads(with_keys(json.dumps(self.started.settings or {}))))
+    def threads(self) -> int | None:
+        """The threads that each candidate had. In a log of format 1 there may be no limit."""
+        logged = str(_field(self.started.hardware, "threads"))
+        return int(logged) or None if logged.isdecimal() else None
 
     def options_with(self, changes: dict[str, Any]) -> RunOptions:
-        if not self._settings:
+        """Return the run's own options with these changes, and refuse any that it cannot take."""
+        if not (settings := self._settings()):
             raise InputError(f"Run {self.run_id} came without transcripts, so it cannot go on.")
-        own = RunOptions.checked(**self._settings["options"])
+        own = RunOptions.checked(**{"threads": self.threads} | settings["options"])
         options = RunOptions.checked(**own.model_dump() | changes)
         for name in changes.keys() - _CHANGEABLE:
             if getattr(options, name) != getattr(own, name):
@@ -54,17 +56,21 @@ class LoggedRun:
         return options
 
     def task(self, given: StrPath | None = None) -> Task:
+        """Find the run's task where it was, or at `given` if it has moved."""
         if given is not None:
             return find_task(given)
-        place = self._settings.get("task", self.started.task)
         try:
-            return find_task(place)
+            return find_task(self._settings().get("task", self.started.task))
         except InputError as error:
             raise InputError(f"{error} If the task has moved, name it with --task.") from None
 
-    def check_same(self, task: PreparedTask) -> None:
-        if str(task.version) != self.started.task_version:
-            parts: Any = self.started.task_files
+    def check_task(self, task: PreparedTask) -> None:
+        """Refuse a task whose scores would not be comparable with the run's."""
+        parts: Any = self.started.task_files
+        if not task.version.continues(self.started.task_version, parts):
+            if task.is_built_in:
+                logged = _field(self.started.task_spec, "revision")
+                self._check_revision(f"the task {task.spec.name}", logged, task.spec.revision)
             raise FmlbenchError(
                 f"The task's version has changed since run {self.run_id} began. This differs: "
                 f"{task.version.differences(parts)}. Put it back as it was, or start a new run."
@@ -72,20 +78,34 @@ class LoggedRun:
         if task.environment.packages != self.started.task_packages:
             warn(f"the task's packages have changed since run {self.run_id} began.")
 
-    def warn_of_changes(self, options: RunOptions) -> None:
-        if options.agent_hash != self.started.agent_hash:
+    def check_agent(self, agent: AgentIdentity) -> None:
+        """Refuse another revision of fmlbench's own code, and warn of a change in the user's."""
+        started = self.started
+        if agent.revision:
+            self._check_revision(started.agent, started.agent_revision, agent.revision)
+        unchanged = started.agent_hash in (agent.hash, agent.format_1_hash)
+        if agent.proposer_revision and (unchanged or started.proposer_revision):
+            self._check_revision("the proposer", started.proposer_revision, agent.proposer_revision)
+        if not unchanged:
             warn(f"the agent's code has changed since run {self.run_id} began; the log says so.")
-        if hardware() != self.started.hardware:
+
+    def warn_of_other_hardware(self, threads: int | None) -> None:
+        if hardware(threads) != self.started.hardware:
             warn(f"run {self.run_id} measured its baseline on other hardware; the log says so.")
 
+    def _check_revision(self, subject: str, logged: int | None, present: int) -> None:
+        then = logged or 1  # a log of format 1 names none
+        if then != present:
+            release = _field(self.started.packages, "fmlbench")
+            raise FmlbenchError(
+                f"Run {self.run_id} began with revision {then} of {subject}, and this fmlbench has "
+                f"revision {present}. Its log stays readable. To run it further, use fmlbench "
+                f"{release}."
+            )
 
-def already_finished(store: Store, run_id: str) -> bool:
-    """Also seals a run that was killed between its last event and its sealing."""
-    if store.sealed(run_id).exists():
-        store.journal(run_id).unlink(missing_ok=True)
-        return True
-    with closing(Journal(store, run_id)) as journal:
-        last = deque(journal.rows(), maxlen=1)[0]
-        if finished := (last["type"], last.get("status")) == ("run_ended", "finished"):
-            journal.seal()
-    return finished
+    def _settings(self) -> dict[str, Any]:
+        return dict(json.loads(with_secrets(json.dumps(self.started.settings or {}))))
+
+
+def _field(logged: object, name: str) -> Any:
+    return logged.get(name) if isinstance(logged, dict) else None

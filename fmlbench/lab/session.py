@@ -4,36 +4,56 @@ import contextlib
 import socket
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 from fmlbench import __version__
 from fmlbench.errors import BudgetSpent, FmlbenchError, InputError, RunStopped
 from fmlbench.evaluation.baseline import baseline_events
-from fmlbench.evaluation.stages import EvalConfig, Evaluator
-from fmlbench.evaluation.workers import Workers
-from fmlbench.events import Event, RunEnded, RunResumed, RunStarted
+from fmlbench.evaluation.evaluator import EvalConfig, EvalRequest, EvaluatorPool
+from fmlbench.evaluation.stages import open_evaluator
+from fmlbench.events import AgentFile, Event, RunEnded, RunResumed, RunStarted, StepTested
 from fmlbench.execution.interrupts import Terminated, termination_as_interrupt
 from fmlbench.execution.machine import hardware
 from fmlbench.execution.sandbox import choose_sandbox
-from fmlbench.lab.asking import ModelFailed
+from fmlbench.keys import without_key_shapes
+from fmlbench.lab.context import RunContext
 from fmlbench.lab.lab import Lab
-from fmlbench.lab.late_test import test_selected_step, tests_late
-from fmlbench.lab.options import RunOptions
+from fmlbench.lab.options import AgentIdentity, RunOptions
 from fmlbench.lab.replay import Diverged, Replay
-from fmlbench.lab.resume import LoggedRun, already_finished
-from fmlbench.lab.run_log import RunLog
-from fmlbench.lab.types import Step
+from fmlbench.lab.resume import LoggedRun
+from fmlbench.lab.run_log import Budget, RunLog
+from fmlbench.lab.types import CountingRandom, ModelFailed, Step
 from fmlbench.places import StrPath
-from fmlbench.store.journal import Journal
+from fmlbench.ranking import selected_step
+from fmlbench.store.journal import Journal, seal_if_finished
 from fmlbench.store.layout import Store
 from fmlbench.store.views import find_run
 from fmlbench.task.environment import own_packages
-from fmlbench.task.loading import BUILT_IN_TASKS, find_task
+from fmlbench.task.loading import find_task
 from fmlbench.task.prepared import PreparedTask, prepare_task
-from fmlbench.terminal import warn
+from fmlbench.terminal import note, warn
+from fmlbench.text import decode_output
 
-StepListener = Callable[[Lab, Step], None]
+MAX_AGENT_SOURCE_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What to run: a new run, or the rest of the run `resume`."""
+
+    store: Store
+    task: PreparedTask
+    options: RunOptions
+    agent: AgentIdentity | None = None
+    resume: str | None = None
+
+
+class OpenRun(NamedTuple):
+    lab: Lab  # for the agent
+    context: RunContext  # for the harness
 
 
 @contextmanager
@@ -45,77 +65,171 @@ def open_lab(
     resume: str | None = None,
     **options: Any,
 ) -> Iterator[Lab]:
-    """Open a run for a program that has its own main loop.
+    """Open a run for a program that has its own main loop. The run ends with the `with` block.
 
-    `options` are those of `fmlbench run`, as `RunOptions` names them. With `resume`, that run goes
-    on under its own options, and `lab.steps` holds its steps so far.
+    Args:
+        task: A built-in task's name, or a task's folder.
+        agent: The agent's name in the tables.
+        store: The store's folder. By default $FMLBENCH_STORE, or ./fmlbench-store.
+        resume: A run to continue, under its own options. `lab.steps` then has its steps so far.
+        **options: Those of `fmlbench run`: `steps`, `seed`, `profile`, `feedback`, `workers`,
+            `threads`, `params`, `model`, `base_url`, `price`, `sandbox`, `max_time`, `max_tokens`,
+            `max_cost` and `study`.
+
+    Returns:
+        A context manager that gives the `Lab`.
+
+    Example:
+        ```python
+        with fmlbench.open_lab("fairness", agent="mine", steps=3) as lab:
+            print(lab.baseline.score)
+        ```
     """
+    with open_own_run(task, agent=agent, store=store, resume=resume, **options) as run:
+        yield run.lab
+
+
+def open_own_run(
+    task: StrPath | None = None,
+    *,
+    agent: str = "custom",
+    store: StrPath | None = None,
+    resume: str | None = None,
+    **options: Any,
+) -> AbstractContextManager[OpenRun]:
+    """Do what `open_lab` does, for the harness's own code, which also needs the context."""
     opened = Store.open(store)
     if resume is not None:
-        run_id = find_run(opened, resume)
-        if already_finished(opened, run_id):
-            raise InputError(f"Run {run_id} has finished, so there is nothing to resume.")
-        logged = LoggedRun.read(opened, run_id)
-        checked = logged.options_with(options)
-        ready = prepare_task(logged.task(task), checked.profile)
+        resume = find_run(opened, resume)
+        if seal_if_finished(opened, resume):
+            raise InputError(f"Run {resume} has finished, so there is nothing to resume.")
+        logged = LoggedRun.read(opened, resume)
+        checked, found = logged.options_with(options), logged.task(task)
     elif task is None:
         raise InputError("open_lab needs a task, or resume=RUN.")
     else:
-        run_id, checked = None, RunOptions.checked(agent=agent, **options)
-        ready = prepare_task(find_task(task), checked.profile)
-    with open_run(opened, ready, checked, resume=run_id) as lab:
-        lab.catch_up()
-        yield lab
+        checked, found = RunOptions.checked(agent=agent, **options), find_task(task)
+    attempt = Attempt(opened, prepare_task(found, checked.profile), checked, resume=resume)
+    return open_run(attempt, catch_up=True)
 
 
 @contextmanager
 def open_run(
-    store: Store,
-    task: PreparedTask,
-    options: RunOptions,
-    on_step: StepListener = lambda *_: None,
-    resume: str | None = None,
-) -> Iterator[Lab]:
-    """The Lab of a new run, or of the run `resume`, which answers the agent from its log."""
+    attempt: Attempt,
+    on_step: Callable[[Lab, Step], None] = lambda *_: None,
+    *,
+    catch_up: bool = False,
+) -> Iterator[OpenRun]:
+    """Log a run's start and its baseline, hand out its Lab, and then log how it ended.
+
+    With `catch_up` the Lab has the logged steps at once. Otherwise it answers the agent from the
+    log as the agent proposes them again.
+    """
+    store, task, options = attempt.store, attempt.task, attempt.options
     store.migrate()  # a store that cannot be written should not wait for the baseline to say so
-    test_late = tests_late(task.spec, options.feedback)
-    conditions = EvalConfig(options.seed, choose_sandbox(options.sandbox), store.folder, test_late)
-    workers = Workers(options.workers, lambda: Evaluator(task, conditions))
-    setting: dict[str, Any] = {
-        "agent_hash": options.agent_hash,
-        "sandbox": conditions.sandbox,
+    config = EvalConfig(
+        options.seed, options.threads, choose_sandbox(options.sandbox), store.folder
+    )
+    evaluators = EvaluatorPool(options.workers, partial(open_evaluator, task, config))
+    with termination_as_interrupt(), closing(evaluators):
+        if attempt.resume:
+            opening = _resuming_events(attempt, LoggedRun.read(store, attempt.resume), config)
+        else:
+            opening = _starting_events(attempt, config) + baseline_events(task, config, evaluators)
+        with closing(Journal(store, attempt.resume)) as journal:
+            journal.append(*opening)
+            replay = Replay(journal.rows())
+            context = RunContext(
+                task=task,
+                options=options,
+                config=config,
+                evaluators=evaluators,
+                log=RunLog(journal),
+                replay=replay,
+                budget=Budget(options, journal, replay.calls),
+                rng=CountingRandom(options.seed),
+                on_step=lambda step: on_step(lab, step),
+            )
+            lab = Lab(context)
+            with _ending_logged(lab, context):
+                on_step(lab, lab.baseline)
+                if catch_up:
+                    lab.catch_up()
+                yield OpenRun(lab, context)
+
+
+def _starting_events(attempt: Attempt, config: EvalConfig) -> list[Event]:
+    task, options, agent = attempt.task, attempt.options, attempt.agent
+    fields = options.model_dump(include=set(RunStarted.model_fields)) | _setting(attempt, config)
+    if config.sandbox == "none":  # then an outside program can read the store too
+        fields["agent_isolation"] = "in_process"
+    # By name, so that another installation can resume it.
+    place = task.folder.name if task.is_built_in else str(task.folder)
+    metric = task.spec.metric
+    started = RunStarted(
+        task=task.spec.name,
+        task_version=str(task.version),
+        task_spec=task.spec.model_dump(mode="json", exclude_none=True),
+        task_files=dict(task.version.parts),
+        task_packages=dict(task.environment.packages),
+        metric=metric.name,
+        goal=metric.goal,
+        metric_best=metric.best,
+        metric_worst=None if isinstance(metric.worst, str) else metric.worst,
+        worst_is_baseline=metric.worst == "baseline",
+        scoring="self_reported" if task.spec.result else "trusted",
+        steps_assigned=options.steps,
+        settings={"task": place, "options": options.model_dump()},
+        agent_revision=agent.revision if agent else None,
+        proposer_revision=agent.proposer_revision if agent else None,
+        format_1_agent_hash=agent.format_1_hash if agent else None,
+        **fields,
+    )
+    return [started, *_agent_files(agent)]
+
+
+def _resuming_events(attempt: Attempt, logged: LoggedRun, config: EvalConfig) -> list[Event]:
+    agent = attempt.agent
+    logged.check_task(attempt.task)
+    if agent:
+        logged.check_agent(agent)
+    logged.warn_of_other_hardware(config.threads)
+    events: list[Event] = [RunResumed(**_setting(attempt, config))]
+    if agent and agent.bytes_hash != logged.started.agent_bytes_hash:
+        events += _agent_files(agent)
+    return events
+
+
+def _setting(attempt: Attempt, config: EvalConfig) -> dict[str, Any]:
+    """Return the fields that each attempt logs anew."""
+    return {
+        "agent_hash": attempt.options.agent_hash,
+        "agent_bytes_hash": attempt.agent.bytes_hash if attempt.agent else None,
+        "sandbox": config.sandbox,
         "packages": {**own_packages(), "fmlbench": __version__},
-        "hardware": hardware(),
+        "hardware": hardware(config.threads),
         "host": socket.gethostname(),
     }
-    with termination_as_interrupt(), closing(workers):
-        if resume:
-            logged = LoggedRun.read(store, resume)
-            logged.check_same(task)
-            logged.warn_of_changes(options)
-            opening: list[Event] = [RunResumed(**setting)]
+
+
+def _agent_files(agent: AgentIdentity | None) -> Iterator[Event]:
+    """Yield the files of a user's agent, with as much of their text as the limit has room for."""
+    room = MAX_AGENT_SOURCE_BYTES
+    for file in agent.files if agent else ():
+        text = None
+        if (size := file.path.stat().st_size) <= room:
+            text = without_key_shapes(decode_output(file.path.read_bytes()))
+        if text is None or "\0" in text:
+            yield AgentFile(path=file.name, sha256=file.sha256)
         else:
-            baseline = baseline_events(task, conditions, workers)
-            opening = [_run_started(task, options, setting), *baseline]
-        with closing(Journal(store, resume)) as journal:
-            journal.append(*opening)
-            recorder, replay = RunLog(journal), Replay(journal.rows())
-            lab = Lab(task, options, conditions, recorder, workers, replay, on_step)
-
-            def after_search() -> None:
-                if test_late:
-                    test_selected_step(lab.steps, task.spec.metric.goal, workers, journal)
-
-            with _ending_logged(recorder, lab, replay, after_search):
-                on_step(lab, lab.baseline)
-                yield lab
+            room -= size
+            yield AgentFile(path=file.name, sha256=file.sha256, source_text=text)
 
 
 @contextmanager
-def _ending_logged(
-    recorder: RunLog, lab: Lab, replay: Replay, after_search: Callable[[], None]
-) -> Iterator[None]:
-    journal = recorder.journal
+def _ending_logged(lab: Lab, context: RunContext) -> Iterator[None]:
+    """Log how the agent's work ends, and seal the log if the run has finished."""
+    journal = context.log.journal
 
     def log_unfinished(ended: RunEnded) -> None:
         with contextlib.suppress(OSError):  # a log with no end reads as interrupted
@@ -131,12 +245,7 @@ def _ending_logged(
             if exiting.code:
                 raise
             leaving = exiting
-        with recorder.at_work():
-            if (taken := len(lab.steps)) < replay.last_ended and lab.stop_reason is None:
-                raise Diverged(f"it stopped after step {taken}, and the log goes on")
-            reason = reason or lab.stop_reason or "agent_stopped"
-            after_search()
-            journal.append(RunEnded(status="finished", stop_reason=reason))
+        _finish(lab, context, reason)
     except KeyboardInterrupt as interrupt:
         reason = "terminated" if isinstance(interrupt, Terminated) else "ctrl_c"
         log_unfinished(RunEnded(status="interrupted", stop_reason=reason))
@@ -149,8 +258,8 @@ def _ending_logged(
         log_unfinished(RunEnded(status="interrupted", stop_reason=reason, error=str(stop)))
         raise FmlbenchError(f"Run {lab.run_id} was interrupted: {stop}") from None
     except BaseException:
-        told = traceback.format_exc()
-        log_unfinished(RunEnded(status="failed", stop_reason="agent_error", error=told))
+        trace = traceback.format_exc()
+        log_unfinished(RunEnded(status="failed", stop_reason="agent_error", error=trace))
         raise
     try:
         journal.seal()
@@ -160,25 +269,28 @@ def _ending_logged(
         raise leaving
 
 
-def _run_started(task: PreparedTask, options: RunOptions, setting: dict[str, Any]) -> RunStarted:
-    metric = task.spec.metric
-    # By name, so that another installation can resume it.
-    place = task.folder.name if task.folder.parent == BUILT_IN_TASKS else str(task.folder)
-    if setting["sandbox"] == "none":  # then an outside program can read the store too
-        setting = setting | {"agent_isolation": "in_process"}
-    return RunStarted(
-        task=task.spec.name,
-        task_version=str(task.version),
-        task_spec=task.spec.model_dump(mode="json", exclude_none=True),
-        task_files=dict(task.version.parts),
-        task_packages=dict(task.environment.packages),
-        metric=metric.name,
-        goal=metric.goal,
-        metric_best=metric.best,
-        metric_worst=None if isinstance(metric.worst, str) else metric.worst,
-        worst_is_baseline=metric.worst == "baseline",
-        scoring="self_reported" if task.spec.result else "trusted",
-        steps_assigned=options.steps,
-        settings={"task": place, "options": options.model_dump()},
-        **options.model_dump(include=set(RunStarted.model_fields)) | setting,
-    )
+def _finish(lab: Lab, context: RunContext, budget_spent: str | None) -> None:
+    """Do what follows the search, and log the run as finished."""
+    with context.log.harness_at_work():
+        if (taken := len(lab.steps)) < context.replay.last_ended and lab.stop_reason is None:
+            raise Diverged(f"it stopped after step {taken}, and the log goes on")
+        reason = budget_spent or lab.stop_reason or "agent_stopped"
+        if context.tests_late:
+            _test_selected_step(lab, context)
+        context.log.journal.append(RunEnded(status="finished", stop_reason=reason))
+
+
+def _test_selected_step(lab: Lab, context: RunContext) -> None:
+    """Run the test stages for the selected step, after its other stages, whose files they read."""
+    steps, journal = {step.number: step for step in lab.steps}, context.log.journal
+    number = selected_step({n: step.score for n, step in steps.items()}, lab.task.goal)
+    if number is None or number in context.replay.tested:
+        return
+    note(f"Running step {number} of run {lab.run_id} again, with its test stages ...")
+    test = context.evaluators.evaluate(
+        EvalRequest(number, steps[number].files, journal.append)
+    ).test
+    if test.score is None:
+        warn(f"step {number} of run {lab.run_id} got no test score: {test.reason}.")
+    tested = StepTested(step=number, test_score=test.score, reason=test.reason)
+    journal.append(*test.events(number, "test"), tested)

@@ -10,7 +10,8 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponent
 
 from fmlbench.errors import FmlbenchError
 from fmlbench.llm.completion import EMPTY, CallFailed, Completion, Messages
-from fmlbench.llm.endpoint import PROVIDERS, Endpoint
+from fmlbench.llm.endpoint import Endpoint
+from fmlbench.llm.providers import PROVIDERS, Provider, provider_class
 from fmlbench.terminal import duration, note, one_line
 
 DEFAULT_TIMEOUT = 900.0
@@ -26,16 +27,17 @@ _TOO_LONG = re.compile(
 
 
 class ProviderError(FmlbenchError):
-    """Asking again would not help."""
+    """The call has failed, and asking again would not help."""
 
 
 class ContextExceeded(ProviderError):
-    """A shorter prompt might."""
+    """The prompt is too long for the model; a shorter one might pass."""
 
 
 class Client:
+    """Calls one model. `settings` go into each request's body as they are, but for `timeout`."""
+
     def __init__(self, endpoint: Endpoint, settings: Mapping[str, Any]) -> None:
-        """`settings` go into each request's body as they are, but for `timeout`."""
         self._endpoint = endpoint
         self._settings = dict(settings)
         self._timeout = self._settings.pop("timeout", DEFAULT_TIMEOUT)
@@ -47,7 +49,10 @@ class Client:
         before_attempt: Callable[[], None],
         on_charge: Callable[[Completion], object],
     ) -> Completion:
-        """`on_charge` hears of each failed attempt that the provider counted tokens for."""
+        """Get a reply, trying again while the failure may pass.
+
+        `on_charge` hears of each failed attempt that the provider counted tokens for.
+        """
         retrying = Retrying(
             retry=retry_if_exception(_may_pass),
             stop=self._given_up,
@@ -63,25 +68,19 @@ class Client:
                 failure.status in (400, 422) and _TOO_LONG.search(str(failure))
             )
             error = ContextExceeded if too_long else ProviderError
-            raise error(f"{self._describe(failure)} {self._cure(failure)}".strip()) from None
+            raise error(f"{self._describe(failure)} {self._hint(failure)}".strip()) from None
         if not completion.problem and not completion.text.strip():
             return replace(completion, problem=EMPTY)
         return completion
 
     @cached_property
-    def _call(self) -> Callable[[Messages], Completion]:
-        # Each SDK takes about a second to import.
-        if self._endpoint.provider == "anthropic":
-            from fmlbench.llm.anthropic_messages import AnthropicMessages
-
-            return AnthropicMessages(self._endpoint, self._settings, self._timeout)
-        from fmlbench.llm.openai_chat import OpenAIChat
-
-        return OpenAIChat(self._endpoint, self._settings, self._timeout)
+    def _provider(self) -> Provider:
+        kind = provider_class(self._endpoint.provider)
+        return kind(self._endpoint, self._settings, self._timeout)
 
     def _attempt(self, messages: Messages, on_charge: Callable[[Completion], object]) -> Completion:
         try:
-            completion = self._call(messages)
+            completion = self._provider.complete(messages)
         except CallFailed as failure:
             self._has_answered |= failure.status is not None
             if failure.charged:
@@ -98,13 +97,13 @@ class Client:
         note(f"{self._describe(_failure(state))} Trying again in {duration(state.upcoming_sleep)}.")
 
     def _describe(self, failure: CallFailed) -> str:
-        endpoint, told = self._endpoint, str(failure)
+        endpoint, message = self._endpoint, str(failure)
         if endpoint.key and len(endpoint.key) >= 8:  # some servers quote the key that they refuse
-            told = told.replace(endpoint.key, "[key]")
+            message = message.replace(endpoint.key, "[key]")
         how = f"answered {failure.status}" if failure.status else "did not answer"
-        return f"{endpoint.url or endpoint.provider} {how}: {one_line(told, 400).rstrip('.')}."
+        return f"{endpoint.url or endpoint.provider} {how}: {one_line(message, 400).rstrip('.')}."
 
-    def _cure(self, failure: CallFailed) -> str:
+    def _hint(self, failure: CallFailed) -> str:
         provider = self._endpoint.provider
         if failure.status in (401, 403):
             if provider:

@@ -13,7 +13,10 @@ EMPTY = "the reply was empty"
 
 @dataclass(frozen=True)
 class Usage:
-    """Cached tokens are part of the input, reasoning tokens of the output. None is unknown."""
+    """The tokens of one call; None is unknown.
+
+    Cached tokens are part of the input, and reasoning tokens of the output.
+    """
 
     input_tokens: int | None = None
     cached_input_tokens: int | None = None
@@ -24,6 +27,8 @@ class Usage:
 
 @dataclass(frozen=True)
 class Completion:
+    """A reply, and what it took."""
+
     text: str
     usage: Usage
     problem: str | None = None  # why the text cannot be used
@@ -47,7 +52,7 @@ class CallFailed(Exception):
 
 
 def dig(value: Any, *keys: str | int) -> Any:
-    """A part of a JSON body, or None: servers leave out, or null, whatever they like."""
+    """Return a part of a JSON body, or None: servers leave out, or null, whatever they like."""
     for key in keys:
         try:
             value = value[key]
@@ -57,5 +62,6 @@ def dig(value: Any, *keys: str | int) -> Any:
 
 
 def count(value: Any, *keys: str) -> int | None:
+    """Return a part of a JSON body if it is a plausible count, and otherwise None."""
     found = dig(value, *keys)
     return int(found) if type(found) in (int, float) and 0 <= found < 2**53 else None

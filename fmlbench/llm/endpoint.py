@@ -5,29 +5,15 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from fmlbench.errors import InputError
+from fmlbench.llm.providers import PROVIDERS, ProviderInfo
 
 MUTATOR = "mutator"
 
 
 @dataclass(frozen=True)
-class Provider:
-    key_variables: tuple[str, ...]
-    url: str | None = None  # None leaves it to the maker's SDK, which reads PROVIDER_BASE_URL
-
-
-PROVIDERS = {
-    "openai": Provider(("OPENAI_API_KEY",)),
-    "anthropic": Provider(("ANTHROPIC_API_KEY",)),
-    "gemini": Provider(
-        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-        "https://generativelanguage.googleapis.com/v1beta/openai/",
-    ),
-    "openrouter": Provider(("OPENROUTER_API_KEY",), "https://openrouter.ai/api/v1"),
-}
-
-
-@dataclass(frozen=True)
 class Endpoint:
+    """Where a model is served, and the key to it."""
+
     provider: str | None  # None for any other server that offers chat completions
     name: str  # as the server knows it
     url: str | None
@@ -35,14 +21,15 @@ class Endpoint:
 
 
 def provider_of(model: str | None) -> str | None:
+    """Return the prefix of PROVIDER/NAME, if it is that of a known provider."""
     prefix, slash, _ = (model or "").partition("/")
     return prefix if slash and prefix in PROVIDERS else None
 
 
 def find_endpoint(model: str | None, base_url: str | None) -> Endpoint:
-    """Raises InputError for all that can be known to be wrong without a call."""
+    """Resolve a model's name, and refuse all that is known to be wrong without a call."""
     if not model or model == MUTATOR:
-        but = ", not mutator, which writes no text" * bool(model)
+        but = ", not mutator, which writes no text" if model else ""
         raise InputError(f"This agent calls a model, so it needs --model PROVIDER/NAME{but}.")
     provider = provider_of(model)
     if base_url:
@@ -70,6 +57,7 @@ def find_endpoint(model: str | None, base_url: str | None) -> Endpoint:
 
 
 def check_base_url(url: str) -> None:
+    """Refuse what is no address, and one that would put a secret in the log."""
     _check_address(url, "--base-url")
     parts = urlsplit(url)
     if "@" in parts.netloc or parts.query:
@@ -89,7 +77,7 @@ def _check_address(url: str, given_as: str) -> None:
         raise InputError(f"{given_as} takes an address such as http://localhost:8000/v1.")
 
 
-def _key(provider: Provider) -> str | None:
+def _key(provider: ProviderInfo) -> str | None:
     for variable in provider.key_variables:
         if key := os.environ.get(variable, "").strip():
             if not (key.isascii() and key.isprintable()):

@@ -6,18 +6,12 @@ from dataclasses import dataclass
 from fmlbench.errors import InputError
 from fmlbench.events import ModelCalled
 from fmlbench.llm.endpoint import provider_of
+from fmlbench.llm.providers import PROVIDERS
 
 Price = tuple[float, float, float, float]  # dollars per million: in, out, cache read, cache write
 
 _PRICED_COUNTS = {"input_tokens", "output_tokens", "cached_input_tokens", "cache_write_tokens"}
 _SHORT_PROMPT = 100_000  # tokens; below the sizes at which Anthropic's and OpenAI's rates rise
-# Our prefix of a model's name, and the provider's name in genai-prices.
-_PROVIDER_IDS = {
-    "openai": "openai",
-    "anthropic": "anthropic",
-    "gemini": "google",
-    "openrouter": "openrouter",
-}
 
 
 @dataclass(frozen=True)
@@ -68,7 +62,7 @@ def cost_usd(
     cache_write_tokens: int | None = None,
     price: Price | None = None,
 ) -> float | None:
-    """The price of one call to PROVIDER/NAME or a bare name; None where anything is unknown."""
+    """Price these tokens of PROVIDER/NAME or a bare name; None where anything is unknown."""
     if not model or input_tokens is None or output_tokens is None:
         return None
     if price:
@@ -78,7 +72,9 @@ def cost_usd(
     from genai_prices import Usage, calc_price  # slow to import
 
     prefix, slash, name = model.partition("/")
-    provider = _PROVIDER_IDS.get(prefix, prefix) if slash else None
+    provider = prefix if slash else None
+    if provider in PROVIDERS:
+        provider = PROVIDERS[provider].price_list
     try:
         usage = Usage(
             input_tokens=input_tokens,
@@ -92,7 +88,7 @@ def cost_usd(
 
 
 def read_price(given: object) -> Price:
-    """From "IN,OUT[,CACHE_READ[,CACHE_WRITE]]" or a list. The last two default to IN."""
+    """Read "IN,OUT[,CACHE_READ[,CACHE_WRITE]]" or a list. The last two default to IN."""
     parts = given if isinstance(given, list | tuple) else str(given).split(",")
     try:
         rates = [float(str(part).strip().removeprefix("$")) for part in parts]
@@ -105,7 +101,3 @@ def read_price(given: object) -> Price:
         )
     fresh, output, read, written, *_ = *rates, rates[0], rates[0]
     return fresh, output, read, written
-
-
-def has_price(model: str | None) -> bool:
-    return cost_usd(model, input_tokens=1, output_tokens=1) is not None

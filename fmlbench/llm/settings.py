@@ -1,4 +1,7 @@
-"""`--set model.KEY=VALUE`. As parameters, they keep such runs apart in the tables."""
+"""A model's settings, given as `--set model.KEY=VALUE`.
+
+Being parameters of the run, they keep runs with different settings apart in the tables.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +13,7 @@ _OURS = ("", "model", "messages", "system", "stream", "n")
 
 
 def model_settings(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick the model's settings out of a run's parameters, without their prefix."""
     return {
         name.removeprefix(MODEL_PREFIX): value
         for name, value in params.items()

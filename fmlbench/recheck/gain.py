@@ -15,7 +15,7 @@ _FROZEN_SHARE_OF_SPREAD = 0.1
 
 @dataclass(frozen=True)
 class Gain:
-    """Positive is better, whatever the metric's goal. `low` and `high` bound a 95% interval."""
+    """A mean gain and its 95% interval. Positive is better, whatever the metric's goal."""
 
     mean: float
     low: float
@@ -24,18 +24,20 @@ class Gain:
 
 
 def paired_gain(gains: Sequence[float]) -> Gain:
-    mean, error, freedom = fmean(gains), stdev(gains) / math.sqrt(len(gains)), len(gains) - 1
-    reach = float(student.isf(ALPHA / 2, freedom)) * error
-    p_value = 2 * float(student.sf(abs(mean) / error, freedom)) if error else None
+    """Apply a paired t-test to the gain on each seed."""
+    mean, error, df = fmean(gains), stdev(gains) / math.sqrt(len(gains)), len(gains) - 1
+    reach = float(student.isf(ALPHA / 2, df)) * error
+    p_value = 2 * float(student.sf(abs(mean) / error, df)) if error else None
     return Gain(mean, mean - reach, mean + reach, p_value)
 
 
 def is_frozen(baseline: Sequence[float], candidate: Sequence[float]) -> bool:
+    """Tell whether the candidate's scores vary far less with the seed than the baseline's."""
     return stdev(candidate) < _FROZEN_SHARE_OF_SPREAD * stdev(baseline)
 
 
 def luck_margin(baseline: Sequence[float], candidate: Sequence[float], tries: int) -> float:
-    """The most that picking a seed could plausibly gain.
+    """Return the most that picking a seed could plausibly gain.
 
     Code that ignores the seed repeats one draw, and a paired test takes the repeats for evidence.
     The spread that the candidate lacks is what it may have frozen, at the best of `tries` draws.

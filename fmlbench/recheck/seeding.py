@@ -3,14 +3,13 @@
 import ast
 import re
 import warnings
-from collections.abc import Mapping
 from pathlib import Path
 
+from fmlbench.diffs import Files, edits_between
 from fmlbench.task.loading import Task
 from fmlbench.task.source import collect_source
 from fmlbench.task.walking import walk
-
-Files = Mapping[str, str]
+from fmlbench.text import decode_output
 
 _VARIABLE = "FMLBENCH_SEED"
 _SEED = r"(?:\w*[_.])?(?:seed|random_state)"
@@ -26,7 +25,7 @@ _LARGEST_CODE_BYTES = 2**20
 
 
 def has_own_seed(task: Task) -> bool:
-    """Whether the task fixes a seed and never reads the one that it is given."""
+    """Tell whether the task fixes a seed and never reads the one that it is given."""
     paths = list(collect_source(task).files.values())
     paths += [path for folder in (".", *task.spec.uses) for _, path in walk(task.place(folder))]
     texts = [stage.run for stage in task.spec.stage] + list(map(_code, paths))
@@ -38,10 +37,11 @@ def has_own_seed(task: Task) -> bool:
 def _code(path: Path) -> str:
     is_code = path.suffix.lower() in _CODE and path.is_file()
     small = is_code and path.stat().st_size <= _LARGEST_CODE_BYTES
-    return path.read_text(errors="replace") if small else ""
+    return decode_output(path.read_bytes()) if small else ""
 
 
 def fixes_a_seed(before: Files, after: Files) -> bool:
+    """Tell whether an edit writes in a seed of its own, or stops reading the given one."""
     old, new = ("\n".join(files.values()) for files in (before, after))
     added = set(_FIXED_SEED.findall(new)) - set(_FIXED_SEED.findall(old))
     return bool(added) or new.count(_VARIABLE) < old.count(_VARIABLE)
@@ -50,8 +50,7 @@ def fixes_a_seed(before: Files, after: Files) -> bool:
 def changes_only_seeds(before: Files, after: Files) -> bool:
     return all(
         _without_seeds(path, before.get(path, "")) == _without_seeds(path, after.get(path, ""))
-        for path in {*before, *after}
-        if before.get(path) != after.get(path)
+        for path in edits_between(before, after)
     )
 
 

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import partial
 
 from fmlbench.evaluation.baseline import BrokenBaseline, baseline_events
-from fmlbench.evaluation.stages import EvalConfig, Evaluator
-from fmlbench.evaluation.workers import Workers
+from fmlbench.evaluation.evaluator import EvalConfig
 from fmlbench.events import Event, RunEnded, SeedMeasured, StepEnded
 from fmlbench.execution.interrupts import termination_as_interrupt
+from fmlbench.execution.machine import default_threads
 from fmlbench.execution.sandbox import choose_sandbox
-from fmlbench.lab.records import ending_events
 from fmlbench.store.journal import Journal
 from fmlbench.store.layout import Store
 from fmlbench.store.views import open_views
@@ -20,7 +18,10 @@ from fmlbench.terminal import warn
 
 @contextmanager
 def own_log(store: Store) -> Iterator[Journal]:
-    """What is appended stays, however the work ends. If nothing is, no log is left."""
+    """Open a log that belongs to no run.
+
+    What is appended stays, however the work ends. If nothing is, no log is left.
+    """
     with termination_as_interrupt(), closing(Journal(store)) as journal:
         yield journal
         if store.journal(journal.run_id).exists():
@@ -29,6 +30,7 @@ def own_log(store: Store) -> Iterator[Journal]:
 
 
 def logged_seeds(store: Store, task: PreparedTask, about_run: str | None) -> list[SeedMeasured]:
+    """Return what the store has measured for this run, or with None for the task's baseline."""
     with open_views(store) as db:
         rows = db.execute(
             "SELECT run_id AS about_run, * EXCLUDE (run_id, log_id, ts) FROM seed_scores "
@@ -56,21 +58,23 @@ def seed_measured(
 def measure_noise(
     store: Store, task: PreparedTask, seeds: range, sandbox: str
 ) -> list[SeedMeasured]:
-    """Goes through the cache of baselines, so that a run with one of these seeds starts at once."""
+    """Measure the baseline on each seed, and log the scores.
+
+    They also enter the cache of baselines, so a run with one of these seeds starts at once.
+    """
     back_end = choose_sandbox(sandbox)
     measured: list[SeedMeasured] = []
     with own_log(store) as journal:
         known = logged_seeds(store, task, None)
         for seed in seeds:
-            conditions = EvalConfig(seed, back_end, store.folder)
-            with closing(Workers(1, partial(Evaluator, task, conditions))) as workers:
-                try:
-                    ending = baseline_events(task, conditions, workers)[-1]
-                except BrokenBaseline as broken:
-                    if not measured or not broken.outcome:
-                        raise
-                    warn(f"seed {seed} gives no score: {broken.outcome.val.reason}.")
-                    ending = ending_events(0, task.editable_files, broken.outcome)[-1]
+            config = EvalConfig(seed, default_threads(), back_end, store.folder)
+            try:
+                ending = baseline_events(task, config)[-1]
+            except BrokenBaseline as broken:
+                if not measured or not broken.outcome:
+                    raise
+                warn(f"seed {seed} gives no score: {broken.outcome.val.reason}.")
+                ending = broken.outcome.ended(0, task.editable_files)
             measured.append(seed_measured(task, seed, ending))
             if measured[-1] not in known:
                 journal.append(measured[-1])

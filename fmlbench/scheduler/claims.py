@@ -2,19 +2,24 @@
 
 import errno
 import fcntl
+from tempfile import TemporaryFile
 
 from fmlbench.errors import FmlbenchError
 from fmlbench.store.layout import Store
 
 
 class Claims:
-    """A cell is one locked byte of an empty file. The kernel frees it when the process dies."""
+    """Locks one byte of an empty file for each cell. The kernel frees it when the process dies.
 
-    def __init__(self, store: Store) -> None:
+    Where the cells are not `shared` with other sweeps, nobody else sees that file.
+    """
+
+    def __init__(self, store: Store, *, shared: bool) -> None:
         store.migrate()
-        self._file = (store.runs / ".sweep.lock").open("ab")
+        self._file = (store.runs / ".sweep.lock").open("ab") if shared else TemporaryFile()  # noqa: SIM115
 
     def take(self, key: str) -> bool:
+        """Claim a cell, unless another process has it."""
         try:
             fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, _byte(key))
         except OSError as error:

@@ -10,25 +10,28 @@ from pathlib import Path
 from fmlbench.scheduler.backends.local import Pool
 from fmlbench.scheduler.backends.slots import ResourceSlot
 from fmlbench.scheduler.grid import Cell
-from fmlbench.scheduler.job import JobEnded, Listener, StepReport
-from fmlbench.scheduler.state import SweepState, Tally
+from fmlbench.scheduler.job import Printed, StepReport
+from fmlbench.scheduler.state import SweepState
 from fmlbench.store.layout import Store
+from fmlbench.store.progress import RunProgress
 from fmlbench.store.rows import Row
+from fmlbench.task.spec import DEFAULT_PROFILE
+from fmlbench.terminal import note, warn
 
 
 class Estimate:
-    """A step takes what the entry's steps on that task have taken, or else what a baseline has."""
+    """Reckons a step at what the entry's steps on that task took, or else a baseline."""
 
-    def __init__(self, ledger: SweepState, cells: Iterable[Cell]) -> None:
-        self._ledger = ledger
+    def __init__(self, state: SweepState, cells: Iterable[Cell]) -> None:
+        self._state = state
         self._baselines: dict[tuple[object, ...], list[float]] = defaultdict(list)
-        self._own: dict[tuple[object, ...], list[Tally]] = defaultdict(list)
-        self._add_baselines(ledger)
+        self._own: dict[tuple[object, ...], list[RunProgress]] = defaultdict(list)
+        self._add_baselines(state)
         for cell in cells:
-            self._own[cell.subject, cell.entry] += ledger.runs_of(cell)
+            self._own[cell.on, cell.entry] += state.runs_of(cell)
 
     def steps_left(self, cell: Cell) -> int:
-        run = self._ledger.run_of(cell)
+        run = self._state.run_of(cell)
         if run and run.ending == "finished":
             return 0
         return cell.entry.options.steps - (run.steps if run else 0)
@@ -36,8 +39,8 @@ class Estimate:
     def seconds_left(self, cell: Cell) -> float | None:
         if not (steps := self.steps_left(cell)):
             return 0
-        own, run = self._own[cell.subject, cell.entry], self._ledger.run_of(cell)
-        baselines = self._baselines[_subject_of(cell.subject.identity)]
+        own, run = self._own[cell.on, cell.entry], self._state.run_of(cell)
+        baselines = self._baselines[_task_of(cell.on.fields)]
         if taken := sum(each.steps for each in own):
             seconds = steps * sum(each.elapsed for each in own) / taken
         elif baselines:
@@ -48,31 +51,47 @@ class Estimate:
         return min(seconds, max(0, limit - (run.elapsed if run else 0))) if limit else seconds
 
     def wall_seconds(self, cells: Iterable[Cell], jobs: int) -> float | None:
+        """Estimate the time for these cells with so many at once; None if any is unknown."""
         each = [self.seconds_left(cell) for cell in cells]
         known = [seconds for seconds in each if seconds is not None]
         return max([sum(known) / jobs, *known]) if len(known) == len(each) else None
 
-    def measure_baseline(self, cell: Cell, share: ResourceSlot, listener: Listener) -> None:
-        """By a run that is stopped at step 0, in a store of its own. The sweep finds it cached."""
+    def measure_baselines(self, cells: Iterable[Cell], slot: ResourceSlot, every: bool) -> None:
+        """Time the baseline of each task that has no estimate yet; without `every`, quick ones."""
+        tried = set()
+        for cell in cells:
+            wanted = every or cell.on.profile == DEFAULT_PROFILE
+            if wanted and cell.on.version and cell.on not in tried:
+                tried.add(cell.on)
+                if self.seconds_left(cell) is None:
+                    self._measure_baseline(cell, slot)
+
+    def _measure_baseline(self, cell: Cell, slot: ResourceSlot) -> None:
+        """Time a baseline by a run of no steps in a scratch store. The sweep finds it cached."""
         with tempfile.TemporaryDirectory() as folder:
             scratch = Store(Path(folder).resolve())
-            job = cell.job(scratch, None)
+            job = cell.job(scratch)
             idle = {"steps": 0, "agent_source": "random-search"}  # needs no key
-            with closing(Pool([share])) as pool:
-                pool.start(cell.key, replace(job, options=job.options.model_copy(update=idle)))
+            with closing(Pool([slot])) as pool:
+                pool.start(
+                    cell.key, replace(job, agent=None, options=job.options.model_copy(update=idle))
+                )
                 measured = False
                 while pool.busy and not measured:
                     for _, report in pool.listen(0.2):
-                        measured |= isinstance(report, StepReport)
-                        if not (measured and isinstance(report, StepReport | JobEnded)):
-                            listener(report)
+                        if isinstance(report, StepReport):
+                            measured = True
+                        elif isinstance(report, Printed):
+                            note(report.line)
+                        elif report.error and not measured:
+                            warn(str(report.error))
             self._add_baselines(SweepState(scratch))
 
-    def _add_baselines(self, ledger: SweepState) -> None:
-        for run in ledger.runs.values():
+    def _add_baselines(self, state: SweepState) -> None:
+        for run in state.runs.values():
             if run.baseline_seconds is not None:
-                self._baselines[_subject_of(run.started)].append(run.baseline_seconds)
+                self._baselines[_task_of(run.started)].append(run.baseline_seconds)
 
 
-def _subject_of(described: Row) -> tuple[object, ...]:
+def _task_of(described: Row) -> tuple[object, ...]:
     return described["task"], described["task_version"], described["profile"]

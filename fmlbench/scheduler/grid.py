@@ -1,42 +1,61 @@
-"""From a sweep file to its cells: one run for each task, entry and round."""
+"""A grid of runs: one cell for each task, entry and round."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from fmlbench.agents.loading.registry import Agent, find_agent
+from fmlbench.agents.loading.registry import Agent
 from fmlbench.digests import canonical_json, digest
-from fmlbench.errors import FmlbenchError, InputError, suggest, unknown_name
-from fmlbench.keys import known_keys, without_keys
+from fmlbench.errors import FmlbenchError, InputError
+from fmlbench.keys import known_secrets, without_secrets
 from fmlbench.lab.options import RunOptions
-from fmlbench.llm.endpoint import MUTATOR
-from fmlbench.llm.settings import MODEL_PREFIX
+from fmlbench.llm.endpoint import MUTATOR, find_endpoint, provider_of
 from fmlbench.scheduler.job import Job
-from fmlbench.scheduler.planning import check_can_run, options_for
-from fmlbench.scheduler.sweep_file import EntryTable, SweepFile, SweepSpec
 from fmlbench.store.layout import Store
-from fmlbench.task.data import RawData
-from fmlbench.task.loading import Task, find_task, registered_tasks
-from fmlbench.task.source import collect_source
+from fmlbench.task.loading import Task
 from fmlbench.task.version import TaskVersion
 
-MOST_CELLS = 200_000
 # The fields of `run_started` that say which cell a run fills. No host or path is among them.
-IDENTITY = (
+CELL_FIELDS = (
     *("task", "task_version", "profile", "feedback", "agent", "params", "model", "seed", "study"),
     *("steps_assigned", "max_seconds", "max_tokens", "max_cost_usd"),
 )
 
 
 def cell_key(started: Mapping[str, Any]) -> str:
-    return digest([started.get(name) for name in IDENTITY])
+    """Return a digest that a cell shares with the runs that fill it."""
+    return digest([started.get(name) for name in CELL_FIELDS])
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
+    """An agent with its parameters, model and budget: one row of the leaderboard."""
+
     agent: Agent
     options: RunOptions  # of round 0
+
+    @classmethod
+    def of(
+        cls,
+        agent: Agent,
+        rounds: int,
+        *,
+        name: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> "Entry":
+        """Validate what a user gave for an entry. `options` are further fields of `RunOptions`."""
+        first = RunOptions.checked(
+            agent=name or agent.name,
+            agent_source=agent.source,
+            agent_hash=agent.identity.hash,
+            agent_isolation=agent.isolation,
+            params=agent.resolve_params(params or {}),
+            **options,
+        )
+        RunOptions.checked(**first.model_dump() | {"seed": first.seed + rounds - 1})  # the last
+        return cls(agent, first)
 
     @property
     def may_pay(self) -> bool:
@@ -44,30 +63,44 @@ class Entry:
 
     @property
     def label(self) -> str:
-        return self.options.agent + (f" with {model}" if (model := self.options.model) else "")
+        agent, model = self.options.agent, self.options.model
+        return f"{agent} with {model}" if model else agent
 
     @cached_property
-    def identity(self) -> dict[str, Any]:
-        """As the log will have it."""
-        params = without_keys(canonical_json(self.options.params), known_keys())
+    def fields(self) -> dict[str, Any]:
+        """Its part of `CELL_FIELDS`, as the log will have them."""
+        params = without_secrets(canonical_json(self.options.params), known_secrets())
         return self.options.model_dump() | {"params": params, "steps_assigned": self.options.steps}
 
-    def check(self, limit_usd: float | None) -> None:
-        """All that `run` would refuse, such as a missing key. Only an entry with work needs it."""
-        self._check(self.options)
-        if limit_usd and self.may_pay:
-            limited = self.options.model_copy(update={"max_cost_usd": limit_usd})
-            self._check(limited, "max_total_cost cannot be kept, as --max-cost cannot: ")
+    def check_can_run(self) -> None:
+        """Raise InputError for all that is known to stop its runs, such as a missing key."""
+        options, model = self.options, self.options.model
+        self.agent.check(options)
+        # To an outside program the model is a label, as is a name with no provider to any agent.
+        if self.agent.isolation == "in_process" and provider_of(model):
+            find_endpoint(model, options.base_url)
+        needs_a_price = options.max_cost_usd and model not in (None, MUTATOR)
+        if needs_a_price and not options.pricing.knows_the_price:
+            raise InputError(
+                f"--max-cost needs the price of {model}, which is not known. Give it with --price."
+            )
 
-    def _check(self, options: RunOptions, preface: str = "") -> None:
+    def refusal(self, limit_usd: float | None) -> str | None:
+        """Say why it cannot run in a sweep with this spending limit, if it cannot."""
+        preface = ""
         try:
-            check_can_run(self.agent, options)
+            self.check_can_run()
+            if limit_usd and self.may_pay:
+                preface = "max_total_cost cannot be kept, as --max-cost cannot: "
+                limited = self.options.model_copy(update={"max_cost_usd": limit_usd})
+                Entry(self.agent, limited).check_can_run()
         except InputError as error:
-            raise InputError(f"{self.label}: {preface}{error}") from None
+            return f"{self.label}: {preface}{error}"
+        return None
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class GridTask:
     """A task at one profile. Where its version cannot be had, `problem` says why."""
 
     task: Task
@@ -76,14 +109,17 @@ class Subject:
     problem: FmlbenchError | None = None
 
     @cached_property
-    def identity(self) -> dict[str, str]:
+    def fields(self) -> dict[str, str]:
+        """Its part of `CELL_FIELDS`."""
         version = str(self.version)
         return {"task": self.task.spec.name, "task_version": version, "profile": self.profile}
 
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    subject: Subject
+    """The place of one run in the grid."""
+
+    on: GridTask
     entry: Entry
     round: int
 
@@ -93,125 +129,23 @@ class Cell:
 
     @property
     def task(self) -> str:
-        return self.subject.task.spec.name
+        return self.on.task.spec.name
 
     @property
     def label(self) -> str:
         return f"{self.entry.label} on {self.task}, seed {self.seed}"
 
     @property
-    def identity(self) -> dict[str, Any]:
-        return self.entry.identity | self.subject.identity | {"seed": self.seed}
+    def fields(self) -> dict[str, Any]:
+        return self.entry.fields | self.on.fields | {"seed": self.seed}
 
     @cached_property
     def key(self) -> str:
-        return cell_key(self.identity)
+        return cell_key(self.fields)
 
-    def job(self, store: Store, resume: str | None) -> Job:
-        assert self.subject.version
+    def job(self, store: Store, resume: str | None = None) -> Job:
+        """Return the job that fills this cell: with a new run, or by continuing one."""
+        assert self.on.version
         options = self.entry.options.model_copy(update={"seed": self.seed, "round": self.round})
-        folder, parts = self.subject.task.folder, self.subject.version.parts
-        return Job(
-            store,
-            folder,
-            options,
-            resume,
-            parts,
-            {f.path: f.sha256 for f in self.entry.agent.identity.files},
-        )
-
-
-def cells_of(file: SweepFile) -> list[Cell]:
-    """Round by round, so that a sweep which stops early has whole rounds to compare."""
-    spec = file.spec
-    try:
-        if (count := _at_most(spec)) > MOST_CELLS:
-            raise InputError(f"It asks for {count:,} runs, and a sweep may have {MOST_CELLS:,}.")
-        entries, tasks = _entries(file), _tasks(file)
-        profiles = {entry.options.profile for entry in entries}
-        subjects = {profile: [_subject(task, profile) for task in tasks] for profile in profiles}
-    except InputError as error:
-        raise InputError(f"{file.path}: {error}") from None
-    return [
-        Cell(subject, entry, number)
-        for number in range(spec.rounds)
-        for entry in entries
-        for subject in subjects[entry.options.profile]
-    ]
-
-
-def _at_most(spec: SweepSpec) -> int:
-    pairs = (len(spec.agents) + len(spec.entry)) * max(1, len(spec.models))
-    return len(spec.tasks) * pairs * spec.rounds
-
-
-def _tasks(file: SweepFile) -> list[Task]:
-    registered, tasks = registered_tasks(), dict[str, Task]()
-    for written in file.spec.tasks:
-        beside = written not in registered and file.place(written).exists()
-        task = find_task(file.place(written) if beside else written)
-        if (other := tasks.setdefault(task.spec.name, task)).folder != task.folder:
-            raise InputError(
-                f"{other.folder} and {task.folder} are both named {task.spec.name}. Rename one."
-            )
-    return list(tasks.values())
-
-
-def _subject(task: Task, profile: str) -> Subject:
-    if profile not in task.spec.profiles:
-        raise unknown_name(f"profile of {task.spec.name}", profile, task.spec.profiles)
-    try:
-        version = TaskVersion(task, collect_source(task), RawData(task.spec, profile))
-    except FmlbenchError as error:
-        return Subject(task, profile, None, error)
-    return Subject(task, profile, version)
-
-
-def _entries(file: SweepFile) -> list[Entry]:
-    spec = file.spec
-    tables = [*(EntryTable(agent=agent) for agent in spec.agents), *spec.entry]
-    agents = {written: _agent(file, written) for written in {table.agent: 0 for table in tables}}
-    for key in spec.set:
-        if not any(_takes(agent, key) for agent in agents.values()):
-            known = {name for agent in agents.values() for name in agent.defaults or ()}
-            raise InputError(f"No agent here has the parameter {key!r}. {suggest(key, known)}")
-    entries: dict[str, Entry] = {}
-    for table in tables:
-        for entry in _with_each_model(spec, table, agents[table.agent]):
-            other = entries.setdefault(cell_key(entry.identity), entry)
-            if other.options != entry.options:
-                raise InputError(
-                    f"The tables could not tell two entries apart, both {entry.label}. Give one "
-                    "of them another `name`."
-                )
-    return list(entries.values())
-
-
-def _agent(file: SweepFile, written: str) -> Agent:
-    path = written if written.endswith(".py") else written.rpartition(":")[0]
-    beside = path.endswith(".py") and file.place(path).exists()
-    return find_agent(str(file.place(written)) if beside else written)
-
-
-def _takes(agent: Agent, key: str) -> bool:
-    if key.startswith(MODEL_PREFIX):
-        return agent.uses_model and agent.isolation == "in_process"
-    return agent.defaults is None or key in agent.defaults
-
-
-def _with_each_model(spec: SweepSpec, table: EntryTable, agent: Agent) -> Iterator[Entry]:
-    models: Sequence[str | None] = (spec.models if agent.uses_model else None) or [None]
-    params = {key: value for key, value in spec.set.items() if _takes(agent, key)} | table.set
-    try:
-        canonical_json(params)
-    except ValueError:
-        raise InputError("`set` takes no nan or inf.") from None
-    for model in [table.model] if table.model else models:
-        shared = spec.run_options()
-        if not agent.uses_model or model == MUTATOR:
-            shared = {key: shared[key] for key in shared.keys() - {"base_url", "price"}}
-        given = shared | table.run_options()
-        name = table.name or spec.name
-        given |= {"name": name, "params": params, "model": model, "study": spec.study}
-        options_for(agent, **given, seed=spec.seed + spec.rounds - 1)  # the last seed must fit too
-        yield Entry(agent, options_for(agent, **given, seed=spec.seed))
+        agent = self.entry.agent.identity
+        return Job(store, self.on.task.folder, options, agent, resume, self.on.version.parts)

@@ -1,4 +1,4 @@
-"""Where a sweep's runs go: shares of this machine, or a cluster."""
+"""Where a grid's runs go: resource slots on this machine, or a cluster."""
 
 import re
 from dataclasses import dataclass
@@ -11,29 +11,29 @@ from fmlbench.scheduler.backends.slots import (
     ResourceSlot,
     chosen_gpus,
     resource_slots,
-    threads_asked_for,
 )
 from fmlbench.scheduler.sweep_file import SweepFile
 
 
 @dataclass(frozen=True)
 class Local:
-    shares: list[ResourceSlot]
+    """On this machine, one job in each slot."""
+
+    slots: list[ResourceSlot]
+    threads: int  # for each candidate
 
     @property
     def jobs(self) -> int:
-        return len(self.shares)
-
-    @property
-    def threads(self) -> int:
-        return self.shares[0].threads
+        return len(self.slots)
 
     def open(self) -> Pool:
-        return Pool(self.shares)
+        return Pool(self.slots)
 
 
 @dataclass(frozen=True)
 class OnRay:
+    """On a Ray cluster that is already running."""
+
     address: str
     jobs: int
     threads: int
@@ -41,7 +41,7 @@ class OnRay:
     ship: list[Path]
 
     def open(self) -> Cluster:
-        return Cluster(self.address, self.jobs, self.threads, self.gpus, self.ship)
+        return Cluster(self.address, self.jobs, self.gpus, self.ship)
 
 
 Placement = Local | OnRay
@@ -50,8 +50,10 @@ Placement = Local | OnRay
 def choose_placement(
     file: SweepFile, jobs: int | None, gpus: str | None, ray: str | None
 ) -> Placement:
-    # Not the share of cores: a sum over another number of threads can give another score.
-    threads = file.spec.threads or threads_asked_for() or 1
+    """Work out where a sweep runs, from its file and from the options of `fmlbench sweep`."""
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs takes a whole number from 1, not {jobs!r}.")
+    threads = file.spec.threads_each
     if ray is not None:
         each = {None: "0", "all": "1"}.get(gpus, gpus) or ""
         if not re.fullmatch(r"\d{1,3}|0?\.\d{1,4}", each):
@@ -65,4 +67,6 @@ def choose_placement(
             f"--jobs {jobs} needs as many GPUs, and --gpus names {len(devices)}: "
             f"{','.join(devices)}. It takes a list, such as 0,1."
         )
-    return Local(resource_slots(jobs or len(devices) or file.spec.jobs or 1, threads, devices))
+    return Local(
+        resource_slots(jobs or len(devices) or file.spec.jobs or 1, threads, devices), threads
+    )

@@ -1,43 +1,76 @@
-"""From what a user asked for to jobs, checked before anything is set up."""
+"""From what a user asked for to work that is ready to start, checked before anything is set up."""
 
+import math
 from typing import Any
 
-from fmlbench.agents.loading.registry import Agent, find_agent
+from fmlbench.agents.loading.registry import find_agent
 from fmlbench.errors import InputError
-from fmlbench.lab.options import RunOptions
 from fmlbench.lab.resume import LoggedRun
-from fmlbench.llm.endpoint import MUTATOR, find_endpoint, provider_of
-from fmlbench.llm.prices import has_price
 from fmlbench.places import StrPath
+from fmlbench.scheduler.backends.slots import resource_slots
+from fmlbench.scheduler.grid import Cell, Entry, GridTask
 from fmlbench.scheduler.job import Job
+from fmlbench.scheduler.placement import Local, Placement
+from fmlbench.scheduler.scheduler import Scheduler
+from fmlbench.scheduler.shards import Shard
+from fmlbench.scheduler.sweep_file import SweepFile
+from fmlbench.scheduler.sweep_grid import cells_of
 from fmlbench.store.layout import Store
+from fmlbench.task.loading import find_task
+from fmlbench.task.prepared import prepare_task
 
 
-def plan_runs(agent: Agent, *, rounds: int = 1, seed: int = 0, **given: Any) -> list[RunOptions]:
-    """The options of each round. `given` is for `options_for`."""
-    planned = [options_for(agent, seed=seed + n, round=n, **given) for n in range(rounds)]
-    check_can_run(agent, planned[0])
-    return planned
+def plan_run(
+    store: Store, task: StrPath, agent: str, *, rounds: int = 1, jobs: int = 1, **options: Any
+) -> Scheduler:
+    """Plan `fmlbench run`: a grid of one entry, whose runs start whatever the store holds.
+
+    `options` are those of `Entry.of`.
+    """
+    for name, count in (("rounds", rounds), ("jobs", jobs)):
+        if type(count) is not int or count < 1:
+            raise InputError(f"{name} takes a whole number from 1, not {count!r}.")
+    found = find_task(task)
+    entry = Entry.of(find_agent(agent), rounds, **options)
+    entry.check_can_run()
+    # Once, with progress shown, rather than by each job.
+    prepared = prepare_task(found, entry.options.profile)
+    on_task = GridTask(found, prepared.profile, prepared.version)
+    cells = [Cell(on_task, entry, number) for number in range(rounds)]
+    if rounds == 1:  # it stays in the caller's process, where a debugger can reach it
+        return Scheduler(store, cells, None, reuse=False)
+    threads = entry.options.threads or 1
+    placement = Local(resource_slots(min(jobs, rounds), threads), threads)
+    return Scheduler(store, cells, placement, reuse=False)
 
 
-def options_for(
-    agent: Agent, *, name: str | None = None, params: dict[str, Any] | None = None, **options: Any
-) -> RunOptions:
-    """`options` are further fields of `RunOptions`."""
-    return RunOptions.checked(
-        agent=name or agent.name,
-        agent_source=agent.source,
-        agent_hash=agent.identity.hash,
-        agent_isolation=agent.isolation,
-        params=agent.resolve_params(params or {}),
-        **options,
-    )
+def plan_sweep(
+    store: Store,
+    file: SweepFile,
+    placement: Placement,
+    shard: Shard,
+    max_total_cost: float | None = None,
+    *,
+    dry_run: bool = False,
+) -> Scheduler:
+    """Plan one shard of a sweep. Runs that the store holds fill their cells.
+
+    An entry that cannot run is an error, unless this is only a dry run.
+    """
+    if max_total_cost is not None and not 0 < max_total_cost < math.inf:
+        raise InputError(f"--max-total-cost takes dollars above 0, not {max_total_cost}.")
+    cells, limit = cells_of(file), max_total_cost or file.spec.max_total_cost
+    own_limit = shard.part_of(limit, cells) if limit else None
+    scheduler = Scheduler(store, shard.of(cells), placement, limit_usd=own_limit)
+    if not dry_run and (refusals := scheduler.refusals()):
+        raise InputError("\n  ".join(refusals))
+    return scheduler
 
 
-def resuming_job(
+def plan_resume(
     store: Store, run_id: str, task: StrPath | None = None, agent: str | None = None, **changes: Any
 ) -> Job:
-    """`task` and `agent` say where those are now, if they have moved."""
+    """Plan the rest of a run. `task` and `agent` say where those are now, if they have moved."""
     logged = LoggedRun.read(store, run_id)
     source = agent or logged.options_with({}).agent_source
     if source is None:
@@ -48,18 +81,5 @@ def resuming_job(
     found = find_agent(source)
     changes |= {"agent_source": found.source, "agent_hash": found.identity.hash}
     options = logged.options_with(changes)
-    check_can_run(found, options)
-    return Job(store, logged.task(task).folder, options, resume=run_id)
-
-
-def check_can_run(agent: Agent, options: RunOptions) -> None:
-    model = options.model
-    agent.check(options)
-    # To an outside program the model is a label, as is a name with no provider to any agent.
-    if agent.isolation == "in_process" and provider_of(model):
-        find_endpoint(model, options.base_url)
-    needs_a_list_price = options.max_cost_usd and model not in (None, MUTATOR) and not options.price
-    if needs_a_list_price and (options.model_is_self_hosted or not has_price(model)):
-        raise InputError(
-            f"--max-cost needs the price of {model}, which is not known. Give it with --price."
-        )
+    Entry(found, options).check_can_run()
+    return Job(store, logged.task(task).folder, options, found.identity, resume=run_id)

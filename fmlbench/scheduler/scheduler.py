@@ -1,4 +1,4 @@
-"""Running the cells that a store lacks."""
+"""Running the cells of a grid. `fmlbench run` and `fmlbench sweep` both come here."""
 
 import contextlib
 import signal
@@ -7,49 +7,67 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Protocol
 
-from fmlbench.errors import FmlbenchError, InputError
-from fmlbench.lab.resume import already_finished
+from fmlbench.errors import FmlbenchError
+from fmlbench.execution.interrupts import termination_as_interrupt
+from fmlbench.scheduler.backends.protocol import Backend
 from fmlbench.scheduler.claims import Claims
 from fmlbench.scheduler.grid import Cell
-from fmlbench.scheduler.job import Job, JobEnded, Report, WorkerLost
+from fmlbench.scheduler.job import JobEnded, Report, StepReport, WorkerLost, run_job
+from fmlbench.scheduler.placement import Placement
 from fmlbench.scheduler.state import SweepState
+from fmlbench.store.journal import seal_if_finished
 from fmlbench.store.layout import Store
 
 _TICK_SECONDS = 0.2
 _MOST_LOSSES = 3  # in a row with no step between them; then the run itself is the likely cause
 
 
-class Machines(Protocol):
-    """Where jobs run: a `Pool` or a `Cluster`."""
-
-    size: int
-
-    def start(self, name: str, job: Job) -> None: ...
-
-    def listen(self, seconds: float) -> list[tuple[str, Report]]: ...
-
-    def stop(self, name: str) -> None: ...
-
-
 class Watcher(Protocol):
-    def hear(self, cell: Cell, report: Report) -> None: ...
+    """Shows the user what the scheduler does."""
 
-    def say(self, cell: Cell, news: str) -> None: ...
+    def starting(self, cell: Cell, after_step: int | None) -> None:
+        """A job starts: a new run, or with `after_step` one that is resumed."""
 
-    def tick(self) -> None: ...
+    def hear(self, cell: Cell, report: Report) -> None:
+        """A job has reported."""
+
+    def say(self, cell: Cell, news: str) -> None:
+        """Something unusual has happened to a job."""
+
+    def tick(self) -> None:
+        """Called a few times a second."""
 
 
 class Scheduler:
-    def __init__(self, store: Store, cells: list[Cell], limit_usd: float | None) -> None:
+    """Runs each cell of a grid that is not done.
+
+    With `reuse`, the runs in the store count: finished ones fill their cells, others are resumed,
+    and two schedulers on one store share the work. Without it, each cell gets a new run.
+    With no `placement`, the grid's only cell runs in this process.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        cells: list[Cell],
+        placement: Placement | None,
+        *,
+        reuse: bool = True,
+        limit_usd: float | None = None,
+    ) -> None:
+        self.store = store
         self.cells = cells
+        self.placement = placement
         self.limit_usd = limit_usd
-        self.ledger = SweepState(store)
-        self.running: dict[str, Cell] = {}
+        self.running: dict[str, Cell] = {}  # by key
         self.errors: dict[Cell, FmlbenchError] = {}
         self.interrupted = False
-        self._store = store
+        self._reuse = reuse
+        self._own_runs: set[str] = set()
+        self.state = SweepState(store, None if reuse else self._own_runs)
         self._waiting: deque[Cell] = deque()
         self._stopped: set[str] = set()
         self._losses: Counter[tuple[str, int]] = Counter()
@@ -57,101 +75,132 @@ class Scheduler:
 
     @property
     def unfinished(self) -> list[Cell]:
-        return [cell for cell in self.cells if self.ledger.state(cell) != "done"]
+        return [cell for cell in self.cells if self.state.of(cell) != "done"]
+
+    @property
+    def run_ids(self) -> list[str]:
+        """The run of each cell that has one, in the grid's order."""
+        return [run.run_id for run in map(self.state.run_of, self.cells) if run]
 
     @property
     def limit_reached(self) -> bool:
         # Rounded, or ten calls at 0.1 would not reach 1.
         limit = self.limit_usd
-        return limit is not None and round(self.ledger.spent(self.cells) - limit, 9) >= 0
+        return limit is not None and round(self.state.spent(self.cells) - limit, 9) >= 0
 
     def refusals(self) -> list[str]:
-        """Why entries that have work left cannot run, such as a missing key."""
-        reasons = []
-        for entry in dict.fromkeys(cell.entry for cell in self.unfinished):
-            try:
-                entry.check(self.limit_usd)
-            except InputError as error:
-                reasons.append(str(error))
-        return reasons
+        """Say why entries that have work left cannot run, such as for a missing key."""
+        entries = dict.fromkeys(cell.entry for cell in self.unfinished)
+        return [why for entry in entries if (why := entry.refusal(self.limit_usd))]
 
-    def run(self, machines: Machines, watcher: Watcher) -> None:
-        """Returns when each cell is done, has failed or is beyond the limit, or after a signal."""
-        ready = [cell for cell in self.unfinished if not cell.subject.problem]
-        self._waiting = deque(sorted(ready, key=lambda cell: not self.ledger.run_of(cell)))
-        with closing(Claims(self._store)) as claims, self._signals_noted():
+    def run(self, watcher: Watcher) -> None:
+        """Return when each cell is done, has failed or is beyond the limit.
+
+        After Ctrl-C or SIGTERM it stops its runs, and returns with `interrupted` set.
+        """
+        try:
+            with termination_as_interrupt():
+                self._seal_leftovers()
+                if self.placement is None:
+                    (cell,) = self.cells
+                    run_job(cell.job(self.store), partial(self._hear, watcher, cell))
+                elif self.unfinished:
+                    with closing(self.placement.open()) as backend:
+                        self._run_on(backend, watcher)
+        except KeyboardInterrupt:
+            self.interrupted = True
+            self.state.refresh()
+
+    def _run_on(self, backend: Backend, watcher: Watcher) -> None:
+        ready = [cell for cell in self.unfinished if not cell.on.problem]
+        self._waiting = deque(sorted(ready, key=lambda cell: not self.state.run_of(cell)))
+        with closing(Claims(self.store, shared=self._reuse)) as claims, self._signals_noted():
             while True:
-                self._stop_what_must(machines)
-                self._start_what_may(machines, claims, watcher)
+                self._stop_what_must(backend)
+                self._start_what_may(backend, claims, watcher)
                 if not self.running:
                     if not self._waiting:
                         return
                     time.sleep(_TICK_SECONDS)  # another process has the rest
-                heard = machines.listen(_TICK_SECONDS) if self.running else []
-                self.ledger.refresh()
+                heard = backend.listen(_TICK_SECONDS) if self.running else []
+                self.state.refresh()
                 for key, report in heard:
+                    self._hear(watcher, self.running[key], report)
                     if isinstance(report, JobEnded):
                         claims.release(key)
-                        self._ended(self.running.pop(key), report, watcher)
-                    else:
-                        watcher.hear(self.running[key], report)
+                        del self.running[key]
                 watcher.tick()
 
-    def seal_leftovers(self) -> None:
-        """Of runs that were killed between their last event and their sealing."""
-        journals = self._store.files(".jsonl")
+    def _seal_leftovers(self) -> None:
+        """Seal the runs that were killed between their last event and their sealing."""
+        journals = self.store.files(".jsonl")
         for cell in self.cells:
-            for run in self.ledger.runs_of(cell):
+            for run in self.state.runs_of(cell):
                 if run.ending == "finished" and run.run_id in journals:
                     with contextlib.suppress(FmlbenchError):  # its own process is at it
-                        already_finished(self._store, run.run_id)
+                        seal_if_finished(self.store, run.run_id)
 
-    def _stop_what_must(self, machines: Machines) -> None:
-        broke = self.limit_reached
+    def _stop_what_must(self, backend: Backend) -> None:
+        out_of_money = self.limit_reached
         if self.interrupted:
             self._waiting.clear()
-        elif broke:
+        elif out_of_money:
             self._waiting = deque(cell for cell in self._waiting if not cell.entry.may_pay)
         for key, cell in self.running.items():
-            if self.limit_usd is not None and self._unpriced(cell) > self._unpriced_before[key]:
+            has_limit = self.limit_usd is not None
+            if has_limit and self.state.unpriced_calls(cell) > self._unpriced_before[key]:
                 self.errors[cell] = FmlbenchError(
                     "max_total_cost cannot be kept, since the cost of a call is unknown. Give a "
                     "`price`, or report `cost_usd`."
                 )
-            due = self.interrupted or (broke and cell.entry.may_pay) or cell in self.errors
+            due = self.interrupted or (out_of_money and cell.entry.may_pay) or cell in self.errors
             if due and key not in self._stopped:
                 self._stopped.add(key)
-                machines.stop(key)
+                backend.stop(key)
 
-    def _unpriced(self, cell: Cell) -> int:
-        return sum(run.unpriced_calls for run in self.ledger.runs_of(cell))
-
-    def _start_what_may(self, machines: Machines, claims: Claims, watcher: Watcher) -> None:
+    def _start_what_may(self, backend: Backend, claims: Claims, watcher: Watcher) -> None:
         elsewhere, claimed = list[Cell](), list[Cell]()
-        while self._waiting and len(self.running) + len(claimed) < machines.size:
+        while self._waiting and len(self.running) + len(claimed) < backend.size:
             cell = self._waiting.popleft()
-            (claimed if claims.take(cell.key) else elsewhere).append(cell)
-        if claimed:
-            self.ledger.refresh()  # only what is read under the claim can be relied on
-        for cell in claimed:
-            if (state := self.ledger.state(cell)) in ("done", "running"):
-                claims.release(cell.key)
-                elsewhere += [cell] * (state == "running")
-                continue
-            run = self.ledger.run_of(cell)
-            watcher.say(cell, f"resumes after step {run.steps}" if run else "starts")
-            try:
-                machines.start(cell.key, cell.job(self._store, run.run_id if run else None))
-            except FmlbenchError as error:
-                claims.release(cell.key)
-                self._ended(cell, JobEnded(None, error), watcher)
+            if claims.take(cell.key):
+                claimed.append(cell)
             else:
-                self.running[cell.key] = cell
-                self._unpriced_before[cell.key] = self._unpriced(cell)
+                elsewhere.append(cell)
+        if claimed:
+            self.state.refresh()  # only what is read under the claim can be relied on
+        for cell in claimed:
+            state = self.state.of(cell)
+            if state == "running":
+                elsewhere.append(cell)
+            elif state != "done":
+                self._start(backend, cell, watcher)
+            if cell.key not in self.running:
+                claims.release(cell.key)
         self._waiting.extend(elsewhere)
 
+    def _start(self, backend: Backend, cell: Cell, watcher: Watcher) -> None:
+        run = self.state.run_of(cell)
+        watcher.starting(cell, run.steps if run else None)
+        try:
+            backend.start(cell.key, cell.job(self.store, run.run_id if run else None))
+        except FmlbenchError as error:
+            self._ended(cell, JobEnded(None, error), watcher)
+        else:
+            self.running[cell.key] = cell
+            self._unpriced_before[cell.key] = self.state.unpriced_calls(cell)
+
+    def _hear(self, watcher: Watcher, cell: Cell, report: Report) -> None:
+        if isinstance(report, StepReport):
+            self._own_runs.add(report.run_id)
+        if isinstance(report, JobEnded):
+            self.state.refresh()
+            self._ended(cell, report, watcher)
+        else:
+            watcher.hear(cell, report)
+
     def _ended(self, cell: Cell, ended: JobEnded, watcher: Watcher) -> None:
-        run, error = self.ledger.run_of(cell), self.errors.pop(cell, ended.error)
+        """Note how a job ended, or queue it again if its process was lost."""
+        run, error = self.state.run_of(cell), self.errors.pop(cell, ended.error)
         if run and run.ending == "finished":
             error = None
         elif isinstance(error, WorkerLost):
@@ -167,7 +216,10 @@ class Scheduler:
 
     @contextmanager
     def _signals_noted(self) -> Iterator[None]:
-        """An exception could strike while events are on their way into the store."""
+        """Turn a signal into `interrupted`, since an exception could strike in mid-write.
+
+        A second Ctrl-C is raised all the same.
+        """
 
         def noted(number: int, _: object) -> None:
             if self.interrupted and number == signal.SIGINT:

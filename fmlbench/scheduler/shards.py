@@ -20,11 +20,11 @@ class Shard:
         return cls(int(found[1]), int(found[2]))
 
     def of(self, cells: list[Cell]) -> list[Cell]:
-        """Shard 0 is shard N, so an array that counts from 0 leaves no cell out."""
+        """Pick this shard's cells. Shard 0 is shard N, so an array may count from 0 or from 1."""
         return cells[(self.number - 1) % self.count :: self.count]
 
     def part_of(self, limit: float, cells: list[Cell]) -> float:
-        """In proportion to the cells that can cost money."""
+        """Return this shard's part of a spending limit, by its cells that can cost money."""
         paying = sum(cell.entry.may_pay for cell in cells)
         ours = sum(cell.entry.may_pay for cell in self.of(cells))
         return limit if ours == paying else limit * ours / paying

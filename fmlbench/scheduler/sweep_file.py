@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
-from pydantic_core import ErrorDetails
 
-from fmlbench.errors import InputError, suggest, unknown_name
+from fmlbench.errors import InputError, unknown_name
+from fmlbench.execution.machine import default_threads
 from fmlbench.text import read_text
+from fmlbench.validation import Problem, problems
 
 STUDIES = Path(__file__).parent / "studies"
 _MOST_BYTES = 2**20
@@ -21,7 +22,7 @@ Names = Annotated[list[Text], BeforeValidator(lambda v: [v] if isinstance(v, str
 
 
 def _with_dotted_keys(given: Any) -> Any:
-    """TOML reads `model.temperature = 1` as a table."""
+    """Flatten `model.temperature = 1`, which TOML reads as a table, back into one key."""
     if not isinstance(given, dict) or not isinstance(given.get("model"), dict):
         return given
     rest = {key: value for key, value in given.items() if key != "model"}
@@ -57,6 +58,8 @@ class EntryTable(RunKeys):
 
 
 class SweepSpec(RunKeys):
+    """What a sweep file may say."""
+
     tasks: Annotated[Names, Field(min_length=1)]
     agents: Names = []
     models: Names = []
@@ -69,6 +72,11 @@ class SweepSpec(RunKeys):
     max_total_cost: Annotated[float, Field(gt=0)] | None = None
     ship: Names = []
 
+    @property
+    def threads_each(self) -> int:
+        """The threads that each candidate gets."""
+        return self.threads or default_threads()
+
 
 @dataclass(frozen=True)
 class SweepFile:
@@ -76,7 +84,7 @@ class SweepFile:
     spec: SweepSpec
 
     def place(self, written: str) -> Path:
-        """A path in the file counts from the file's folder."""
+        """Resolve a path in the file, which counts from the file's folder."""
         return self.path.resolve().parent / os.path.expanduser(written)
 
 
@@ -85,6 +93,7 @@ def shipped_studies() -> dict[str, Path]:
 
 
 def find_sweep(wanted: str) -> SweepFile:
+    """Read a sweep file, or the shipped study of that name."""
     path = Path(os.path.expanduser(wanted))
     if not path.exists() or path.is_dir():
         if wanted not in shipped_studies():
@@ -102,18 +111,19 @@ def _parse(text: str, path: Path) -> SweepSpec:
             given["entry"] = [_respelt(e, {}, path) if isinstance(e, dict) else e for e in entries]
         spec = SweepSpec.model_validate(given)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        quotes = " Use plain quotation marks." * any(mark in text for mark in "“”\u2018\u2019")
-        raise InputError(f"{path} is not valid TOML: {error}.{quotes}") from None
+        curly = any(mark in text for mark in "“”\u2018\u2019")
+        hint = " Use plain quotation marks." if curly else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
     except ValidationError as error:
-        problems = dict.fromkeys(map(_explain, error.errors()))
-        raise InputError("\n  ".join([f"{path} is wrong:", *problems])) from None
+        messages = map(_explain, problems(error, SweepSpec))
+        raise InputError("\n  ".join([f"{path} is wrong:", *messages])) from None
     if not spec.agents and not spec.entry:
         raise InputError(f'{path} names no agent. Add agents = ["random-search"], or an [[entry]].')
     return spec
 
 
 def _respelt(table: dict[str, Any], aliases: dict[str, str], path: Path) -> dict[str, Any]:
-    """Keys may be written as the options of `run` are."""
+    """Spell a table's keys in our way, since they may be written as the options of `run` are."""
     respelt: dict[str, Any] = {}
     for key, value in table.items():
         if (ours := aliases.get(key, key.replace("-", "_"))) in respelt:
@@ -122,20 +132,11 @@ def _respelt(table: dict[str, Any], aliases: dict[str, str], path: Path) -> dict
     return respelt
 
 
-def _explain(details: ErrorDetails) -> str:
-    key, *rest = details["loc"]
-    table: type[BaseModel] = SweepSpec
-    where = ""
-    if key == "entry" and len(rest) > 1:
-        where, key, table = f"entry {int(rest[0]) + 1}: ", rest[1], EntryTable
-    if details["type"] == "missing":
-        return f"{where}{key} is missing"
-    if details["type"] == "extra_forbidden":
-        if key in SweepSpec.model_fields:
-            return f"{where}{key} holds for the whole sweep. Move it above the first table."
-        if key in ("gpus", "ray", "shard", "store"):
-            return f"{where}{key} belongs on the command line, as --{key}."
-        return f"{where}{key} is an unknown key. {suggest(str(key), table.model_fields)}"
-    if key == "entry":
-        return "entry is a list of tables: write [[entry]]"
-    return f"{where}{key}: {details['msg']}, but it is {repr(details['input'])[:100]}"
+def _explain(problem: Problem) -> str:
+    """Word a problem, and say where a key belongs that is only in the wrong place."""
+    name = problem.key.rpartition(".")[2]
+    if problem.is_unknown_key and name in SweepSpec.model_fields:
+        return f"{problem.key} holds for the whole sweep. Move it above the first table."
+    if problem.is_unknown_key and name in ("gpus", "ray", "shard", "store"):
+        return f"{problem.key} belongs on the command line, as --{name}."
+    return problem.message

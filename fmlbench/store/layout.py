@@ -16,11 +16,13 @@ FORMAT = int(MIGRATIONS[-1].name[:4])
 
 @dataclass(frozen=True)
 class Store:
+    """A folder of logs."""
+
     folder: Path
 
     @classmethod
     def open(cls, folder: StrPath | None = None) -> "Store":
-        """Opening writes nothing; a folder that does not exist is an empty store."""
+        """Check a store's format, and write nothing. A folder that does not exist is empty."""
         store = cls(store_folder(folder))
         if store.folder.exists() and not store.folder.is_dir():
             raise InputError(f"{store.folder} is a file, but a store is a folder. Check --store.")
@@ -59,7 +61,7 @@ class Store:
         return self.folder / "cache"
 
     def owns(self, path: Path) -> bool:
-        """Whether writing to `path` could harm the store."""
+        """Tell whether writing to `path` could harm the store."""
         place = path.resolve()
         return place == self.folder / STORE_MARKER or any(
             place.is_relative_to(folder.resolve()) for folder in (self.runs, self.cache)
@@ -72,7 +74,7 @@ class Store:
         return self.runs / f"{run_id}.parquet"
 
     def files(self, suffix: str) -> dict[str, Path]:
-        """The journals or the sealed files, by run id."""
+        """List the journals or the sealed files, by run id."""
         names = sorted(os.listdir(self.runs)) if self.runs.is_dir() else []
         return {
             name.removesuffix(suffix): self.runs / name
@@ -101,6 +103,7 @@ def atomic_write(target: Path) -> Iterator[Path]:
 
 
 def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

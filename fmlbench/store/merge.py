@@ -38,7 +38,10 @@ def chained(
 def add_log(
     store: Store, given: Iterable[Row], run_id: str | None = None, *, must_end: bool = False
 ) -> Merged:
-    """A longer copy of a log replaces it. A log that is damaged or at odds with it is refused."""
+    """Add a log to the store, or extend the store's shorter copy of it.
+
+    A log that is damaged, or at odds with that copy, is refused.
+    """
     if run_id is None:
         given = list(given)
         run_id = str(given[0]["run_id"])
@@ -65,7 +68,7 @@ def _known(store: Store, run_id: str) -> list[Row]:
 
 
 def _union(ours: list[Row], theirs: list[Row]) -> list[Row]:
-    """The longer log, with every transcript that either has."""
+    """Return the longer log, with every transcript that either has."""
     shared = []
     for own, other in zip(ours, theirs, strict=False):
         if own["hash"] != other["hash"]:
@@ -78,7 +81,7 @@ def _union(ours: list[Row], theirs: list[Row]) -> list[Row]:
 
 
 def _storable(row: Row) -> Row:
-    """A chain can be forged, so what it vouches for must still be an event that we can query."""
+    """Check that a row is an event which we can query, since its hashes can be forged."""
     kind = EVENT_TYPES.get(row["type"])
     place = f"Run {row['run_id']}, event {row['seq']}"
     if not kind or row.keys() - ENVELOPE.keys() - kind.model_fields.keys():

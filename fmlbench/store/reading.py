@@ -3,14 +3,17 @@
 import fcntl
 import json
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from fmlbench.errors import FmlbenchError
 
+_MOST_BYTES_AT_ONCE = 16 * 2**20
+
 
 class DamagedLog(FmlbenchError):
-    pass
+    """A log is not as it was written."""
 
 
 def journal_line(row: dict[str, Any]) -> bytes:
@@ -18,6 +21,7 @@ def journal_line(row: dict[str, Any]) -> bytes:
 
 
 def journal_rows(path: Path) -> Iterator[dict[str, Any]]:
+    """Yield the whole events of a journal, in order."""
     from fmlbench.events import JSON_FIELDS  # slow to import, and most stores have no journal
 
     with path.open("rb") as file:
@@ -36,9 +40,33 @@ def journal_rows(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def has_writer(journal: Path) -> bool:
+    """Tell whether some process holds the journal open for writing."""
     with journal.open("rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
     return False
+
+
+class Tail:
+    """Follows a journal as it grows."""
+
+    def __init__(self) -> None:
+        self._end = 0
+        self._last_line = b""
+
+    def read(self, path: Path) -> tuple[int, list[bytes]]:
+        """Return a position and the next whole lines from there; none when it is up to date.
+
+        The position falls back to 0 if the writer has taken back a write that was cut short.
+        """
+        with path.open("rb") as journal:
+            journal.seek(self._end - len(self._last_line))
+            if journal.read(len(self._last_line)) != self._last_line:
+                self._end, self._last_line = journal.seek(0), b""
+            read = journal.readlines(_MOST_BYTES_AT_ONCE)
+        start, lines = self._end, list(takewhile(lambda line: line.endswith(b"\n"), read))
+        if lines:
+            self._end, self._last_line = start + sum(map(len, lines)), lines[-1]
+        return start, lines

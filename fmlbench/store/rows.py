@@ -11,7 +11,7 @@ from typing import Any
 
 from fmlbench.digests import canonical_json, digest
 from fmlbench.events import EVENT_TYPES, JSON_FIELDS, TRANSCRIPT_FIELDS, Event
-from fmlbench.keys import known_keys, without_keys
+from fmlbench.keys import known_secrets, without_secrets
 
 Row = dict[str, Any]
 
@@ -32,6 +32,7 @@ def next_row(
     elapsed: float,
     moment: datetime | None = None,
 ) -> Row:
+    """Turn an event into the row that follows `previous`, with any key of the user's taken out."""
     row: Row = {
         "run_id": run_id,
         "seq": previous["seq"] + 1 if previous else 0,
@@ -45,8 +46,8 @@ def next_row(
         if value is not None:
             row[name] = canonical_json(value) if name in JSON_FIELDS else value
     if free_text := _MAY_HOLD_A_KEY & row.keys():
-        keys = known_keys()
-        row |= {name: without_keys(row[name], keys) for name in free_text}
+        secrets = known_secrets()
+        row |= {name: without_secrets(row[name], secrets) for name in free_text}
     if transcript := transcript_hash(row):
         row["transcript_hash"] = transcript
     row["hash"] = chain_hash(previous, row)
@@ -64,6 +65,7 @@ def chain_hash(previous: Row | None, row: Row) -> str:
 
 
 def event_of(row: Row) -> Event:
+    """Rebuild the event that a row was made from."""
     kind = EVENT_TYPES[row["type"]]
     # A row has no nulls, and none of the fields that were added after it was written.
     fields = {

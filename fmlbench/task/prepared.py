@@ -18,7 +18,7 @@ from fmlbench.task.data import RawData
 from fmlbench.task.environment import PythonEnvironment, set_up_environment
 from fmlbench.task.loading import BUILT_IN_TASKS, Task
 from fmlbench.task.source import SourceFiles, collect_source, is_editable
-from fmlbench.task.spec import Script, TaskSpec
+from fmlbench.task.spec import Script, Stage, TaskSpec
 from fmlbench.task.version import TaskVersion, announce_change
 from fmlbench.terminal import progress
 
@@ -26,9 +26,9 @@ MAX_FILE_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
-class PreparedTask:
-    folder: Path
-    spec: TaskSpec
+class PreparedTask(Task):
+    """A task at one profile, with all that it needs on this machine."""
+
     profile: str
     version: TaskVersion
     snapshot: Snapshot
@@ -37,7 +37,15 @@ class PreparedTask:
     data: Path
     links: dict[str, Path]
 
+    def read_text(self, path: str) -> str:
+        """Return a file of the source as the task ships it."""
+        return self.snapshot.read(path).decode(errors="replace")
+
+    def timeout_of(self, stage: Stage) -> float:
+        return self.spec.profiles[self.profile].timeout or stage.timeout
+
     def workspace(self) -> Workspace:
+        """Make a work tree, which the caller closes."""
         return Workspace(cache_folder() / "work", self.snapshot, self.links)
 
     def access(
@@ -47,8 +55,10 @@ class PreparedTask:
         data: Iterable[str] = (),
         beside: Iterable[Path] = (),
     ) -> Access:
-        """What untrusted code may touch, given these entries of the prepared data and the links
-        beside its tree."""
+        """Return what untrusted code may touch.
+
+        `data` names entries of the prepared data, and `beside` the links around the code's tree.
+        """
         extra = [self.folder / os.path.expanduser(path) for path in self.spec.sandbox.read]
         readable = [*self.environment.folders, *extra, *(self.data / name for name in data)]
         readable += [*self.links.values(), *beside]
@@ -65,10 +75,12 @@ class PreparedTask:
         )
 
     def variables(self, home: Path) -> dict[str, str]:
+        """Return the environment of a command whose home is this folder."""
         return _variables(self.spec, self.profile, self.environment, self.data, home)
 
 
 def prepare_task(task: Task, profile: str) -> PreparedTask:
+    """Fetch and build whatever of the task the cache lacks."""
     if profile not in task.spec.profiles:
         raise unknown_name("profile", profile, task.spec.profiles)
     source = collect_source(task)
@@ -115,7 +127,7 @@ def _variables(
 
 
 def _editable_files(spec: TaskSpec, source: SourceFiles) -> dict[str, str]:
-    """Links, binary files and huge files are never editable, whatever pattern they match."""
+    """Read the editable files. No link, binary or huge file is one, whatever it matches."""
     files = {}
     for name, path in source.files.items():
         if is_editable(spec, name) and not path.is_symlink():

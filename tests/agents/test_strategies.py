@@ -9,8 +9,8 @@ import pytest
 
 import fmlbench
 from fmlbench.agents.loading.registry import find_agent
-from fmlbench.scheduler.job import Job, run_job
-from fmlbench.scheduler.planning import plan_runs, resuming_job
+from fmlbench.scheduler.job import run_job
+from fmlbench.scheduler.planning import plan_resume, plan_run
 from fmlbench.store.layout import Store
 
 from model_server import ModelServer, Raw, asks_for_an_edit, scoring, shell_task, steps_of_latest
@@ -275,9 +275,9 @@ def test_the_mutator_is_the_model_in_the_tables_and_resumes_on_workers(tmp_path,
         if report.step == 7:
             raise KeyboardInterrupt
 
-    (planned,) = plan_runs(find_agent("openevolve"), model="mutator", steps=12)
+    (cell,) = plan_run(Store.open(store), task, "openevolve", model="mutator", steps=12).cells
     with pytest.raises(KeyboardInterrupt):
-        run_job(Job(Store.open(store), task, planned), interrupt)
+        run_job(cell.job(Store.open(store)), interrupt)
     assert cli("resume", "latest").status == 0
     assert steps_of_latest() == unbroken
 
@@ -301,7 +301,7 @@ def test_a_resumed_run_equals_an_unbroken_one_and_pays_for_nothing_twice(
         drive(task, agent, STRATEGIES[agent], steps=8, **at(server))
     (journal,) = store.glob("runs/*.jsonl")
     reports = []
-    run_job(resuming_job(Store.open(store), journal.stem, agent=agent), reports.append)
+    run_job(plan_resume(Store.open(store), journal.stem, agent=agent), reports.append)
     assert reports[-1].error is None
     assert [
         (step["parent_step"], step["idea"], step["val_score"]) for step in steps_of_latest()

@@ -8,7 +8,7 @@ import time
 import psutil
 
 from fmlbench import open_lab
-from fmlbench.execution.sandbox import BACK_ENDS
+from fmlbench.execution.sandboxes import BACK_ENDS
 
 from measuring import bench, idle_task, report
 from support import model, rows, start, write_files, write_task

@@ -1,13 +1,13 @@
-"""What a sweep's driver costs for each run in its store and each cell in its grid."""
+"""What the scheduler costs for each run in its store and each cell in its grid."""
 
 import time
 
 from large_store import large_store
 
-from fmlbench.scheduler.grid import cells_of
 from fmlbench.scheduler.scheduler import Scheduler
 from fmlbench.scheduler.state import SweepState
 from fmlbench.scheduler.sweep_file import find_sweep
+from fmlbench.scheduler.sweep_grid import cells_of
 from fmlbench.store.layout import Store
 
 from measuring import bench, idle_task, report
@@ -23,11 +23,11 @@ def timed(work):
 
 with bench() as folder:
     store = Store.open(large_store(RUNS))
-    ledger, seconds = timed(lambda: SweepState(store))
-    assert [run.steps for run in ledger.runs.values()] == [100] * RUNS
+    state, seconds = timed(lambda: SweepState(store))
+    assert [run.steps for run in state.runs.values()] == [100] * RUNS
     report("Reading 1,000 finished runs of 100 steps", seconds, "CPU s", at_most=20)
     report(
-        "Looking again for news among them", timed(ledger.refresh)[1] * 1000, "CPU ms", at_most=30
+        "Looking again for news among them", timed(state.refresh)[1] * 1000, "CPU ms", at_most=30
     )
 
     idle_task(folder / "idle")

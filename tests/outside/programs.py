@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from fmlbench.execution.sandbox import BACK_ENDS, why_unavailable
+from fmlbench.execution.sandbox import why_unavailable
+from fmlbench.execution.sandboxes import BACK_ENDS
 
 from support import rows
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from outside.programs import KEY, edit, ending, stand_in, steps, tokens, transcript
 
 from fmlbench.external import lines
-from fmlbench.external.usage import Tally
+from fmlbench.external.usage import UsageTotals
 from fmlbench.llm.prices import cost_usd
 
 from support import column, rows, write_task
@@ -152,7 +152,7 @@ def test_lines_are_the_same_however_the_stream_is_cut(chunks):
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 99), st.sampled_from("ab-"))))
 def test_calls_and_totals_add_up_to_the_totals(calls):
     """Each call is reported under its own model's name, under another, or not at all."""
-    tally, totals, logged = Tally(), {"a": 0, "b": 0}, []
+    tally, totals, logged = UsageTotals(), {"a": 0, "b": 0}, []
     for number, (model, count, reported_as) in enumerate(calls):
         totals[model] += count
         if reported_as != "-":

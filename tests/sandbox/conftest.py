@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from fmlbench.execution.sandbox import BACK_ENDS, why_unavailable
+from fmlbench.execution.sandbox import why_unavailable
+from fmlbench.execution.sandboxes import BACK_ENDS
 
 
 @pytest.fixture(params=BACK_ENDS)

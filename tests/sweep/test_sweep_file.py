@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sweep.grids import write_sweep
 
-from fmlbench.keys import known_keys
+from fmlbench.keys import known_secrets
 from fmlbench.scheduler.shards import Shard
-from fmlbench.store.tail import Tail
+from fmlbench.store.reading import Tail
 
 PLAIN = 'tasks = ["toy"]\nagents = ["mine.py"]\n'
 
@@ -134,7 +134,7 @@ def test_a_copy_follows_a_journal_whose_writes_are_cut_and_taken_back(tmp_path, 
 )
 def test_a_shipped_study_can_be_planned_without_keys(plan, cli, monkeypatch, name, entries, steps):
     """On the toy task, since the real ones would fetch their sources."""
-    for key in known_keys():
+    for key in known_secrets():
         monkeypatch.delenv(key.removeprefix("[key from $").removesuffix("]"))
     study = tomllib.loads(cli("sweep", name, "--show-file").out)
     ran = plan(tomli_w.dumps(study | {"tasks": ["toy"], "profile": "small"}))

@@ -22,8 +22,11 @@ from fmlbench.agents.loading.identity import built_in_identity, own_identity
 from fmlbench.agents.loading.modules import OwnModules, find_module_file, is_installed
 from fmlbench.agents.loading.syntax import Module
 from fmlbench.errors import InputError, suggest, unknown_name
+from fmlbench.external.host import host
+from fmlbench.external.program import Program
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import AgentIdentity, RunOptions
+from fmlbench.lab.session import OpenRun
 from fmlbench.llm.settings import MODEL_PREFIX
 from fmlbench.places import PACKAGE
 
@@ -36,21 +39,34 @@ _MODULE_AND_FUNCTION = re.compile(r"(\w+(?:\.\w+)*):(\w+)")
 
 @dataclass(frozen=True)
 class Agent:
-    """A search function, and what its module declares about it."""
+    """A search function or an outside program, and what its module declares about it."""
 
     name: str
     source: str  # what `find_agent` takes to find it again, from any folder
-    search: Search
     module: ModuleType | None
     identity: AgentIdentity
-    isolation: str = "in_process"
+    search: Search | None = None
+    program: type[Program] | None = None
     # `search` and `check` are called inside this, so that the agent imports its own modules.
     in_use: Callable[[], AbstractContextManager[object]] = nullcontext
 
+    def run(self, run: OpenRun) -> None:
+        """Let the agent search, until it stops or its budget ends."""
+        if self.program:
+            host(run, self.program)
+        elif self.search:
+            with self.in_use():
+                self.search(run.lab)
+
+    @property
+    def isolation(self) -> str:
+        """Whether it runs in the harness's process, as a function does, or in a sandbox."""
+        return "sandboxed" if self.program else "in_process"
+
     @property
     def summary(self) -> str:
-        text = self.search.__doc__ or (self.module and self.module.__doc__) or ""
-        return text.strip().partition("\n")[0]
+        texts = (each.__doc__ for each in (self.search, self.module) if each and each.__doc__)
+        return next(texts, "").strip().partition("\n")[0]
 
     @property
     def defaults(self) -> Mapping[str, Any] | None:
@@ -62,10 +78,12 @@ class Agent:
         return bool(getattr(self.module, "USES_MODEL", True))
 
     def check(self, options: RunOptions) -> None:
-        """Call the module's `check(options)`, which raises InputError before any set-up.
+        """Raise InputError, before any set-up, if the agent cannot run with these options.
 
-        A `check` that takes anything but `options` is the module's own business.
+        A module says so in `check(options)`. A `check` that takes anything else is its own affair.
         """
+        if self.program:
+            self.program(options)
         check = getattr(self.module, "check", None)
         if inspect.isfunction(check) and list(inspect.signature(check).parameters) == ["options"]:
             with self.in_use():
@@ -113,8 +131,9 @@ def find_agent(wanted: str) -> Agent:
         return _own_agent(_name_for(path.stem, function), path, function)
     if module := _built_in_modules().get(wanted):
         identity = built_in_identity(wanted, module.REVISION)
-        isolation = getattr(module, "ISOLATION", "in_process")
-        return Agent(wanted, wanted, module.search, module, identity, isolation)
+        if program := getattr(module, "PROGRAM", None):
+            return Agent(wanted, wanted, module, identity, program=program)
+        return Agent(wanted, wanted, module, identity, module.search)
     if point := _entry_points().get(wanted):
         return _own_agent(wanted, _file_of(point.module), point.attr, point.module, wanted)
     if found := _MODULE_AND_FUNCTION.fullmatch(wanted):
@@ -180,7 +199,7 @@ def _own_agent(
         old_hash = format_1.own_hash(function, file, with_neighbours=True)
     revisions = {each.__name__: each.REVISION for each in _built_in_modules().values()}
     identity = own_identity(modules, function, revisions, old_hash)
-    return Agent(name, entry_point or source, search, module, identity, in_use=modules.in_use)
+    return Agent(name, entry_point or source, module, identity, search, in_use=modules.in_use)
 
 
 def _load_function(modules: OwnModules, dotted: str | None, name: str) -> Search:

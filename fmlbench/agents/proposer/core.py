@@ -17,9 +17,8 @@ from fmlbench.agents.proposer.prompting import (
 from fmlbench.agents.proposer.replies import BadEdit, read_plan, without_thinking
 from fmlbench.diffs import unified_diff
 from fmlbench.errors import BudgetSpent
-from fmlbench.lab.asking import PromptTooLong, Reply
 from fmlbench.lab.lab import Lab
-from fmlbench.lab.types import Candidate, Step
+from fmlbench.lab.types import Candidate, PromptTooLong, Reply, Step
 from fmlbench.llm.endpoint import MUTATOR
 
 _PLAN_CHARACTERS = 1_000

@@ -11,7 +11,7 @@ from fmlbench.cli.options import Format
 from fmlbench.terminal import note, printable
 
 if TYPE_CHECKING:
-    from fmlbench.authoring.check import Finding
+    from fmlbench.authoring.check import CheckResult
     from fmlbench.authoring.official import OfficialTask
     from fmlbench.events import SeedMeasured
     from fmlbench.recheck.confirm import Confirmation
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _SEED_COLUMNS = ("task", "seed", "status", "val_score", "test_score", "seconds")
 
 
-def show_finding(finding: "Finding") -> None:
+def show_finding(finding: "CheckResult") -> None:
     head = f"{finding.level:<9}{finding.subject:<11}"
     print(head + textwrap.indent(printable(finding.text), " " * len(head)).lstrip(), flush=True)
 

@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 from fmlbench import __version__
 from fmlbench.errors import FmlbenchError
 from fmlbench.execution.machine import hardware
-from fmlbench.execution.sandbox import BACK_ENDS, not_stopped, why_unavailable, working_back_end
+from fmlbench.execution.sandbox import not_stopped, why_unavailable, working_back_end
+from fmlbench.execution.sandboxes import BACK_ENDS
 from fmlbench.places import cache_folder, embedder_names, mirror_folder
 from fmlbench.store.layout import Store
 from fmlbench.task.environment import own_packages
@@ -18,21 +19,21 @@ _NEEDED_PACKAGES = ("duckdb", "pyarrow", "torch", "transformers", "uv")
 _LITTLE_ROOM_GIB = 5
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     level: Literal["ok", "note", "missing"]
     subject: str
     text: str
 
 
-def findings(store: Path | None, embedder: str | None) -> Iterator[Finding]:
+def findings(store: Path | None, embedder: str | None) -> Iterator[Diagnosis]:
     packages = own_packages()
-    yield Finding("ok", "fmlbench", f"{__version__} on Python {packages['python']}")
+    yield Diagnosis("ok", "fmlbench", f"{__version__} on Python {packages['python']}")
     if absent := [name for name in _NEEDED_PACKAGES if name not in packages]:
-        yield Finding("missing", "packages", f"{', '.join(absent)}: install fmlbench again")
+        yield Diagnosis("missing", "packages", f"{', '.join(absent)}: install fmlbench again")
     else:
-        yield Finding("ok", "packages", ", ".join(f"{n} {packages[n]}" for n in _NEEDED_PACKAGES))
+        yield Diagnosis("ok", "packages", ", ".join(f"{n} {packages[n]}" for n in _NEEDED_PACKAGES))
     git = shutil.which("git")
-    yield Finding("ok", "git", git) if git else Finding("missing", "git", "install it")
+    yield Diagnosis("ok", "git", git) if git else Diagnosis("missing", "git", "install it")
     yield from _machine()
     yield from _sandbox()
     try:
@@ -40,54 +41,56 @@ def findings(store: Path | None, embedder: str | None) -> Iterator[Finding]:
         logs = len(opened.files(".jsonl") | opened.files(".parquet"))
         yield _place("store", opened.folder, f"{logs} logs, ")
     except FmlbenchError as error:
-        yield Finding("missing", "store", str(error))
+        yield Diagnosis("missing", "store", str(error))
     yield _place("cache", cache_folder())
     if mirror := mirror_folder():
         there = mirror.is_dir()
-        yield Finding(
+        yield Diagnosis(
             "ok" if there else "note", "mirror", f"{mirror}{'' if there else ' is absent'}"
         )
     yield from map(_embedder, embedder_names(embedder))
 
 
-def _machine() -> Iterator[Finding]:
+def _machine() -> Iterator[Diagnosis]:
     machine = hardware()
     size = f"{machine['cores']} cores, {machine['memory_gib']} GiB"
-    yield Finding("ok", "cpu", f"{machine['cpu']}; {size}")
+    yield Diagnosis("ok", "cpu", f"{machine['cpu']}; {size}")
     if isinstance(machine["gpus"], list) and machine["gpus"]:
-        yield Finding("ok", "gpu", ", ".join(map(str, machine["gpus"])))
+        yield Diagnosis("ok", "gpu", ", ".join(map(str, machine["gpus"])))
     else:
-        yield Finding("note", "gpu", "none found; the small profiles need none")
+        yield Diagnosis("note", "gpu", "none found; the small profiles need none")
 
 
-def _sandbox() -> Iterator[Finding]:
+def _sandbox() -> Iterator[Diagnosis]:
     if in_force := working_back_end():
-        yield Finding("ok", "sandbox", f"{in_force} is in force")
+        yield Diagnosis("ok", "sandbox", f"{in_force} is in force")
         for gap in not_stopped(in_force):
-            yield Finding("note", "sandbox", f"it does not stop {gap}")
+            yield Diagnosis("note", "sandbox", f"it does not stop {gap}")
     else:
-        yield Finding("note", "sandbox", "none works, so candidate code runs with all your rights")
+        yield Diagnosis(
+            "note", "sandbox", "none works, so candidate code runs with all your rights"
+        )
     for name in BACK_ENDS:
         if why := why_unavailable(name):
-            yield Finding("note", "sandbox", f"{name} does not work: {why}")
+            yield Diagnosis("note", "sandbox", f"{name} does not work: {why}")
 
 
-def _place(subject: str, folder: Path, holds: str = "") -> Finding:
+def _place(subject: str, folder: Path, holds: str = "") -> Diagnosis:
     existing = next(path for path in [folder, *folder.parents] if path.exists())
     if not os.access(existing, os.W_OK):
-        return Finding("missing", subject, f"{folder} cannot be written; choose another folder")
+        return Diagnosis("missing", subject, f"{folder} cannot be written; choose another folder")
     free = shutil.disk_usage(existing).free / 2**30
     level: Literal["ok", "note"] = "ok" if free >= _LITTLE_ROOM_GIB else "note"
-    return Finding(level, subject, f"{folder} ({holds}{free:.0f} GiB free)")
+    return Diagnosis(level, subject, f"{folder} ({holds}{free:.0f} GiB free)")
 
 
-def _embedder(name: str) -> Finding:
+def _embedder(name: str) -> Diagnosis:
     from huggingface_hub import try_to_load_from_cache
 
     try:
         here = Path(name).is_dir() or isinstance(try_to_load_from_cache(name, "config.json"), str)
     except ValueError:
-        return Finding("note", "embedder", f"{name} is neither a folder nor a model's name")
+        return Diagnosis("note", "embedder", f"{name} is neither a folder nor a model's name")
     if here:
-        return Finding("ok", "embedder", f"{name} is on this machine")
-    return Finding("note", "embedder", f"{name} will be downloaded on first use")
+        return Diagnosis("ok", "embedder", f"{name} is on this machine")
+    return Diagnosis("note", "embedder", f"{name} will be downloaded on first use")

@@ -3,51 +3,45 @@
 import shlex
 import shutil
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
-import typer
 from rich import progress as bars
 
 from fmlbench.analysis.connection import define_queries
 from fmlbench.cli.display.tables import Table, cell_text, emit
-from fmlbench.scheduler.backends.local import run_jobs
-from fmlbench.scheduler.job import Job, JobEnded, Printed, Report, StepReport
+from fmlbench.scheduler.grid import Cell
+from fmlbench.scheduler.job import JobEnded, Printed, Report, StepReport
 from fmlbench.store.layout import Store
 from fmlbench.store.views import open_views
-from fmlbench.terminal import animated, console, duration, note, one_line
+from fmlbench.terminal import animated, console, duration, note, one_line, report_error
 
 _SUMMARY = """
 SELECT run_id, seed, r.status, stop_reason, steps_executed AS steps, steps_valid AS valid,
-       baseline_val, best_val, best_step, r.baseline_test, selected_test
+       baseline_val, best_step AS selected_step, best_val AS selected_val, r.baseline_test,
+       selected_test
 FROM runs AS r JOIN performance USING (run_id) JOIN step_rates USING (run_id)
 ORDER BY seed
 """
-INTERRUPTED = 130
+INTERRUPTED = 130  # the exit status
 
 
-def follow(jobs: Sequence[Job], at_once: int, store_option: Path | None) -> None:
-    """Run the jobs, then print a summary and exit with the worst status."""
-    display = _Display(several=len(jobs) > 1)
-    try:
-        run_jobs(jobs, at_once, display.hear)
-    except KeyboardInterrupt:
-        display.exit_status = INTERRUPTED
-    finally:
-        display.close()
-    if display.exit_status == INTERRUPTED:
+def conclude(
+    store: Store, display: "RunDisplay", interrupted: bool, store_option: Path | None
+) -> int:
+    """Print a summary of the runs and what to type next, and return the exit status."""
+    if interrupted:
         note("Interrupted. Every step that ended is in the store.")
     if display.run_ids:
-        unfinished = _summarise(jobs[0].store, display.run_ids)
+        unfinished = _summarise(store, display.run_ids)
         where = f" --store {shlex.quote(str(store_option))}" if store_option else ""
         commands = [f"resume {run_id}" for run_id in unfinished]
         commands = commands or [f"show {display.run_ids[-1]}", "query performance"]
         note("\nNext: " + "\n      ".join(f"fmlbench {command}{where}" for command in commands))
-    raise typer.Exit(display.exit_status)
+    return INTERRUPTED if interrupted else display.exit_status
 
 
 def _summarise(store: Store, run_ids: list[str]) -> list[str]:
-    """Return the runs that have not finished."""
+    """Print a row for each run, and return the runs that have not finished."""
     with open_views(store, run_ids) as db:
         define_queries(db, store, ["performance", "step_rates"], embedder=None)
         note("")
@@ -56,8 +50,8 @@ def _summarise(store: Store, run_ids: list[str]) -> list[str]:
         return [run_id for (run_id,) in unfinished.fetchall()]
 
 
-class _Display:
-    """A line for each step and, on a terminal, a bar for each run below the lines."""
+class RunDisplay:
+    """The `Watcher` of `run`: a line for each step and, on a terminal, a bar for each run."""
 
     def __init__(self, several: bool) -> None:
         self.run_ids: list[str] = []
@@ -78,7 +72,16 @@ class _Display:
             disable=not animated(),
         )
 
-    def hear(self, report: Report) -> None:
+    def starting(self, cell: Cell, after_step: int | None) -> None:
+        """Show nothing: a run announces itself with its baseline."""
+
+    def say(self, cell: Cell, news: str) -> None:
+        note(f"{cell.label}: {news}")
+
+    def tick(self) -> None:
+        """Show nothing: the bars redraw themselves."""
+
+    def hear(self, cell: Cell | None, report: Report) -> None:
         if isinstance(report, JobEnded):
             self._job_ended(report)
         elif isinstance(report, Printed):
@@ -117,7 +120,7 @@ class _Display:
         if ended.error and str(ended.error) not in self._errors:
             self._errors.add(str(ended.error))
             self.exit_status = max(self.exit_status, ended.error.exit_status)
-            note(f"Error: {ended.error}")
+            report_error(f"Error: {ended.error}")
 
     def close(self) -> None:
         if animated():

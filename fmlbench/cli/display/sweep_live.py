@@ -15,26 +15,32 @@ from fmlbench.scheduler.grid import Cell
 from fmlbench.scheduler.job import JobEnded, Printed, Report
 from fmlbench.scheduler.placement import Placement
 from fmlbench.scheduler.scheduler import Scheduler
-from fmlbench.terminal import animated, console, duration, note, one_line, printable
+from fmlbench.scheduler.state import best_score
+from fmlbench.terminal import animated, console, duration, note, one_line, printable, report_error
 
 _SECONDS_BETWEEN_FRAMES = 0.5
 _SECONDS_BETWEEN_PLAIN_LINES = 60
 
 
 class LiveTable:
-    def __init__(self, driver: Scheduler, placement: Placement) -> None:
-        self._driver = driver
+    """The `Watcher` of a sweep."""
+
+    def __init__(self, scheduler: Scheduler, placement: Placement) -> None:
+        self._scheduler = scheduler
         self._jobs = placement.jobs
         self._errors: set[str] = set()
         self._live = Live(console=console(), transient=True, auto_refresh=False)
         self._pause = _SECONDS_BETWEEN_FRAMES if animated() else _SECONDS_BETWEEN_PLAIN_LINES
         self._next = time.monotonic() + (0 if animated() else 5)
-        if animated():
-            self._live.start()
+
+    def starting(self, cell: Cell, after_step: int | None) -> None:
+        if after_step is not None:
+            self.say(cell, f"resumes after step {after_step}")
+        elif not animated():  # otherwise its row shows that
+            self.say(cell, "starts")
 
     def say(self, cell: Cell, news: str) -> None:
-        if not animated() or news != "starts":  # its row shows that
-            note(f"{cell.label}: {news}")
+        note(f"{cell.label}: {news}")
 
     def hear(self, cell: Cell, report: Report) -> None:
         if isinstance(report, Printed):
@@ -49,16 +55,18 @@ class LiveTable:
         if ended.error:
             known = str(ended.error) in self._errors
             self._errors.add(str(ended.error))
-            self.say(cell, "failed, as above" if known else f"failed. {ended.error}")
-        elif run := self._driver.ledger.run_of(cell):
-            first, best = cell_text(run.scores.get(0)), cell_text(run.best)
+            how = "failed, as above" if known else f"failed. {ended.error}"
+            report_error(f"{cell.label}: {how}")
+        elif run := self._scheduler.state.run_of(cell):
+            first, best = cell_text(run.scores.get(0)), cell_text(best_score(run))
             self.say(cell, f"done, from {first} to {best} (run {run.run_id})")
 
     def tick(self) -> None:
         if (now := time.monotonic()) < self._next:
             return
-        estimate = Estimate(self._driver.ledger, self._driver.cells)
+        estimate = Estimate(self._scheduler.state, self._scheduler.cells)
         if animated():
+            self._live.start()  # not earlier, since connecting to a cluster draws its own bar
             self._live.update(Group(self._rows(estimate), self._total(estimate)), refresh=True)
         else:
             note(self._total(estimate).plain)
@@ -70,17 +78,17 @@ class LiveTable:
 
     def _rows(self, estimate: Estimate) -> Table:
         table = Table(box=None, pad_edge=False, collapse_padding=True)
-        width, ledger = console().width, self._driver.ledger
+        width, state = console().width, self._scheduler.state
         # What the fixed columns leave is for the names.
         table.add_column("task", no_wrap=True, max_width=max(8, (width - 44) * 2 // 5))
         table.add_column("entry", no_wrap=True, max_width=max(12, (width - 44) * 3 // 5))
         for heading in ("seed", "", "steps", "best", "cost", "left"):
             table.add_column(heading, no_wrap=True, justify="right")
-        running = [cell for cell in self._driver.running.values() if ledger.run_of(cell)]
-        running += [cell for cell in self._driver.running.values() if not ledger.run_of(cell)]
+        running = [cell for cell in self._scheduler.running.values() if state.run_of(cell)]
+        running += [cell for cell in self._scheduler.running.values() if not state.run_of(cell)]
         room = max(1, console().height - 6)
         for cell in running[:room]:
-            run, steps = ledger.run_of(cell), cell.entry.options.steps
+            run, steps = state.run_of(cell), cell.entry.options.steps
             seconds = estimate.seconds_left(cell)
             table.add_row(
                 Text(printable(cell.task)),
@@ -88,8 +96,8 @@ class LiveTable:
                 str(cell.seed),
                 ProgressBar(max(1, steps), run.steps, width=10) if run else "starting",
                 f"{run.steps if run else 0}/{steps}",
-                cell_text(run.best if run else None),
-                dollars(ledger.spent([cell])),
+                cell_text(best_score(run) if run else None),
+                dollars(state.spent([cell])),
                 duration(seconds) if seconds else "-",
             )
         if len(running) > room:
@@ -98,13 +106,15 @@ class LiveTable:
         return table
 
     def _total(self, estimate: Estimate) -> Text:
-        driver = self._driver
-        steps = sum(map(estimate.steps_left, driver.cells))
-        line = f"{census(driver)}; {counted(steps, 'step')} left"
-        if seconds := estimate.wall_seconds(driver.cells, self._jobs):
+        scheduler = self._scheduler
+        steps = sum(map(estimate.steps_left, scheduler.cells))
+        line = f"{census(scheduler)}; {counted(steps, 'step')} left"
+        if seconds := estimate.wall_seconds(scheduler.cells, self._jobs):
             line += f", about {duration(seconds)}"
-        if (spent := driver.ledger.spent(driver.cells)) or driver.limit_usd:
+        if (spent := scheduler.state.spent(scheduler.cells)) or scheduler.limit_usd:
             line += f"; {dollars(spent)}" + (
-                f" of {dollars(driver.limit_usd)}" if driver.limit_usd else ""
+                f" of {dollars(scheduler.limit_usd)}" if scheduler.limit_usd else ""
             )
-        return Text(line + "; stopping" * driver.interrupted, style="bold")
+        if scheduler.interrupted:
+            line += "; stopping"
+        return Text(line, style="bold")

@@ -1,4 +1,4 @@
-"""The bubblewrap back end: namespaces in which only what a command needs is mounted."""
+"""The bubblewrap sandbox: namespaces in which only what a command needs is mounted."""
 
 import os
 import shutil
@@ -23,7 +23,9 @@ def gaps() -> list[str]:
 
 
 def enter(access: Access, argv: list[str]) -> list[str]:
-    options = _ISOLATION.split() + ["--unshare-net"] * (not access.network)
+    options = _ISOLATION.split()
+    if not access.network:
+        options.append("--unshare-net")
     for path in _KERNEL_SETTINGS:
         options += ["--ro-bind-try", path, path]
     for device in gpu_devices():
@@ -35,6 +37,7 @@ def enter(access: Access, argv: list[str]) -> list[str]:
 
 
 def _mounts(access: Access) -> dict[str, list[str]]:
+    """Return the options that mount each place, and that cover each hidden one inside those."""
     hidden = access.all_hidden()
     mounts = {path: ["--bind", path, path] for path in access.writable}
     # A place that is reached through a link must exist under both names.

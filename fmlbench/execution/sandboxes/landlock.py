@@ -1,4 +1,4 @@
-"""The Landlock back end, for machines without bubblewrap or user namespaces.
+"""The Landlock sandbox, for machines without bubblewrap or user namespaces.
 
 Landlock confines files, and a seccomp filter covers what it leaves open.
 """
@@ -57,7 +57,7 @@ def gaps() -> list[str]:
     abi = kernel.get_abi_version()
     found = {
         "seeing the names and sizes of files, and other programs' command lines": True,
-        "processes that stay behind if the harness and its warden are killed together": True,
+        "processes that stay behind if the harness and its supervisor are killed together": True,
         "using /dev/shm to pass notes to other steps": not _can_have_own_shared_memory(),
         "emptying your files (needs Linux 6.2)": abi < 3,
         "signalling processes and calling abstract sockets (needs Linux 6.12)": abi < _SCOPES_SINCE,
@@ -98,7 +98,7 @@ def _grants(access: Access) -> Iterator[tuple[str, int]]:
 
 
 def _readable_around(path: str, hidden: set[str]) -> Iterator[tuple[str, int]]:
-    """Landlock has no exceptions to a rule, so whatever lies beside a hidden place gets its own."""
+    """Grant all that lies beside a hidden place, since Landlock has no exceptions to a rule."""
     if not any(is_below(secret, path) for secret in hidden):
         yield path, _READ
         return

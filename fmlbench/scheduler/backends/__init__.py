@@ -1,1 +1,1 @@
-"""Where runs take place: processes on this machine, or a Ray cluster."""
+"""Where jobs run: processes on this machine, or a Ray cluster."""

@@ -3,14 +3,13 @@
 import hashlib
 import io
 import os
-import sys
 import tarfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fmlbench.agents.loading.modules import package_root
 from fmlbench.errors import InputError
-from fmlbench.places import PACKAGE
 from fmlbench.scheduler.job import Job
 from fmlbench.store.layout import Store
 from fmlbench.task.cache import built_once
@@ -24,7 +23,7 @@ Files = Iterator[tuple[Path, Path]]  # a place, and the file or link that belong
 
 @dataclass(frozen=True)
 class Bundle:
-    """It keeps this machine's layout below a new root, so that relative paths still hold."""
+    """An archive that keeps this machine's layout below a new root, so relative paths hold."""
 
     archive: bytes
     task_name: str | None  # of an installed task, which need not travel
@@ -45,28 +44,31 @@ class Bundle:
         return cls(_archive(files), task_name, Path.cwd())
 
     def unpack(self, job: Job, store: Store) -> tuple[Job, Path]:
-        """The job as it is on this machine, and the folder to run it in."""
+        """Return the job as it is on this machine, and the folder to run it in."""
 
         def extract(folder: Path) -> None:
             with tarfile.open(fileobj=io.BytesIO(self.archive)) as archive:
                 archive.extractall(folder, filter="tar")
 
-        root = built_once("parcels", hashlib.sha256(self.archive).hexdigest(), extract)
+        root = built_once("bundles", hashlib.sha256(self.archive).hexdigest(), extract)
         working, task = (Path(f"{root}{each}") for each in (self.working_folder, job.task_folder))
         working.mkdir(parents=True, exist_ok=True)
         source = job.options.agent_source
         moved = {"agent_source": f"{root}{source}"} if _agent_file(job) else {}
+        if agent := job.agent:
+            files = (file._replace(path=Path(f"{root}{file.path}")) for file in agent.files)
+            agent = replace(agent, files=tuple(files))
         return replace(
             job,
             store=store,
             task_folder=find_task(self.task_name).folder if self.task_name else task,
             options=job.options.model_copy(update=moved),
-            agent_files=None,  # the driver's paths; the parcel itself cannot change
+            agent=agent,
         ), working
 
 
 def _task_files(job: Job) -> Files:
-    """What the task's version covers, and no more: a `.env` beside it stays at home."""
+    """Yield what the task's version covers, and no more: a `.env` beside it stays at home."""
     folder, spec = job.task_folder, load_task(job.task_folder).spec
     named = [TASK_FILE, *(job.task_parts or ())]
     if spec.environment and isinstance(spec.environment.requirements, str):
@@ -86,14 +88,13 @@ def _agent_file(job: Job) -> Path | None:
 
 
 def _agent_files(job: Job) -> Files:
-    """The Python files beside it, and the packages there that it has imported."""
-    if not (agent := _agent_file(job)):
-        return
-    for beside in agent.parent.iterdir():
-        imported = getattr(sys.modules.get(beside.name), "__path__", ())
-        is_package = str(beside) in list(imported) and beside != PACKAGE
-        if is_package or (beside.suffix == ".py" and beside.is_file()):
-            yield from _listed_files([beside])
+    """Yield the files of the agent's identity, the Python beside it, and its packages there."""
+    own = [file.path for file in job.agent.files] if job.agent else []
+    yield from _listed_files(own)
+    if agent := _agent_file(job):
+        root = package_root(agent)
+        packages = {root / file.relative_to(root).parts[0] for file in own if root in file.parents}
+        yield from _listed_files([*packages, *filter(Path.is_file, agent.parent.glob("*.py"))])
 
 
 def _listed_files(paths: Iterable[Path]) -> Files:
@@ -109,7 +110,7 @@ def _plain(path: Path) -> Path:
 
 
 def _archive(files: dict[Path, Path]) -> bytes:
-    """Without times or owners, so that the same files are unpacked only once."""
+    """Pack files without their times or owners, so the same files are unpacked only once."""
     links = {place for place, file in files.items() if file.is_symlink()}
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:

@@ -17,10 +17,12 @@ def main() -> None:
 
     parent = Connection(int(sys.argv.pop()))
     os.set_inheritable(parent.fileno(), False)
-    job, cores = parent.recv()
+    job, cores, import_path = parent.recv()
+    # The agent may lie in a package that the caller finds beside its own script.
+    sys.path += [folder for folder in import_path if folder not in sys.path]
     may_go_on = threading.Semaphore(0)
     threading.Thread(target=_listen, args=(parent, may_go_on), daemon=True).start()
-    # Noted first: the machine and the thread count key a baseline, the number of jobs does not.
+    # Looked at before the cores are narrowed: the machine keys a baseline, and the slot must not.
     hardware()
     if cores:
         os.sched_setaffinity(0, cores)
@@ -36,7 +38,7 @@ def main() -> None:
 
 
 def _listen(parent: Connection, may_go_on: threading.Semaphore) -> None:
-    """Stops the run when the parent is gone."""
+    """Pass on the parent's leave to go on, and stop the run when the parent is gone."""
     with contextlib.suppress(EOFError, OSError):
         while parent.recv():
             may_go_on.release()

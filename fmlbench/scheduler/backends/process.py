@@ -8,18 +8,23 @@ import time
 from multiprocessing import Pipe
 from typing import Any
 
-from fmlbench.keys import known_keys, without_keys
+from fmlbench.execution.machine import thread_variables
+from fmlbench.keys import known_secrets, without_secrets
 from fmlbench.scheduler.backends.slots import ResourceSlot
 from fmlbench.scheduler.job import Job, JobEnded, Printed, Report, StepReport, WorkerLost
+from fmlbench.text import decode_output
 
 SECONDS_TO_STOP = 30
 _CHUNK = 2**20
 
 
 class JobProcess:
-    """After each step the run waits for `go_on`, so whoever hears of the step can stop it there."""
+    """Runs `child.py` on one job, and gathers its reports and what it prints.
 
-    def __init__(self, job: Job, share: ResourceSlot) -> None:
+    After each step the run waits for `go_on`, so whoever hears of the step can stop it there.
+    """
+
+    def __init__(self, job: Job, slot: ResourceSlot) -> None:
         self._connection, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
@@ -30,7 +35,7 @@ class JobProcess:
                     "fmlbench.scheduler.backends.child",
                     str(theirs.fileno()),
                 ],
-                env=os.environ | share.variables,
+                env=os.environ | slot.variables | thread_variables(job.options.threads),
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
@@ -44,7 +49,7 @@ class JobProcess:
         self._run_id = job.resume
         self._unanswered = 0
         self._deadline: float | None = None
-        self._send((job, share.cores))
+        self._send((job, slot.cores, [os.path.abspath(folder) for folder in sys.path]))
 
     @property
     def pipes(self) -> list[Any]:
@@ -52,7 +57,7 @@ class JobProcess:
         return [self._connection, self._output]
 
     def reports(self) -> list[Report]:
-        """What has happened since the last call. A `JobEnded` is the last of all."""
+        """Return what has happened since the last call. A `JobEnded` is the last of all."""
         if self._deadline and time.monotonic() > self._deadline:
             self._process.kill()
         gone, ended = self._process.poll() is not None, None
@@ -69,7 +74,7 @@ class JobProcess:
             gone = True
         if not (ended or gone):
             return heard
-        heard += self._last_words()
+        heard += self._wait_for_exit()
         code = self._process.returncode
         how = f"signal {-code}" if code < 0 else f"exit status {code}"
         lost = WorkerLost(f"The run's process died ({how}). Its steps so far are kept.")
@@ -88,13 +93,13 @@ class JobProcess:
 
     def close(self) -> None:
         self.stop()
-        self._last_words()
+        self._wait_for_exit()
 
     def _send(self, message: object) -> None:
         with contextlib.suppress(OSError):  # `reports` will say that it died
             self._connection.send(message)
 
-    def _last_words(self) -> list[Report]:
+    def _wait_for_exit(self) -> list[Report]:
         if self._connection.closed:
             return []
         try:
@@ -112,5 +117,5 @@ class JobProcess:
         *lines, self._unfinished_line = text.split(b"\n")
         if self._unfinished_line and (last or len(self._unfinished_line) > _CHUNK):
             lines, self._unfinished_line = [*lines, self._unfinished_line], b""
-        keys = known_keys() if lines else {}
-        return [Printed(without_keys(line.decode(errors="replace"), keys)) for line in lines]
+        secrets = known_secrets() if lines else {}
+        return [Printed(without_secrets(decode_output(line), secrets)) for line in lines]

@@ -15,9 +15,9 @@ from urllib.parse import urlsplit
 from fmlbench import __version__
 from fmlbench.errors import FmlbenchError, InputError
 from fmlbench.scheduler.backends.bundle import Bundle
-from fmlbench.scheduler.backends.ray_node import JournalCopy, News, RemoteRun
-from fmlbench.scheduler.backends.slots import ResourceSlot
+from fmlbench.scheduler.backends.ray_node import News, RemoteRun
 from fmlbench.scheduler.job import Job, JobEnded, Report, WorkerLost
+from fmlbench.store.journal import JournalCopy, seal_if_finished
 from fmlbench.terminal import one_line, progress, warn
 
 DEFAULT_JOBS = 1000
@@ -26,7 +26,7 @@ DEFAULT_JOBS = 1000
 @dataclass
 class _Run:
     job: Job
-    parcel: Any
+    bundle: Any
     actor: Any
     copy: JournalCopy
     awaited: Any  # the actor's next answer
@@ -35,18 +35,15 @@ class _Run:
 
 
 class Cluster:
-    """Has the interface of `Pool`."""
+    """A `Backend` that keeps a copy of each remote run's journal in the driver's store."""
 
-    def __init__(
-        self, address: str, size: int, threads: int, gpus: float, ship: Sequence[Path]
-    ) -> None:
+    def __init__(self, address: str, size: int, gpus: float, ship: Sequence[Path]) -> None:
         self.size = size
-        self._share = ResourceSlot(threads)
         self._gpus = gpus
         self._ship = ship
         self._ray = _connect(address)
         self._actor = self._ray.remote(RemoteRun)
-        self._parcels: dict[tuple[Path, str | None], Any] = {}
+        self._bundles: dict[tuple[Path, str | None], Any] = {}
         self._runs: dict[str, _Run] = {}
         # Each run keeps its journal open here.
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -55,15 +52,15 @@ class Cluster:
 
     def start(self, name: str, job: Job) -> None:
         contents = job.task_folder, job.options.agent_source
-        if contents not in self._parcels:
-            self._parcels[contents] = self._ray.put(Bundle.pack(job, self._ship))
+        if contents not in self._bundles:
+            self._bundles[contents] = self._ray.put(Bundle.pack(job, self._ship))
             self._warn_if_none_fits(job)
         copy = JournalCopy(job.store, job.resume)
         # Spread, since runs on one node compete for more than the cores that they ask for.
         actor = self._actor.options(
             num_cpus=self._cpus(job), num_gpus=self._gpus, scheduling_strategy="SPREAD"
         ).remote()
-        self._runs[name] = _Run(job, self._parcels[contents], actor, copy, actor.placed.remote())
+        self._runs[name] = _Run(job, self._bundles[contents], actor, copy, actor.placed.remote())
 
     def listen(self, seconds: float) -> list[tuple[str, Report]]:
         for run in self._runs.values():
@@ -85,14 +82,17 @@ class Cluster:
             run.copy.close()
 
     def _take(self, name: str) -> list[Report]:
+        """Store what a run's actor has answered, and return its reports."""
         run = self._runs[name]
         news = self._answer(run)
-        run.copy.add(news)
+        if news.run_id and news.journal:
+            run.copy.add(news.run_id, news.journal)
         if news.reports and isinstance(news.reports[-1], JobEnded):
             self._ray.kill(self._runs.pop(name).actor)
             run.copy.close()
             try:
-                run.copy.seal_if_finished()
+                if run.copy.run_id:  # this also checks the chain of hashes
+                    seal_if_finished(run.job.store, run.copy.run_id)
             except FmlbenchError as error:
                 news.reports[-1] = JobEnded(run.copy.run_id, error)
         return news.reports
@@ -111,14 +111,14 @@ class Cluster:
                 return answer
             if answer == __version__:
                 begin = run.actor.begin.remote
-                run.awaited = begin(run.job, run.parcel, self._share, run.copy.so_far())
+                run.awaited = begin(run.job, run.bundle, run.copy.so_far())
                 run.begun = True
                 return News()
             error = FmlbenchError(f"A node has fmlbench {answer}. Install {__version__} on each.")
         return News([JobEnded(run.copy.run_id, error)])
 
     def _cpus(self, job: Job) -> int:
-        return self._share.threads * job.options.workers
+        return (job.options.threads or 1) * job.options.workers
 
     def _warn_if_none_fits(self, job: Job) -> None:
         nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
@@ -128,7 +128,7 @@ class Cluster:
 
 
 def _connect(address: str) -> Any:
-    """To a cluster that is running. We never start one."""
+    """Join a cluster that is running. We never start one."""
     if address != "auto":
         _check_reachable(address)
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -151,7 +151,7 @@ def _connect(address: str) -> Any:
 
 
 def _check_reachable(address: str) -> None:
-    """Ray itself would try for minutes."""
+    """Fail at once where nothing answers, since Ray itself would try for minutes."""
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
         host, port = parts.hostname, parts.port

@@ -1,20 +1,18 @@
 """The part of a machine that one run gets."""
 
 import os
-import shutil
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fmlbench.errors import InputError
+from fmlbench.execution.machine import allotted_gpus, installed_gpus
 from fmlbench.terminal import warn
-
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 @dataclass(frozen=True)
 class ResourceSlot:
-    threads: int  # for each candidate
+    """The cores and the GPU of one job."""
+
     cores: tuple[int, ...] = ()  # none means any
     gpu: str | None = None
 
@@ -24,28 +22,23 @@ class ResourceSlot:
         if self.gpu and "CUDA_VISIBLE_DEVICES" not in os.environ:
             # The order in which nvidia-smi lists them.
             gpu["CUDA_DEVICE_ORDER"] = os.environ.get("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
-        return dict.fromkeys(_THREAD_VARIABLES, str(self.threads)) | gpu
+        return gpu
 
 
 def resource_slots(jobs: int, threads: int, gpus: Sequence[str] = ()) -> list[ResourceSlot]:
-    """Equal shares, so that no run is nearer a time limit than another."""
+    """Split the machine equally, so that no run is nearer a time limit than another."""
     cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
     each = len(cores) // jobs
     if each < threads:
-        each = 0  # the scheduler shares too few cores more fairly than we could
+        each = 0  # the kernel shares too few cores more fairly than we could
     return [
-        ResourceSlot(threads, tuple(cores[n * each : (n + 1) * each]), gpus[n] if gpus else None)
+        ResourceSlot(tuple(cores[n * each :][:each]), gpus[n] if gpus else None)
         for n in range(jobs)
     ]
 
 
-def threads_asked_for() -> int | None:
-    given = os.environ.get("OMP_NUM_THREADS", "")
-    return int(given) or None if given.isdecimal() else None
-
-
 def chosen_gpus(given: str) -> list[str]:
-    """From `all`, or a list such as `0,1` of the names that CUDA_VISIBLE_DEVICES takes."""
+    """Read `--gpus`: `all`, or a list such as `0,1` of the names that CUDA_VISIBLE_DEVICES takes."""
     present = _present_gpus()
     if given.strip() == "all":
         if not present:
@@ -66,13 +59,8 @@ def chosen_gpus(given: str) -> list[str]:
 
 
 def _present_gpus() -> list[str] | None:
-    """A scheduler such as Slurm says in CUDA_VISIBLE_DEVICES which are ours."""
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [gpu for gpu in visible.replace(",", " ").split() if gpu != "-1"]
-    if not shutil.which("nvidia-smi"):
-        return None
-    ask = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
-    try:
-        return subprocess.check_output(ask, text=True, timeout=30).split()
-    except (OSError, subprocess.SubprocessError):
-        return None
+    """List the GPUs that are ours to use; None if that cannot be known."""
+    if (allotted := allotted_gpus()) is not None:
+        return allotted
+    installed = installed_gpus()
+    return None if installed is None else [gpu.number for gpu in installed]

@@ -18,12 +18,14 @@ from fmlbench.llm.completion import (
     dig,
 )
 from fmlbench.llm.endpoint import Endpoint
-from fmlbench.llm.transport import NO_KEY, describe_error, json_body
+from fmlbench.llm.providers.transport import NO_KEY, describe_error, json_body
 
 _PROBLEMS = {"length": CUT_OFF, "content_filter": REFUSED}
 
 
 class OpenAIChat:
+    """The `Provider` for /chat/completions."""
+
     def __init__(self, endpoint: Endpoint, settings: Mapping[str, Any], timeout: float) -> None:
         self._endpoint = endpoint
         self._settings = dict(settings)
@@ -38,7 +40,7 @@ class OpenAIChat:
             timeout=openai.Timeout(timeout, connect=10),
         )
 
-    def __call__(self, messages: Messages) -> Completion:
+    def complete(self, messages: Messages) -> Completion:
         body = json_body(
             openai,
             lambda: self._client.chat.completions.with_raw_response.create(
@@ -55,15 +57,15 @@ class OpenAIChat:
         )
         error = dig(body, "error") or dig(choice, "error")
         if error or choice is None or ending == "error":  # a failure behind HTTP 200
-            told = describe_error(error) or f"the answer holds no reply: {body!r}"
+            message = describe_error(error) or f"the answer holds no reply: {body!r}"
             charged = completion if dig(body, "usage") else None
             status = count(error, "code") or (502 if error or choice else 200)
-            raise CallFailed(told, status, charged=charged)
+            raise CallFailed(message, status, charged=charged)
         return completion
 
 
 def _own_headers_only(endpoint: Endpoint) -> dict[str, Any]:
-    """The SDK would send any server what the environment holds for OpenAI, a gateway's key too."""
+    """Blank the headers meant for OpenAI, which the SDK would send to any server, keys too."""
     custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
     names = ["OpenAI-Organization", "OpenAI-Project", *(line.partition(":")[0] for line in custom)]
     own = f"Bearer {endpoint.key or NO_KEY}"

@@ -11,12 +11,12 @@ NO_KEY = "none"  # the SDKs insist on one
 
 
 def json_body(sdk: ModuleType, request: Callable[[], Any]) -> Any:
-    """The body of a raw response. The SDKs' own types would not check it, only hide its holes."""
+    """Make a request and return its raw body, whose holes the SDKs' own types would hide."""
     try:
         response = request().http_response
     except sdk.APIStatusError as error:
-        told = describe_error(error.body) or error.message
-        raise CallFailed(told, error.status_code, error.response.headers) from None
+        message = describe_error(error.body) or error.message
+        raise CallFailed(message, error.status_code, error.response.headers) from None
     except sdk.APIConnectionError as error:
         raise CallFailed(str(error.__cause__ or "") or error.message) from None
     try:
@@ -26,6 +26,7 @@ def json_body(sdk: ModuleType, request: Callable[[], Any]) -> Any:
 
 
 def describe_error(body: Any) -> str:
+    """Find the message in the body of an error, whichever way its server lays that out."""
     body = dig(body, 0) if isinstance(body, list) else body  # Gemini wraps it in a list
     error = dig(body, "error") or body
     message, code = dig(error, "message"), dig(error, "code") or dig(error, "type")

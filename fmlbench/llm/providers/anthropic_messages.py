@@ -16,13 +16,15 @@ from fmlbench.llm.completion import (
     dig,
 )
 from fmlbench.llm.endpoint import Endpoint
-from fmlbench.llm.transport import NO_KEY, json_body
+from fmlbench.llm.providers.transport import NO_KEY, json_body
 
 DEFAULT_MAX_TOKENS = 16_000  # this API demands a figure
 _PROBLEMS = {"max_tokens": CUT_OFF, "model_context_window_exceeded": CUT_OFF, "refusal": REFUSED}
 
 
 class AnthropicMessages:
+    """The `Provider` for /v1/messages."""
+
     def __init__(self, endpoint: Endpoint, settings: Mapping[str, Any], timeout: float) -> None:
         self._name = endpoint.name
         self._settings = dict(settings)
@@ -35,7 +37,7 @@ class AnthropicMessages:
             timeout=anthropic.Timeout(timeout, connect=10),
         )
 
-    def __call__(self, messages: Messages) -> Completion:
+    def complete(self, messages: Messages) -> Completion:
         system = [each for each in messages if each["role"] in ("system", "developer")]
         blocks = [block for each in system for block in _blocks(each["content"])]
         body = json_body(

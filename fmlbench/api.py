@@ -1,0 +1,129 @@
+"""The commands `run`, `sweep` and `query`, as functions."""
+
+import os
+from collections.abc import Mapping
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+from fmlbench.errors import FmlbenchError, InputError
+from fmlbench.places import StrPath
+from fmlbench.store.layout import Store
+
+if TYPE_CHECKING:
+    from fmlbench.scheduler.scheduler import Scheduler
+
+
+def run(
+    task: StrPath,
+    agent: StrPath,
+    *,
+    rounds: int = 1,
+    jobs: int = 1,
+    name: str | None = None,
+    params: Mapping[str, Any] | None = None,
+    store: StrPath | None = None,
+    **options: Any,
+) -> list[str]:
+    """Run an agent on a task, as `fmlbench run` does.
+
+    A single round runs in this process. With more, each has a process of its own.
+
+    Args:
+        task: A built-in task's name, or a task's folder.
+        agent: A built-in agent's name, `file.py:function` or `package.module:function`.
+        rounds: The number of independent runs. Round r, from 0, uses `seed` + r.
+        jobs: How many of them run at once.
+        name: The agent's name in the tables.
+        params: The agent's parameters, as `--set` gives them.
+        store: The store's folder. By default $FMLBENCH_STORE, or ./fmlbench-store.
+        **options: The other options of `open_lab`, such as `steps`, `seed` and `model`.
+
+    Returns:
+        The id of each round's run.
+
+    Raises:
+        InputError: If an argument is wrong.
+        FmlbenchError: If a run did not finish. The other rounds have run by then.
+
+    Example:
+        ```python
+        run_ids = fmlbench.run("fairness", "random-search", steps=5, rounds=2)
+        ```
+    """
+    from fmlbench.cli.display.live import RunDisplay
+    from fmlbench.scheduler.planning import plan_run
+
+    if callable(agent):
+        raise InputError(
+            "Name the agent as file.py:function, so that its code can be logged and loaded again. "
+            "To call a function directly, use fmlbench.open_lab."
+        )
+    options |= {"rounds": rounds, "jobs": jobs, "name": name, "params": params}
+    scheduler = plan_run(Store.open(store), task, os.fspath(agent), **options)
+    with closing(RunDisplay(several=rounds > 1)) as display:
+        scheduler.run(display)
+    return _finished_runs(scheduler)
+
+
+def sweep(
+    file: StrPath,
+    *,
+    jobs: int | None = None,
+    gpus: str | None = None,
+    ray: str | None = None,
+    shard: str = "1/1",
+    max_total_cost: float | None = None,
+    store: StrPath | None = None,
+) -> list[str]:
+    """Run what a store lacks of a grid, as `fmlbench sweep` does.
+
+    Args:
+        file: A sweep file, or the name of a study that ships with fmlbench.
+        jobs: How many runs go at once. By default one for each GPU, or the file's `jobs`.
+        gpus: "all" or a list such as "0,1". With `ray`, how many each run gets.
+        ray: The address of a Ray cluster, or "auto".
+        shard: "I/N", to run only the I-th of N parts.
+        max_total_cost: The most dollars for all the runs together, earlier ones included.
+        store: The store's folder. By default $FMLBENCH_STORE, or ./fmlbench-store.
+
+    Returns:
+        The id of the run in each cell of the grid, those that were done before included.
+
+    Raises:
+        InputError: If the file or an argument is wrong.
+        FmlbenchError: If a run is still unfinished. Calling again goes on with the rest.
+
+    Example:
+        ```python
+        run_ids = fmlbench.sweep("study.toml", jobs=4)
+        ```
+    """
+    from fmlbench.cli.display.sweep_live import LiveTable
+    from fmlbench.cli.display.sweep_plan import introduce
+    from fmlbench.scheduler.placement import choose_placement
+    from fmlbench.scheduler.planning import plan_sweep
+    from fmlbench.scheduler.shards import Shard
+    from fmlbench.scheduler.sweep_file import find_sweep
+
+    found, part = find_sweep(os.fspath(file)), Shard.parse(shard)
+    placement = choose_placement(found, jobs, gpus, ray)
+    scheduler = plan_sweep(Store.open(store), found, placement, part, max_total_cost)
+    introduce(found, part, placement, scheduler)
+    with closing(LiveTable(scheduler, placement)) as table:
+        scheduler.run(table)
+    return _finished_runs(scheduler)
+
+
+def _finished_runs(scheduler: "Scheduler") -> list[str]:
+    """Return the ids of a grid's runs, or raise whatever kept one from finishing."""
+    if scheduler.interrupted:
+        raise KeyboardInterrupt
+    if not (unfinished := scheduler.unfinished):
+        return scheduler.run_ids
+    cell = next(iter(scheduler.errors), unfinished[0])
+    error = scheduler.errors.get(cell) or cell.on.problem
+    kind = InputError if isinstance(error, InputError) else FmlbenchError
+    raise kind(
+        f"{len(unfinished)} of {len(scheduler.cells)} runs did not finish. {cell.label}: "
+        f"{error or 'stopped at the spending limit. Raise max_total_cost to go on.'}"
+    )

@@ -1,0 +1,35 @@
+"""All that one attempt at a run works with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fmlbench.evaluation.evaluator import EvalConfig, EvaluatorPool
+from fmlbench.lab.options import RunOptions
+from fmlbench.lab.replay import Replay
+from fmlbench.lab.run_log import Budget, RunLog
+from fmlbench.lab.types import CountingRandom, Step
+from fmlbench.task.prepared import PreparedTask
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """Made by `open_run` for the Lab and for the host of an outside program. No agent gets it."""
+
+    task: PreparedTask
+    options: RunOptions
+    config: EvalConfig
+    evaluators: EvaluatorPool
+    log: RunLog
+    replay: Replay  # what earlier attempts logged
+    budget: Budget
+    rng: CountingRandom
+    on_step: Callable[[Step], None]  # hears of each step that ends in this attempt
+
+    @property
+    def tests_late(self) -> bool:
+        """Whether the task's test stages wait until the search has ended."""
+        spec = self.task.spec
+        every_step = self.options.feedback == "test" or (
+            spec.result and spec.result.test_every_step
+        )
+        return spec.has_test_stages and not every_step

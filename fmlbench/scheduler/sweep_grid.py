@@ -1,0 +1,116 @@
+"""From a sweep file to the cells of its grid."""
+
+from collections.abc import Iterator, Sequence
+
+from fmlbench.agents.loading.registry import Agent, find_agent
+from fmlbench.digests import canonical_json
+from fmlbench.errors import FmlbenchError, InputError, suggest, unknown_name
+from fmlbench.llm.endpoint import MUTATOR
+from fmlbench.llm.settings import MODEL_PREFIX
+from fmlbench.scheduler.grid import Cell, Entry, GridTask, cell_key
+from fmlbench.scheduler.sweep_file import EntryTable, SweepFile, SweepSpec
+from fmlbench.task.data import RawData
+from fmlbench.task.loading import Task, find_task, registered_tasks
+from fmlbench.task.source import collect_source
+from fmlbench.task.version import TaskVersion
+
+MOST_CELLS = 200_000
+
+
+def cells_of(file: SweepFile) -> list[Cell]:
+    """List the cells round by round, so that a sweep which stops early has whole rounds."""
+    spec = file.spec
+    try:
+        if (count := _at_most(spec)) > MOST_CELLS:
+            raise InputError(f"It asks for {count:,} runs, and a sweep may have {MOST_CELLS:,}.")
+        entries, tasks = _entries(file), _tasks(file)
+        profiles = {entry.options.profile for entry in entries}
+        by_profile = {
+            profile: [_grid_task(task, profile) for task in tasks] for profile in profiles
+        }
+    except InputError as error:
+        raise InputError(f"{file.path}: {error}") from None
+    return [
+        Cell(task, entry, number)
+        for number in range(spec.rounds)
+        for entry in entries
+        for task in by_profile[entry.options.profile]
+    ]
+
+
+def _at_most(spec: SweepSpec) -> int:
+    pairs = (len(spec.agents) + len(spec.entry)) * max(1, len(spec.models))
+    return len(spec.tasks) * pairs * spec.rounds
+
+
+def _tasks(file: SweepFile) -> list[Task]:
+    registered, tasks = registered_tasks(), dict[str, Task]()
+    for written in file.spec.tasks:
+        beside = written not in registered and file.place(written).exists()
+        task = find_task(file.place(written) if beside else written)
+        if (other := tasks.setdefault(task.spec.name, task)).folder != task.folder:
+            raise InputError(
+                f"{other.folder} and {task.folder} are both named {task.spec.name}. Rename one."
+            )
+    return list(tasks.values())
+
+
+def _grid_task(task: Task, profile: str) -> GridTask:
+    if profile not in task.spec.profiles:
+        raise unknown_name(f"profile of {task.spec.name}", profile, task.spec.profiles)
+    try:
+        version = TaskVersion(task, collect_source(task), RawData(task.spec, profile))
+    except FmlbenchError as error:
+        return GridTask(task, profile, None, error)
+    return GridTask(task, profile, version)
+
+
+def _entries(file: SweepFile) -> list[Entry]:
+    spec = file.spec
+    tables = [*(EntryTable(agent=agent) for agent in spec.agents), *spec.entry]
+    agents = {written: _agent(file, written) for written in {table.agent: 0 for table in tables}}
+    for key in spec.set:
+        if not any(_takes(agent, key) for agent in agents.values()):
+            known = {name for agent in agents.values() for name in agent.defaults or ()}
+            raise InputError(f"No agent here has the parameter {key!r}. {suggest(key, known)}")
+    entries: dict[str, Entry] = {}
+    for table in tables:
+        for entry in _with_each_model(spec, table, agents[table.agent]):
+            other = entries.setdefault(cell_key(entry.fields), entry)
+            if other.options != entry.options:
+                raise InputError(
+                    f"The tables could not tell two entries apart, both {entry.label}. Give one "
+                    "of them another `name`."
+                )
+    return list(entries.values())
+
+
+def _agent(file: SweepFile, written: str) -> Agent:
+    """Find an agent, looking for its file beside the sweep file first."""
+    path = written if written.endswith(".py") else written.rpartition(":")[0]
+    beside = path.endswith(".py") and file.place(path).exists()
+    return find_agent(str(file.place(written)) if beside else written)
+
+
+def _takes(agent: Agent, key: str) -> bool:
+    """Tell whether a top-level `set` key is meant for this agent."""
+    if key.startswith(MODEL_PREFIX):
+        return agent.uses_model and agent.isolation == "in_process"
+    return agent.defaults is None or key in agent.defaults
+
+
+def _with_each_model(spec: SweepSpec, table: EntryTable, agent: Agent) -> Iterator[Entry]:
+    models: Sequence[str | None] = (spec.models if agent.uses_model else None) or [None]
+    params = {key: value for key, value in spec.set.items() if _takes(agent, key)} | table.set
+    try:
+        canonical_json(params)
+    except ValueError:
+        raise InputError("`set` takes no nan or inf.") from None
+    for model in [table.model] if table.model else models:
+        shared = spec.run_options()
+        if not agent.uses_model or model == MUTATOR:
+            shared = {key: shared[key] for key in shared.keys() - {"base_url", "price"}}
+        given = shared | table.run_options()
+        name = table.name or spec.name
+        given |= {"name": name, "params": params, "model": model, "study": spec.study}
+        yield Entry.of(agent, spec.rounds, seed=spec.seed, threads=spec.threads_each, **given)

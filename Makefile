@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 FMLBENCH := $(BIN)/fmlbench
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
+TASK_TESTS := tests/tasks/test_builtin.py tests/tasks/test_revisions.py
 
 # A copy of the tasks' public data, where one lies beside the checkout.
 ifneq ($(wildcard ../shared/data),)
@@ -32,12 +33,12 @@ demo: install
 	@printf '\n$$ fmlbench report\n'; $(DEMO) report $(DEMO_STORE)/report.html
 
 test: install
-	$(PYTEST) --ignore tests/ray --ignore tests/tasks/test_builtin.py \
+	$(PYTEST) --ignore tests/ray $(addprefix --ignore ,$(TASK_TESTS)) \
 		--ignore tests/tasks/test_full_profiles.py
 
-# Every built-in task's baseline, reference edit and degenerate trick.
+# Every built-in task's revision, baseline, reference edit and degenerate trick.
 test-tasks: install
-	$(PYTEST) tests/tasks/test_builtin.py
+	$(PYTEST) $(TASK_TESTS)
 
 # A few iterations of every full profile.
 test-full: install

@@ -19,13 +19,14 @@ if TYPE_CHECKING:
 # Control characters and the marks that reorder text: either lets text rewrite the screen.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SECONDS_BETWEEN_PLAIN_LINES = 15
+_WARNING = "Warning: "
 
 
 class _StandardError(logging.Handler):
     """Writes to whatever `sys.stderr` is at that moment, since a live display replaces it."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        prefix = "Warning: " if record.levelno == logging.WARNING else ""
+        prefix = _WARNING if record.levelno == logging.WARNING else ""
         print(printable(prefix + self.format(record)), file=sys.stderr, flush=True)
 
 
@@ -86,6 +87,14 @@ def report_error(message: str) -> None:
 def warn(message: str) -> None:
     """Warn the user, once for each message."""
     logger.warning(message)
+
+
+def relay(line: str, indent: str = "") -> None:
+    """Pass on a line that a run's own process printed. A warning stays one, and is given once."""
+    if line.startswith(_WARNING):
+        warn(line.removeprefix(_WARNING))
+    else:
+        note(indent + line)
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """A command's output, in bounded memory."""
 
-from fmlbench.text import decode_output
-
 HEAD_BYTES = 32 * 1024
 TAIL_BYTES = 96 * 1024
 
@@ -25,4 +23,5 @@ class Capture:
 
     def text(self) -> str:
         gap = f"\n[... {self.dropped:,} bytes dropped ...]\n" if self.dropped else ""
-        return decode_output(self._head + gap.encode() + self._tail)
+        # Stages are told to print UTF-8, so nothing that they print is taken for a mark.
+        return (self._head + gap.encode() + self._tail).decode(errors="replace")

@@ -16,7 +16,7 @@ from fmlbench.store.layout import Store
 from fmlbench.store.progress import RunProgress
 from fmlbench.store.rows import Row
 from fmlbench.task.spec import DEFAULT_PROFILE
-from fmlbench.terminal import note, warn
+from fmlbench.terminal import relay, warn
 
 
 class Estimate:
@@ -82,7 +82,7 @@ class Estimate:
                         if isinstance(report, StepReport):
                             measured = True
                         elif isinstance(report, Printed):
-                            note(report.line)
+                            relay(report.line)
                         elif report.error and not measured:
                             warn(str(report.error))
             self._add_baselines(SweepState(scratch))

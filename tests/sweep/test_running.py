@@ -43,7 +43,8 @@ def test_a_cell_is_matched_by_its_entry_and_not_by_paths(task, tmp_path, cli):
         return ran.json[0]["done"], "has changed" in ran.err
 
     assert done() == done(workers=2, sandbox="auto", threads=2, set={"scale": 1}) == (1, False)
-    assert done({"mine.py": AGENT + "# mended\n"}) == (1, True)
+    assert done({"mine.py": AGENT + "# a remark\n"}) == (1, False)
+    assert done({"mine.py": AGENT + "MENDED = True\n"}) == (1, True)
     others = {"steps": 4, "seed": 2, "study": "x", "feedback": "test", "name": "x", "max_time": 60}
     others |= {"models": ["x"], "set": {"scale": 2}, "max_cost": 1, "max_tokens": 1}
     for key, value in others.items():

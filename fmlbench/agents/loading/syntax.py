@@ -55,8 +55,10 @@ class Module:
 
     def paths(self) -> set[str]:
         """Return the literals that it builds paths from, with those that `/` or a call joins."""
-        paths = set()
+        paths, inner = set(), {node.left for node in self._nodes if isinstance(node, ast.BinOp)}
         for node in self._nodes:
+            if node in inner:  # only the start of a longer path
+                continue
             if joined := "/".join(_path_parts(node)):
                 paths.add(joined)
             elif isinstance(node, ast.JoinedStr) and node.values:  # as in f"prompts/{name}.md"

@@ -13,7 +13,7 @@ from fmlbench.scheduler.grid import Cell
 from fmlbench.scheduler.job import JobEnded, Printed, Report, StepReport
 from fmlbench.store.layout import Store
 from fmlbench.store.views import open_views
-from fmlbench.terminal import animated, console, duration, note, one_line, report_error
+from fmlbench.terminal import animated, console, duration, note, one_line, relay, report_error
 
 _SUMMARY = """
 SELECT run_id, seed, r.status, stop_reason, steps_executed AS steps, steps_valid AS valid,
@@ -85,7 +85,7 @@ class RunDisplay:
         if isinstance(report, JobEnded):
             self._job_ended(report)
         elif isinstance(report, Printed):
-            note(report.line)
+            relay(report.line)
         else:
             self._step_ended(report)
 

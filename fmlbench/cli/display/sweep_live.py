@@ -16,7 +16,16 @@ from fmlbench.scheduler.job import JobEnded, Printed, Report
 from fmlbench.scheduler.placement import Placement
 from fmlbench.scheduler.scheduler import Scheduler
 from fmlbench.scheduler.state import best_score
-from fmlbench.terminal import animated, console, duration, note, one_line, printable, report_error
+from fmlbench.terminal import (
+    animated,
+    console,
+    duration,
+    note,
+    one_line,
+    printable,
+    relay,
+    report_error,
+)
 
 _SECONDS_BETWEEN_FRAMES = 0.5
 _SECONDS_BETWEEN_PLAIN_LINES = 60
@@ -44,7 +53,7 @@ class LiveTable:
 
     def hear(self, cell: Cell, report: Report) -> None:
         if isinstance(report, Printed):
-            note(f"  {report.line}")
+            relay(report.line, indent="  ")
         elif isinstance(report, JobEnded):
             self._ended(cell, report)
         elif not animated():

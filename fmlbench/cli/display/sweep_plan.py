@@ -37,10 +37,9 @@ def census(scheduler: Scheduler) -> str:
 
 def introduce(file: SweepFile, shard: Shard, placement: Placement, scheduler: Scheduler) -> None:
     """Say what the sweep is about to do, and warn of what may surprise the user."""
+    runs = counted(len(scheduler.cells), "run")
     part = f", shard {shard.number}/{shard.count}" if shard.count > 1 else ""
-    note(
-        f"Sweep {file.path.stem}{part}: {counted(len(scheduler.cells), 'run')}; {census(scheduler)}."
-    )
+    note(f"Sweep {file.path.stem}{part}: {runs}; {census(scheduler)}.")
     unfinished = scheduler.unfinished
     if differing := scheduler.state.near_misses(scheduler.cells):
         note(f"Similar runs in the store do not count, since this differs: {', '.join(differing)}.")

@@ -38,7 +38,7 @@ def resource_slots(jobs: int, threads: int, gpus: Sequence[str] = ()) -> list[Re
 
 
 def chosen_gpus(given: str) -> list[str]:
-    """Read `--gpus`: `all`, or a list such as `0,1` of the names that CUDA_VISIBLE_DEVICES takes."""
+    """Read `--gpus`: `all`, or a list such as `0,1` of CUDA_VISIBLE_DEVICES' names."""
     present = _present_gpus()
     if given.strip() == "all":
         if not present:

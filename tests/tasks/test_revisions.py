@@ -1,0 +1,107 @@
+"""A built-in task that behaves otherwise must have another `revision`. Run by `make test-tasks`.
+
+`revisions.json` has, for each revision, its version, digests of what the task declares and shows,
+and the scores of its baseline at seed 0. Never change an entry: raise the revision, and add the
+entry that the failure prints.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from fmlbench import open_lab
+from fmlbench.digests import digest
+from fmlbench.execution.machine import hardware
+from fmlbench.task.environment import requirement_lines
+from fmlbench.task.loading import load_task
+
+from support import ROOT, rows
+
+GOLDEN = json.loads((Path(__file__).parent / "revisions.json").read_text())
+
+
+def processor():
+    """Its model and its instructions, which together decide how sums are rounded."""
+    lines = Path("/proc/cpuinfo").read_text().partition("\n\n")[0].splitlines()
+    details = [line for line in lines if line.startswith(("model", "cache size", "flags"))]
+    return f"{hardware()['cpu']} {digest(details)[:8]}"
+
+
+def behaviour_of(folder):
+    task = load_task(folder)
+    with open_lab(folder.name, steps=0, seed=0) as lab:
+        shown = {path: lab.read(path) for path in lab.paths() if "/" not in path}
+        shown |= lab.baseline.files
+    (run,) = rows("FROM runs")
+    # Where the source's files are kept may change; what they hold is in `shown`.
+    left_out = {"source": {"path", "overlay"}, "uses": True, "revision": True}
+    declared = task.spec.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
+    return {
+        "version": run["task_version"],
+        "declared": digest([declared, requirement_lines(task)])[:16],
+        "shown": digest([sorted(lab.paths()), shown])[:16],
+        "baseline": [run["baseline_val"], run["baseline_test"]],
+    }
+
+
+def test_a_task_behaves_as_its_revision_did(built_in):
+    revision, found = load_task(built_in).spec.revision, behaviour_of(built_in)
+    advice = (
+        f"{built_in.name} does not behave as revision {revision} is on record to. Raise its "
+        f"revision, and add this to revisions.json: {json.dumps(found | {'on': processor()})}"
+    )
+    recorded = dict(GOLDEN[built_in.name].get(str(revision), {}))
+    assert recorded, advice
+    # Training amplifies rounding, so another kind of processor is held only to `elsewhere`:
+    # three times the seeds' spread, or a small margin for a task that has none.
+    allowed = 1e-9 if recorded.pop("on") == processor() else GOLDEN[built_in.name]["elsewhere"]
+    assert found.pop("baseline") == pytest.approx(recorded.pop("baseline"), abs=allowed), advice
+    assert found == recorded, advice
+
+
+IDENTITIES = """
+import json, fmlbench
+from fmlbench.agents.loading.registry import find_agent, registered_agents
+from fmlbench.task.data import RawData
+from fmlbench.task.loading import find_task, registered_tasks
+from fmlbench.task.source import collect_source
+from fmlbench.task.version import TaskVersion
+
+found = {name: find_agent(name).identity.hash for name in [*registered_agents(), "mine.py"]}
+for task in map(find_task, registered_tasks()):
+    version = TaskVersion(task, collect_source(task), RawData(task.spec, "small"))
+    found[task.spec.name] = str(version)
+print(json.dumps([fmlbench.__file__, found]))
+"""
+
+
+def test_a_comment_in_every_python_file_changes_no_agent_and_no_task(
+    tmp_path, user_cache, shared, monkeypatch
+):
+    monkeypatch.setenv("FMLBENCH_MIRROR", str(shared / "data"))
+    copy = tmp_path / "copy"
+    for name in ("fmlbench", "adapters", "tasks", "migrations", "queries"):
+        shutil.copytree(ROOT / name, copy / name, symlinks=True)
+    (copy / "mine.py").write_text("from fmlbench.agents.aide import search\n")
+
+    def identities():
+        env = os.environ | {"PYTHONPATH": str(copy)}
+        printed = subprocess.check_output([sys.executable, "-c", IDENTITIES], cwd=copy, env=env)
+        package, found = json.loads(printed)
+        assert package.startswith(str(copy))
+        return found
+
+    before = identities()
+    commented = [file for file in copy.rglob("*.py") if "method" not in file.parts]
+    for file in commented:
+        file.write_text(file.read_text() + "# A comment.\n")
+    assert len(commented) > 250
+    assert identities() == before
+    editable = copy / "tasks/privacy/repo/method/trainer.py"
+    editable.write_text(editable.read_text() + "# A comment, which agents are shown.\n")
+    assert [name for name, found in identities().items() if found != before[name]] == ["privacy"]

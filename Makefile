@@ -14,7 +14,7 @@ DEMO_EMBEDDER ?= microsoft/graphcodebert-base,FacebookAI/roberta-base
 DEMO_STORE ?= demo-store
 DEMO := FMLBENCH_EMBEDDER=$(DEMO_EMBEDDER) $(FMLBENCH) --store $(DEMO_STORE)
 
-.PHONY: install demo test test-tasks test-full test-ray lint bench constraints
+.PHONY: install demo test-quick test test-tasks test-full test-ray lint bench reference constraints
 
 install: .venv/.installed
 
@@ -61,6 +61,9 @@ bench: install
 	@missed=0; for script in tests/bench/bench_*.py; do \
 		echo "== $$script"; PYTHONPATH=tests $(BIN)/python $$script || missed=1; \
 	done; exit $$missed
+
+reference: install
+	$(BIN)/python tests/reference.py > docs/reference.md
 
 # Pins every package again, for every platform and supported Python.
 constraints:

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class FmlbenchError(Exception):
-    """The work failed. The message names the cause and the cure."""
+    """The work failed. The message names the cause, and what to do about it."""
 
     exit_status = 1
 
@@ -17,9 +17,9 @@ class InputError(FmlbenchError):
 
 
 class BudgetSpent(BaseException):
-    """The agent asked for more than its budget allows; the run ends as `finished`.
+    """The agent asked for more than its budget allows, so the run ends as `finished`.
 
-    Not an `Exception`, so that an agent's `except Exception` cannot loop on it for ever.
+    It is not an `Exception`, so that an agent's `except Exception` cannot loop on it for ever.
     """
 
     def __init__(self, reason: str) -> None:
@@ -32,11 +32,13 @@ class RunStopped(BaseException):
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str], otherwise: str = "") -> InputError:
+    """Make the error for a name that is not among the known ones."""
     message = f"Unknown {kind} {name!r}. {suggest(name, known)} {otherwise}"
     return InputError(message.strip())
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
+    """Return a sentence with the nearest known names, or else with all of them."""
     choices = sorted(known)
     if nearest := get_close_matches(name.lower(), choices):
         return f"Did you mean {' or '.join(nearest)}?"

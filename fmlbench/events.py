@@ -31,7 +31,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _without_surrogates(value: Any) -> Any:
-    """A lone surrogate is legal in a Python string, but in neither UTF-8 nor Arrow."""
+    """Replace lone surrogates, which are legal in a Python string but not in UTF-8 or Arrow."""
     if isinstance(value, str):
         return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
     if isinstance(value, dict):
@@ -130,7 +130,7 @@ class BaselineFile(Event):
 
 
 class StepStarted(Event):
-    """An idea. Step 0 is the baseline."""
+    """Opens a step, with its idea and its parent. Step 0 is the baseline."""
 
     type = "step_started"
 
@@ -141,6 +141,8 @@ class StepStarted(Event):
 
 
 class FileEdited(Event):
+    """One file that a step changed against its parent."""
+
     type = "file_edited"
 
     path: str
@@ -160,6 +162,8 @@ class EditRefused(Event):
 
 
 class CommandRan(Event):
+    """One stage, or the scorer, with its output."""
+
     type = "command_ran"
 
     stage: str
@@ -175,7 +179,10 @@ class CommandRan(Event):
 
 
 class ModelCalled(Event):
-    """Cached tokens are part of `input_tokens`, reasoning tokens of `output_tokens`."""
+    """One call to a model.
+
+    Cached tokens are part of `input_tokens`, and reasoning tokens of `output_tokens`.
+    """
 
     type = "model_called"
 
@@ -218,6 +225,8 @@ class AgentActed(Event):
 
 
 class Scored(Event):
+    """One number that was reported for a step."""
+
     type = "scored"
 
     split: Split
@@ -252,7 +261,8 @@ class StepTested(Event):
 class SeedMeasured(Event):
     """Unchanged code on a fresh seed: a task's baseline, or a step of the run `about_run`.
 
-    A finished run's log is never rewritten, so this and `StepLabelled` stand in logs of their own.
+    A finished run's log is never rewritten, so these events and those of `StepLabelled` are written
+    to separate logs, which belong to no run.
     """
 
     type = "seed_measured"
@@ -281,6 +291,8 @@ class StepLabelled(Event):
 
 
 class RunEnded(Event):
+    """Ends an attempt. Unless its status is `finished`, the run can be resumed."""
+
     type = "run_ended"
 
     status: RunStatus

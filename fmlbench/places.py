@@ -27,14 +27,14 @@ def mirror_folder() -> Path | None:
 
 
 def embedder_names(given: str | None = None) -> list[str]:
-    """Hub names or folders, in order of preference."""
+    """List the embedders' hub names or folders, in order of preference."""
     listed = given or os.environ.get("FMLBENCH_EMBEDDER", "")
     names = [name.strip() for name in listed.split(",") if name.strip()] or [DEFAULT_EMBEDDER]
     return [str(_absolute(name)) if _absolute(name).is_dir() else name for name in names]
 
 
 def is_trial() -> bool:
-    """Whether a `full` profile is to run only a few iterations."""
+    """Tell whether a `full` profile is to run only a few iterations."""
     return os.environ.get("FMLBENCH_TRIAL", "") not in ("", "0")
 
 

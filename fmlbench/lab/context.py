@@ -24,12 +24,4 @@ class RunContext:
     budget: Budget
     rng: CountingRandom
     on_step: Callable[[Step], None]  # hears of each step that ends in this attempt
-
-    @property
-    def tests_late(self) -> bool:
-        """Whether the task's test stages wait until the search has ended."""
-        spec = self.task.spec
-        every_step = self.options.feedback == "test" or (
-            spec.result and spec.result.test_every_step
-        )
-        return spec.has_test_stages and not every_step
+    tests_late: bool  # the task's test stages wait until the search has ended

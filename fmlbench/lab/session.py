@@ -34,6 +34,7 @@ from fmlbench.store.views import find_run
 from fmlbench.task.environment import own_packages
 from fmlbench.task.loading import find_task
 from fmlbench.task.prepared import PreparedTask, prepare_task
+from fmlbench.task.spec import TaskSpec
 from fmlbench.terminal import note, warn
 from fmlbench.text import decode_output
 
@@ -149,6 +150,7 @@ def open_run(
                 budget=Budget(options, journal, replay.calls),
                 rng=CountingRandom(options.seed),
                 on_step=lambda step: on_step(lab, step),
+                tests_late=_tests_late(task.spec, options),
             )
             lab = Lab(context)
             with _ending_logged(lab, context):
@@ -156,6 +158,11 @@ def open_run(
                 if catch_up:
                     lab.catch_up()
                 yield OpenRun(lab, context)
+
+
+def _tests_late(spec: TaskSpec, options: RunOptions) -> bool:
+    every_step = options.feedback == "test" or (spec.result and spec.result.test_every_step)
+    return spec.has_test_stages and not every_step
 
 
 def _starting_events(attempt: Attempt, config: EvalConfig) -> list[Event]:

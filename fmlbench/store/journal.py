@@ -19,8 +19,8 @@ from typing import NamedTuple
 from fmlbench.errors import FmlbenchError
 from fmlbench.events import Event
 from fmlbench.store.layout import Store, new_run_id, sync
-from fmlbench.store.reading import journal_line, journal_rows
-from fmlbench.store.rows import Row, next_row
+from fmlbench.store.reading import journal_rows
+from fmlbench.store.rows import Row, journal_line, next_row
 from fmlbench.store.verify import verified
 from fmlbench.terminal import warn
 

@@ -14,8 +14,7 @@ from fmlbench.store.journal import locked
 from fmlbench.store.layout import Store, atomic_write
 from fmlbench.store.logs import stored_rows
 from fmlbench.store.parquet import ENVELOPE, write_rows
-from fmlbench.store.reading import journal_line
-from fmlbench.store.rows import Row, event_of, next_row
+from fmlbench.store.rows import Row, event_of, journal_line, next_row
 from fmlbench.store.verify import verified
 
 Merged = Literal["added", "extended", "unchanged"]

@@ -16,10 +16,6 @@ class DamagedLog(FmlbenchError):
     """A log is not as it was written."""
 
 
-def journal_line(row: dict[str, Any]) -> bytes:
-    return json.dumps(row, ensure_ascii=False).encode() + b"\n"
-
-
 def journal_rows(path: Path) -> Iterator[dict[str, Any]]:
     """Yield the whole events of a journal, in order."""
     from fmlbench.events import JSON_FIELDS  # slow to import, and most stores have no journal

@@ -16,11 +16,12 @@ from fmlbench.authoring.large_data import large_data
 from fmlbench.authoring.official import RECORDED_FOLDER, TASKS_FOLDER, OfficialTask
 from fmlbench.authoring.scaffold import require_empty, task_name
 from fmlbench.errors import InputError
-from fmlbench.task.git import GitFailed, git
+from fmlbench.git import GitFailed, local_git
 from fmlbench.task.interpreters import locate, named_interpreter
 from fmlbench.task.loading import TASK_FILE, Task, load_task
 from fmlbench.task.walking import walk_through_links
 from fmlbench.terminal import warn
+from fmlbench.text import decode_output
 
 _OFFICIAL_TIMEOUT = 2400
 _RESULTS = "results_tmp"
@@ -125,16 +126,18 @@ def _result(task: OfficialTask) -> dict[str, Any]:
 def _downloads(task: OfficialTask, scripts: list[Path]) -> bool:
     code = [path for folder in scripts for path in folder.rglob("*.py")]
     code += [task.repository / name for name in task.config.target_files]
-    return any(_DOWNLOADS.search(path.read_text(errors="replace")) for path in code)
+    return any(_DOWNLOADS.search(decode_output(path.read_bytes())) for path in code)
 
 
 def _warn_of_edits(task: OfficialTask) -> None:
     """An official run that was killed leaves its candidate in the repository."""
-    if (task.repository / ".git").exists():
-        with contextlib.suppress(GitFailed):
-            compare = ("--no-optional-locks", "diff", "--name-only", "HEAD", "--")
-            if changed := git(task.repository, *compare, *task.config.target_files).split():
-                warn(
-                    f"{changed[0].decode(errors='replace')} in {task.repository} has uncommitted "
-                    "changes, which become part of the baseline. `git stash` there removes them."
-                )
+    if not (task.repository / ".git").exists():
+        return
+    git = local_git(task.repository)(no_optional_locks=True)
+    with contextlib.suppress(GitFailed):
+        listing = git.diff("HEAD", "--", *task.config.target_files, name_only=True)
+        if changed := decode_output(listing).splitlines():
+            warn(
+                f"{changed[0]} in {task.repository} has uncommitted changes, which become part "
+                "of the baseline. `git stash` there removes them."
+            )

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from fmlbench.cli import options
 from fmlbench.errors import InputError
 from fmlbench.terminal import note, printable
-from fmlbench.text import decoded
+from fmlbench.text import decode_saved
 
 if TYPE_CHECKING:
     from fmlbench.cli.display.tables import Table
@@ -101,8 +101,7 @@ def sql(
     from fmlbench.cli.display.tables import emit
 
     typed = sys.stdin.buffer.read() if statement == "-" else os.fsencode(statement)
-    if (text := decoded(typed)) is None:
-        raise InputError("The statement is not text in any known encoding. Give it as UTF-8.")
+    text = decode_saved(typed, "The statement")
     runs = RunFilter(task or (), agent or (), model or (), run or ())
     with run_query(store_to_read(store, output), Query("", OWN, text), runs, embedder) as result:
         emit(result, format, output)

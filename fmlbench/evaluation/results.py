@@ -16,7 +16,7 @@ from fmlbench.execution.capture import TAIL_BYTES
 from fmlbench.execution.process import ProcessResult
 from fmlbench.execution.workspace import Workspace, remove
 from fmlbench.task.spec import ADAPTERS, IN_OUT, STANDARD_OUTPUT, Result, ResultPlace
-from fmlbench.text import decoded
+from fmlbench.text import decode_output
 
 MAX_RESULT_BYTES = 32 * 2**20
 
@@ -81,7 +81,7 @@ def _printed(done: ProcessResult) -> str:
     """Where the middle was dropped, a number in the start may not be the last one."""
     if len(whole := done.stdout.encode()) <= TAIL_BYTES or not done.dropped_bytes:
         return done.stdout
-    return whole[-TAIL_BYTES:].decode(errors="replace").partition("\n")[2]
+    return decode_output(whole[-TAIL_BYTES:]).partition("\n")[2]
 
 
 def _written(workspace: Workspace, file: str, stale: set[_Stamp]) -> str:
@@ -96,7 +96,7 @@ def _written(workspace: Workspace, file: str, stale: set[_Stamp]) -> str:
         data = opened.read(MAX_RESULT_BYTES + 1)
     if len(data) > MAX_RESULT_BYTES:
         raise NoResult(f"it is larger than {MAX_RESULT_BYTES // 2**20} MiB")
-    return decoded(data) or data.decode(errors="replace")
+    return decode_output(data)
 
 
 def _matching(workspace: Workspace, file: str) -> list[Path]:

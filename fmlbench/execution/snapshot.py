@@ -1,87 +1,98 @@
-"""A source frozen in a git repository, from which work trees are filled."""
+"""Freezes a source in a git repository, and fills work trees from it."""
 
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from fmlbench.errors import FmlbenchError
+from fmlbench.git import GitFailed, local_git
 
-# No setting of the user's, and no .gitattributes in the source, may change a byte or run a filter.
-_NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-_VERBATIM = "* -text -filter -ident -working-tree-encoding\n"
+if TYPE_CHECKING:
+    from git import Git
+
+# No .gitattributes in the source may change a byte or run a filter.
+_VERBATIM = b"* -text -filter -ident -working-tree-encoding\n"
 _LINK_MODE = "120000"
 _EXECUTABLE_MODE = "100755"
 
 
+class _Blob(NamedTuple):
+    mode: str
+    hash: str
+
+
 class Snapshot:
+    """The files that `Snapshot.write` froze in a folder. They are in git's index, in no commit."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        listing = self._git("ls-files", "--stage", "-z").split(b"\0")[:-1]
-        entries = (os.fsdecode(line).split("\t", 1) for line in listing)
-        self._entries = {path: described.split()[:2] for described, path in entries}
+        with _repository(folder) as git:
+            listing = os.fsdecode(git.ls_files(stage=True, z=True))
+        lines = (line.split("\t", 1) for line in listing.split("\0")[:-1])
+        self._blobs = {path: _Blob(*fields.split()[:2]) for fields, path in lines}
 
     @staticmethod
     def write(folder: Path, files: Mapping[str, Path]) -> None:
+        """Freeze `files`, given by their paths in the source, in the empty `folder`."""
+        with _repository(folder) as git:
+            git.init(bare=True, quiet=True)
+        (folder / "git" / "info").mkdir(exist_ok=True)
+        (folder / "git" / "info" / "attributes").write_bytes(_VERBATIM)
         with tempfile.TemporaryDirectory(dir=folder) as staging:
             for name, origin in files.items():
                 (Path(staging) / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(origin, Path(staging) / name, follow_symlinks=False)
-            _git(folder, "init", "--quiet", "--bare", "--template=")
-            (folder / "git" / "info").mkdir(exist_ok=True)
-            (folder / "git" / "info" / "attributes").write_text(_VERBATIM)
-            add = ("-c", "core.compression=1", "update-index", "--add", "-z", "--stdin")
-            _git(folder, *add, tree=Path(staging), paths=files)
+            with _repository(folder, Path(staging)) as git, _path_list(files, folder) as paths:
+                git(c="core.compression=1").update_index("--add", "-z", "--stdin", istream=paths)
 
     @property
     def paths(self) -> list[str]:
-        return list(self._entries)
+        return list(self._blobs)
 
     def __contains__(self, path: str) -> bool:
-        return path in self._entries
+        return path in self._blobs
 
     def is_link(self, path: str) -> bool:
-        return path in self._entries and self._entries[path][0] == _LINK_MODE
+        return path in self._blobs and self._blobs[path].mode == _LINK_MODE
 
     def is_executable(self, path: str) -> bool:
-        return path in self._entries and self._entries[path][0] == _EXECUTABLE_MODE
+        return path in self._blobs and self._blobs[path].mode == _EXECUTABLE_MODE
 
     def read(self, path: str) -> bytes:
-        return self._git("cat-file", "blob", self._entries[path][1])
+        """Return a file's content, or a link's target."""
+        with _repository(self._folder) as git:
+            return bytes(git.cat_file("blob", self._blobs[path].hash))
 
     def check_out(self, tree: Path, paths: Iterable[str]) -> None:
-        _git(self._folder, "checkout-index", "--force", "-z", "--stdin", tree=tree, paths=paths)
+        """Write these files into `tree`, over whatever is in their place."""
+        with _repository(self._folder, tree) as git, _path_list(paths, self._folder) as listed:
+            git.checkout_index("--force", "-z", "--stdin", istream=listed)
 
-    def _git(self, *arguments: str) -> bytes:
-        return _git(self._folder, *arguments)
+
+@contextmanager
+def _repository(folder: Path, tree: Path | None = None) -> Iterator["Git"]:
+    """Yield git for the snapshot in `folder`, with `tree` as its work tree; explain a failure."""
+    git = local_git(tree or folder)
+    git.update_environment(GIT_DIR=str(folder / "git"))
+    if tree:
+        git.update_environment(GIT_WORK_TREE=str(tree))
+    try:
+        yield git
+    except GitFailed as failure:
+        raise FmlbenchError(
+            f"git failed on the cached source in {folder}. Check that the disk has room; "
+            f"deleting that folder is safe. git said: {failure}"
+        ) from None
 
 
-def _git(
-    folder: Path, *arguments: str, tree: Path | None = None, paths: Iterable[str] = ()
-) -> bytes:
-    if not shutil.which("git"):
-        raise FmlbenchError("fmlbench needs git, and there is none on the PATH. Install it.")
-    from git import Git, GitCommandError
-
-    # Run from a git hook, we inherit variables that point at the user's own repository.
-    inherited = [name for name in os.environ if name.startswith("GIT_")]
-    places = {"GIT_DIR": str(folder / "git"), "GIT_WORK_TREE": tree and str(tree)}
-    with tempfile.TemporaryFile(dir=folder.parent) as listing:
-        listing.write(b"".join(os.fsencode(path) + b"\0" for path in paths))
-        listing.seek(0)
-        try:
-            output: bytes = Git(tree or folder).execute(
-                ["env", *(f"-u{name}" for name in inherited)]
-                + [f"{name}={value}" for name, value in (_NO_USER_CONFIG | places).items() if value]
-                + ["git", *arguments],
-                istream=listing,
-                stdout_as_string=False,
-                strip_newline_in_stdout=False,
-            )
-        except GitCommandError as error:
-            raise FmlbenchError(
-                f"git failed on the cached source in {folder}. Check that the disk has room; "
-                f"deleting that folder is safe. {error.stderr.strip()}"
-            ) from None
-    return output
+@contextmanager
+def _path_list(paths: Iterable[str], beside: Path) -> Iterator[IO[bytes]]:
+    """Yield a file that lists `paths` for git's `-z --stdin`; they may not fit a command line."""
+    with tempfile.TemporaryFile(dir=beside.parent) as file:
+        file.write(b"".join(os.fsencode(path) + b"\0" for path in paths))
+        file.seek(0)
+        yield file

@@ -1,16 +1,17 @@
-"""The files of one commit of a git repository, without its history."""
+"""Fetches the files of one commit of a git repository, without its history."""
 
 import os
 import shutil
 from pathlib import Path
 
 from fmlbench.errors import FmlbenchError, InputError
+from fmlbench.git import GitFailed, fetching_git, local_git
 from fmlbench.task.cache import built_once
-from fmlbench.task.git import GitFailed, git
 from fmlbench.terminal import progress
 
 
 def files_at_commit(address: str, commit: str, beside: Path) -> Path:
+    """Return a cached folder with the commit's files. A relative `address` starts at `beside`."""
     if (local := beside / os.path.expanduser(address)).exists() or ":" not in address:
         address = str(local.resolve())
 
@@ -31,19 +32,19 @@ def files_at_commit(address: str, commit: str, beside: Path) -> Path:
 
 
 def _check_out(tree: Path, address: str, commit: str) -> None:
-    def run(*arguments: str) -> None:
-        git(tree, "-c", "core.autocrlf=false", *arguments, as_user=True)
-
-    run("init", "--quiet", "--template=")
-    run("remote", "add", "--", "origin", address)
+    """Fetch the commit, and write its files and those of its submodules into the empty `tree`."""
+    local = local_git(tree)
+    local.init(quiet=True)
+    local.remote("add", "--", "origin", address)
+    git = fetching_git(tree)  # only now, since the user's settings may depend on the remote
     try:
-        run("fetch", "--quiet", "--depth=1", "origin", commit)
+        git.fetch("origin", commit, depth=1, quiet=True)
     except GitFailed:  # the hash is shortened, or the server hands out whole branches only
-        run("fetch", "--quiet", "--tags", "origin")
+        git.fetch("origin", tags=True, quiet=True)
     try:
-        run("rev-parse", "--verify", f"{commit}^{{commit}}")
+        local.rev_parse(f"{commit}^{{commit}}", verify=True)
     except GitFailed:
         raise InputError(f"{address} has no commit {commit}. Check source.commit.") from None
-    run("checkout", "--quiet", "--detach", commit)
+    git.checkout(commit, detach=True, quiet=True)
     if (tree / ".gitmodules").exists():
-        run("submodule", "update", "--quiet", "--init", "--recursive")
+        git.submodule("update", "--quiet", "--init", "--recursive")

@@ -8,6 +8,7 @@ from pathlib import Path
 from fmlbench.places import cache_folder, store_folder
 from fmlbench.task.loading import BUILT_IN_TASKS, Task
 from fmlbench.terminal import warn
+from fmlbench.text import decode_output
 
 _MAPPING = re.compile(r"^MAPPING\b[^=\n]*= *(\{.*\})$", re.MULTILINE)
 
@@ -38,9 +39,9 @@ def _installed_places(site_folders: list[str]) -> Iterator[Path]:
     for folder in map(Path, site_folders):
         named = []
         for file in folder.glob("*.pth"):
-            named += file.read_text(errors="replace").splitlines()
+            named += decode_output(file.read_bytes()).splitlines()
         for file in folder.glob("__editable__*_finder.py"):
-            if mapping := _MAPPING.search(file.read_text(errors="replace")):
+            if mapping := _MAPPING.search(decode_output(file.read_bytes())):
                 targets = ast.literal_eval(mapping[1]).values()
                 named += [target + ending for target in targets for ending in ("", ".py")]
         for line in named:

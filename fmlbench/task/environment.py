@@ -24,7 +24,7 @@ from fmlbench.task.interpreters import (
 )
 from fmlbench.task.loading import Task
 from fmlbench.terminal import progress
-from fmlbench.text import read_text
+from fmlbench.text import decode_output, read_text
 
 # uv does not read pip's settings.
 _PIP_SETTINGS = {
@@ -82,7 +82,7 @@ def set_up_environment(task: Task) -> PythonEnvironment:
         raise FmlbenchError(
             f"The interpreter behind {venv} is gone. Delete {venv.parent} to have it built again."
         )
-    lines = (venv / "pyvenv.cfg").read_text(encoding="utf-8").splitlines()
+    lines = decode_output((venv / "pyvenv.cfg").read_bytes()).splitlines()
     config = dict(line.partition(" = ")[::2] for line in lines)
     packages = installed_packages([str(path) for path in venv.glob("lib/*/site-packages")])
     return PythonEnvironment(
@@ -150,11 +150,9 @@ def _uv(folder: Path, *arguments: str) -> None:
         env=env,
         stdin=subprocess.DEVNULL,
         capture_output=True,
-        text=True,
-        errors="replace",
     )
     if done.returncode:
         raise FmlbenchError(
             "Could not build the task's environment. Check the network and the [environment] "
-            f"table of task.toml. uv said:\n{done.stderr.strip()[-2000:]}"
+            f"table of task.toml. uv said:\n{decode_output(done.stderr).strip()[-2000:]}"
         )

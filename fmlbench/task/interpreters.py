@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fmlbench.errors import InputError, unknown_name
+from fmlbench.text import decode_output
 
 _PROBE = """\
 import json, platform, site, sys
@@ -69,8 +70,9 @@ def _conda_environments() -> dict[str, str]:
     programs += map(shutil.which, ("conda", "mamba", "micromamba"))
     prefixes: list[str] = []
     # The register serves a batch job, in which conda is seldom on the PATH.
-    with contextlib.suppress(OSError, ValueError):
-        prefixes += (Path.home() / ".conda" / "environments.txt").read_text().splitlines()
+    with contextlib.suppress(OSError):
+        register = Path.home() / ".conda" / "environments.txt"
+        prefixes += decode_output(register.read_bytes()).splitlines()
     for program in reversed(dict.fromkeys(filter(None, programs))):
         with contextlib.suppress(ValueError, KeyError, TypeError):
             prefixes += json.loads(_output([program, "env", "list", "--json"]))["envs"]
@@ -88,7 +90,7 @@ def activation(found: Interpreter) -> dict[str, str]:
         return {}
     variables = {"CONDA_PREFIX": str(prefix)}
     with contextlib.suppress(OSError, ValueError, KeyError):
-        variables |= json.loads((prefix / "conda-meta" / "state").read_text())["env_vars"]
+        variables |= json.loads((prefix / "conda-meta" / "state").read_bytes())["env_vars"]
     inherited = {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}
     start = inherited | variables | {"PATH": f"{prefix}/bin:{os.defpath}"}
     lines = _output(["bash", "-c", _ACTIVATE], start).split("\0")
@@ -107,4 +109,4 @@ def _output(command: list[str], env: dict[str, str] | None = None) -> str:
         )
     except (OSError, subprocess.TimeoutExpired):
         return ""
-    return done.stdout.decode(errors="replace")
+    return decode_output(done.stdout)

@@ -1,35 +1,40 @@
-"""The edits that a unified diff makes."""
+"""Turns a unified diff into the edits that it makes."""
 
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 
+from fmlbench.diffs import Files, edits_between
 from fmlbench.errors import InputError
-from fmlbench.task.git import GitFailed, git
+from fmlbench.git import GitFailed, local_git
 from fmlbench.task.walking import walk
 from fmlbench.text import read_text
 
 REFERENCE_PATCH = "private/reference.patch"
 
 
-def patched(files: Mapping[str, str], patch: Path) -> dict[str, str | None]:
-    """The new text of each file that the patch changes, and None for each that it deletes."""
-    tidied = read_text(patch).rstrip("\n") + "\n"
+def patched(files: Files, patch: Path) -> dict[str, str | None]:
+    """Return the new text of each file that the patch changes, and None for each it deletes."""
+    tidy_text = read_text(patch).rstrip("\n") + "\n"
     with tempfile.TemporaryDirectory() as scratch:
-        tree = Path(scratch)
+        tree, tidy_patch = Path(scratch, "tree"), Path(scratch, "tidy.patch")
+        tree.mkdir()
         for name, text in files.items():
             (tree / name).parent.mkdir(parents=True, exist_ok=True)
             (tree / name).write_bytes(text.encode())
+        git = local_git(tree)
         try:
-            git(tree, "apply", stdin=patch.read_bytes())
-        except GitFailed:
             try:
-                git(tree, "apply", "--ignore-whitespace", stdin=tidied.encode())
-            except GitFailed as failure:
-                raise InputError(
-                    f"{patch} does not apply to the editable files. Make it again with "
-                    f"`git diff --relative` inside the source. git said: {failure}"
-                ) from None
-        after = {name: path.read_bytes().decode(errors="replace") for name, path in walk(tree)}
-    changed = (name for name in sorted({*files, *after}) if files.get(name) != after.get(name))
-    return {name: after.get(name) for name in changed}
+                git.apply(patch.resolve())
+            except GitFailed:  # an editor may have changed its encoding or its line ends
+                tidy_patch.write_bytes(tidy_text.encode())
+                git.apply(tidy_patch, ignore_whitespace=True)
+        except GitFailed as failure:
+            raise InputError(
+                f"{patch} does not apply to the editable files. Make it again with "
+                f"`git diff --relative` inside the source. git said: {failure}"
+            ) from None
+        try:
+            after = {name: path.read_bytes().decode() for name, path in walk(tree)}
+        except UnicodeDecodeError:
+            raise InputError(f"{patch} adds text that is not UTF-8. Save it as UTF-8.") from None
+    return edits_between(files, after)

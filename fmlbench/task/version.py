@@ -80,7 +80,7 @@ def announce_change(task: Task, version: TaskVersion) -> None:
     key = digest([str(task.folder), version.raw.profile])[:20]
     memo = cache_folder() / "task-versions" / f"{key}.json"
     with contextlib.suppress(OSError, ValueError):
-        last, parts = json.loads(memo.read_text())
+        last, parts = json.loads(memo.read_bytes())
         if last == str(version):
             return
         note(

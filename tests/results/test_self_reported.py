@@ -120,6 +120,28 @@ def test_a_number_before_dropped_output_is_not_taken_for_the_last(task):
     assert [step.score for step in lab.steps] == [None, 0.2]
 
 
+@pytest.mark.parametrize(
+    ("adapter", "key", "written"),
+    [
+        ("json", "score", b'{"note": "caf\xe9", "score": 0.75}'),
+        ("jsonl", "score", b'caf\xe9\n{"score": 0.75}\n'),
+        ("csv", "score", b"note,score\ncaf\xe9,0.75\n"),
+        ("regex", r"score=(\S+)", b"caf\xe9 score=0.75\n"),
+        ("fml", "score", b'{"caf\xe9": {"means": {"score": 0.75}}}'),
+        ("private/read.py:read", "", b"caf\xe9 0.75"),
+    ],
+)
+def test_a_result_file_with_one_stray_byte_is_read(task, adapter, key, written):
+    edit_task(task, RESULT, f"[result]\nadapter = '{adapter}'\nval = {{file = 'r', key = '{key}'}}")
+    reader = "def read(text): return float(text.split()[-1])"
+    # Of even and of odd length, since only the first could pass for UTF-16.
+    contents = [written.replace(b"\xe9", stray) for stray in (b"\xe9", b"\x81", b"e\x81")]
+    first, *edits = [{"model.py": f"open('r', 'wb').write({each!r})"} for each in contents]
+    files = {"repo/train.py": "import model", "repo/model.py": first["model.py"]}
+    lab = scripted_run(write_files(task, files | {"private/read.py": reader}), edits)
+    assert [step.score for step in (lab.baseline, *lab.steps)] == [0.75] * 3
+
+
 def test_a_function_of_the_users_reads_a_windows_file_in_a_dated_folder(task):
     table = "[result]\nadapter = 'private/read.py:read'\nval = {file = 'runs/*/log.txt'}"
     edit_task(task, RESULT, table)

@@ -31,6 +31,12 @@ def test_a_patch_becomes_edits(tmp_path, saved):
     assert patched(FILES, tmp_path / "p") == edits
 
 
+def test_a_patch_that_adds_other_than_utf_8_is_refused(tmp_path):
+    (tmp_path / "p").write_bytes(PATCH.replace("+new", "+né").encode("cp1252"))
+    with pytest.raises(InputError, match="not UTF-8"):
+        patched(FILES, tmp_path / "p")
+
+
 def test_a_patch_that_does_not_fit_names_the_file(tmp_path):
     (tmp_path / "p").write_text(PATCH)
     with pytest.raises(InputError, match=r"a\.py"):

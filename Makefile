@@ -51,8 +51,8 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	for folder in tasks/_shared $$(find tasks -mindepth 2 -maxdepth 2 -type d); do \
-		$(BIN)/mypy --no-site-packages --ignore-missing-imports --allow-subclassing-any \
-			--no-error-summary $$folder || exit; \
+		MYPYPATH=tasks/_shared/repo $(BIN)/mypy --no-site-packages --ignore-missing-imports \
+			--allow-subclassing-any --no-error-summary $$folder || exit; \
 	done
 	$(BIN)/lint-imports --no-cache
 

@@ -30,11 +30,11 @@ def collect_source(task: Task) -> SourceFiles:
         roots.append(_unpacked_wheel(source.pypi, source.sha256))
     if source.git and source.commit:
         roots.append(files_at_commit(source.git, source.commit, task.folder))
-    for key, relative in (("path", source.path), ("overlay", source.overlay)):
-        if relative is not None:
-            if not (root := task.place(relative)).is_dir():
-                raise InputError(f"source.{key} names {root}, which is no folder. Fix task.toml.")
-            roots.append(root)
+    for folder in source.folders:
+        if not (root := task.place(folder)).is_dir():
+            key = "path" if folder == source.path else "overlay"
+            raise InputError(f"source.{key} names {root}, which is no folder. Fix task.toml.")
+        roots.append(root)
     links = {place: _link_target(task, given) for place, given in source.links.items()}
     # Where the source encloses the task's folder, the agent must not get the judge with it.
     skipped = {task.folder, task.folder / "private"}

@@ -123,11 +123,11 @@ def test_a_number_before_dropped_output_is_not_taken_for_the_last(task):
 @pytest.mark.parametrize(
     ("adapter", "key", "written"),
     [
-        ("json", "score", b'{"note": "caf\xe9", "score": 0.75}'),
+        ("json", "score", b'caf\xe9\n{"score": 0.75}\n'),
         ("jsonl", "score", b'caf\xe9\n{"score": 0.75}\n'),
         ("csv", "score", b"note,score\ncaf\xe9,0.75\n"),
         ("regex", r"score=(\S+)", b"caf\xe9 score=0.75\n"),
-        ("fml", "score", b'{"caf\xe9": {"means": {"score": 0.75}}}'),
+        ("fml", "score", b'caf\xe9\n{"score": 0.75}\n'),
         ("private/read.py:read", "", b"caf\xe9 0.75"),
     ],
 )

@@ -23,6 +23,7 @@ from support import column, edit_task, model, scripted_run, write_files, write_t
         ("worst = 0.0", 'worst = "base"', "metric.worst"),
         ("[[stage]]", "[stage]", "write [[stage]]"),
         ('path = "repo"', 'path = "rep"', "source.path"),
+        ('path = "repo"', 'path = "repo"\noverlay = ["repo", "gone"]', "source.overlay"),
         ('path = "repo"', 'pypi = "a==1"', "`sha256` go together"),
         ('["model.py",', '["modle.py",', "Did you mean model.py?"),
         ("[source]", 'suggested = ["train.py"]\n[source]', "no editable file"),
@@ -80,6 +81,14 @@ def test_a_source_that_encloses_the_task_leaves_the_judge_out(task):
     for name in ("model.py", "train.py"):
         (task / "repo" / name).rename(task / name)
     assert scripted_run(task, []).paths() == ["model.py", "task.toml", "train.py"]
+
+
+def test_overlays_are_laid_over_the_source_in_order(task, tmp_path):
+    edit_task(task, 'path = "repo"', 'path = "repo"\noverlay = ["../first", "second"]')
+    write_files(tmp_path / "first", model(0.6) | {"shared.py": ""})
+    write_files(task / "second", model(0.7))
+    lab = scripted_run(task, [])
+    assert (lab.baseline.score, lab.paths()) == (0.7, ["model.py", "shared.py", "train.py"])
 
 
 def test_the_source_arrives_byte_for_byte_whatever_git_would_do(tmp_path):

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from fmlbench.task.loading import load_task
+
 from support import ROOT
 
 TASKS = ROOT / "tasks"
@@ -125,10 +127,9 @@ def test_no_attack_is_blinded_by_flat_logits_or_by_training_on_everything(score)
     assert "no_result" in attacked(members, scale=1e300)
 
 
-@pytest.mark.parametrize("name", ["experiment.py", "allow_torchvision.py"])
-def test_the_copies_of_a_module_for_stages_agree(name):
-    """A stage sees only its own source, so each image task has a copy."""
-    tasks = [path.parent for path in TASKS.glob("*/task.toml") if "-torch" in path.read_text()]
-    copies = [path.read_text() for task in tasks for path in task.glob(f"repo/{name}")]
-    assert len(copies) > 1
-    assert len(set(copies)) == 1
+@pytest.mark.parametrize(("name", "users"), [("experiment.py", 7), ("allow_torchvision.py", 2)])
+def test_the_image_tasks_share_one_copy_of_a_module_for_stages(name, users):
+    tasks = [load_task(p.parent) for p in TASKS.glob("*/task.toml") if "-torch" in p.read_text()]
+    places = [task.place(folder) / name for task in tasks for folder in task.spec.source.folders]
+    found = [path for path in places if path.exists()]
+    assert (len(found), len(set(found))) == (users, 1)

@@ -74,7 +74,7 @@ def _task_files(job: Job) -> Files:
     for name in named:
         if (folder / name).is_file():
             yield _plain(folder / name), (folder / name).resolve()
-    for given in (spec.source.path, spec.source.overlay):
+    for given in spec.source.folders:
         if given and not Path(given).expanduser().is_absolute():
             for name, file in walk((folder / given).resolve(), {folder, folder / "private"}):
                 yield _plain(folder / given / name), file

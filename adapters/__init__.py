@@ -1,1 +1,1 @@
-"""Translators for foreign formats."""
+"""Translators between other programs' formats and ours."""

@@ -9,11 +9,15 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field, RootModel
 
-from fmlbench.adapters.logs import BAD_RUN, Skipped, Source, finite, read_json
-from fmlbench.adapters.logs.files.official import Checkout, Scale, breaks_constraint, sections
-from fmlbench.diffs import code_hash
+from fmlbench.adapters.files import read_json
+from fmlbench.adapters.logs import BAD_RUN, Skipped, Source, validated
+from fmlbench.adapters.numbers import finite
+from fmlbench.adapters.official.checkout import TASKS_FOLDER, Checkout
+from fmlbench.adapters.official.scale import MetricRange, Scale, breaks_constraint
+from fmlbench.adapters.results.fml import sections
+from fmlbench.diffs import Files, code_hash
 from fmlbench.errors import InputError
 from fmlbench.events import (
     BaselineFile,
@@ -28,12 +32,12 @@ from fmlbench.events import (
     StepStatus,
 )
 from fmlbench.lab.edits import edit_events
+from fmlbench.ranking import selected_step
 from fmlbench.store.foreign import ForeignRun
 from fmlbench.terminal import warn
 
-Files = dict[str, str]
 _SUMMARY, _SNAPSHOTS = "summary.json", "step_snapshots"
-_SNAPSHOT = TypeAdapter(dict[str, str | None])
+_StepCode = RootModel[dict[str, str | None]]
 
 
 class _Tokens(BaseModel):
@@ -99,7 +103,7 @@ def read(source: Source) -> Iterator[ForeignRun | Skipped]:
     checkout = Checkout.find(source.checkout, source.path)
     for folder in folders:
         try:
-            yield _Run(source, folder, checkout).whole()
+            yield _OfficialRun(source, folder, checkout).translate()
         except BAD_RUN as error:
             yield Skipped(source.below(folder), error)
 
@@ -109,7 +113,7 @@ def _run_folders(top: Path) -> Iterator[Path]:
         if _SUMMARY in files or _SNAPSHOTS in below:
             below.clear()
             yield Path(folder)
-        no_results = {"ml_tasks", "workspace"} if "ml_tasks" in below else set()
+        no_results = {TASKS_FOLDER, "workspace"} if TASKS_FOLDER in below else set()
         below[:] = sorted(
             name
             for name in set(below) - no_results
@@ -117,18 +121,20 @@ def _run_folders(top: Path) -> Iterator[Path]:
         )
 
 
-class _Run:
+class _OfficialRun:
     def __init__(self, source: Source, folder: Path, checkout: Checkout | None) -> None:
         if not (folder / _SUMMARY).exists():
             raise InputError(f"it has no {_SUMMARY}, so it did not finish.")
         self._source, self._folder, self._checkout = source, folder, checkout
         self._raw = read_json(folder / _SUMMARY)
-        self._summary = summary = _Summary.model_validate(self._raw)
+        self._summary = summary = validated(self._raw, _Summary)
         self._task, config = summary.benchmark, summary.task_config
         self._scale = Scale(self._task, config.metric, config.metric_direction)
-        self._baseline_code = checkout and checkout.baseline_code(self._task, config.target_files)
+        self._baseline_code: Files = {}
+        if checkout:
+            self._baseline_code = checkout.baseline_code(self._task, config.target_files)
 
-    def whole(self) -> ForeignRun:
+    def translate(self) -> ForeignRun:
         events = [self._start(), *self._baseline(), *self._steps(), *self._calls()]
         return ForeignRun(
             self._source.below(self._folder),
@@ -161,28 +167,32 @@ class _Run:
             steps_assigned=settings.get("max_steps"),
             scoring="self_reported",
             feedback="val",
-            **limits,
+            **_range_fields(limits),
         )
 
-    def _datasets(self) -> list[str] | None:
-        if self._checkout and self._task in self._checkout.datasets:
-            return self._checkout.datasets[self._task]
+    def _datasets(self) -> list[str]:
+        if self._checkout:
+            by_task, unreadable = self._checkout.datasets
+            if unreadable:
+                raise InputError(f"{unreadable[0]} is no task configuration. Restore it.")
+            if self._task in by_task:
+                return by_task[self._task]
         results = [self._summary.test_result, *(s.val_result for s in self._summary.val_steps)]
         kept = (result.filtered_results for result in results if result)
-        return next((list(each) for each in kept if isinstance(each, dict) and each), None)
+        return next((list(each) for each in kept if isinstance(each, dict) and each), [])
 
     def _baseline(self) -> Iterator[Event]:
         val, test = self._scale.score(self._summary.baseline_primary_metric), None
         if self._checkout:
             results = self._checkout.baseline_results(self._task, "test")
             test = self._scale.score_in(results, self._datasets())
-        cure = "Give --checkout an official checkout that has it, with --replace."
+        hint = "Give --checkout an official checkout that has it, with --replace."
         if test is None:
-            warn(f"No baseline test score for {self._task}, so its improvements are NULL. {cure}")
+            warn(f"No baseline test score for {self._task}, so its improvements are NULL. {hint}")
         if not self._baseline_code:
-            warn(f"No baseline source for {self._task}, so its reach is NULL. {cure}")
+            warn(f"No baseline source for {self._task}, so its reach is NULL. {hint}")
         yield StepStarted(step=0)
-        for path, content in sorted((self._baseline_code or {}).items()):
+        for path, content in sorted(self._baseline_code.items()):
             yield BaselineFile(step=0, path=path, content=content)
         yield from self._scores(0, val, test)
         known = code_hash(self._baseline_code) if self._baseline_code else None
@@ -196,16 +206,16 @@ class _Run:
 
     def _steps(self) -> Iterator[Event]:
         steps = dict(enumerate(self._summary.val_steps, start=1))
-        sign = 1 if self._scale.goal == "max" else -1
-        vals = {n: val for n, step in steps.items() if (val := self._val(step)) is not None}
-        best = max(vals, key=lambda number: sign * vals[number], default=None)
-        code, numbers = {0: self._baseline_code or {}}, dict[str, int]()
+        vals = {number: self._val(step) for number, step in steps.items()}
+        selected = selected_step(vals, self._scale.goal)
+        code, numbers = {0: self._baseline_code}, dict[str, int]()
         for number, step in steps.items():
             parent = _parent(step, numbers)
             numbers[str((step.metadata or {}).get("node_id") or step.idea_id)] = number
             before, files = code[parent or 0], self._snapshot(step)
             code[number] = before if files is None else files
-            val, test = vals.get(number), self._test() if number == best else None
+            val = vals[number]
+            test = self._test() if number == selected else None
             result = step.val_result or _Result()
             yield StepStarted(step=number, parent_step=parent, idea=step.idea_description or None)
             yield from edit_events(number, before, code[number])
@@ -227,8 +237,9 @@ class _Run:
             )
 
     def _val(self, step: _Step) -> float | None:
-        succeeded = step.val_result and step.val_result.success is True
-        return self._scale.score(step.primary_metric) if succeeded else None
+        if step.val_result and step.val_result.success is True:
+            return self._scale.score(step.primary_metric)
+        return None
 
     def _test(self) -> float | None:
         """From the final test's own files, and where they lie elsewhere from the summary."""
@@ -241,18 +252,18 @@ class _Run:
             results = read_json(file)
             score = self._scale.score_in(results, self._datasets())
         else:
-            told = self._summary.test_result or _Result()
-            results = told.results
-            score = self._scale.score(told.primary_metric) if told.success is True else None
+            result = self._summary.test_result or _Result()
+            results = result.results
+            score = self._scale.score(result.primary_metric) if result.success is True else None
         return None if breaks_constraint(results) else score
 
     def _snapshot(self, step: _Step) -> Files | None:
         file = self._folder / _SNAPSHOTS / f"step_{step.step_id:04d}_code.json"
         if not file.is_file():
             return None
-        files = dict(self._baseline_code or {})
+        files = dict(self._baseline_code)
         targets = sorted({*self._summary.task_config.target_files, *files}, key=len, reverse=True)
-        for key, text in _SNAPSHOT.validate_python(read_json(file)).items():
+        for key, text in validated(read_json(file), _StepCode).root.items():
             target = next((each for each in targets if f"/{key}".endswith(f"/{each}")), None)
             if target and text is not None:
                 files[target] = text
@@ -277,6 +288,15 @@ class _Run:
             yield ModelCalled(step=number, model=model, input_tokens=sent, output_tokens=received)
         if any(rest) or not by_step:
             yield ModelCalled(model=model, input_tokens=rest[0], output_tokens=rest[1])
+
+
+def _range_fields(limits: MetricRange | None) -> dict[str, Any]:
+    """Return the fields of `RunStarted` that give the metric's range."""
+    if limits is None:
+        return {}
+    if limits.worst == "baseline":
+        return {"metric_best": limits.best, "worst_is_baseline": True}
+    return {"metric_best": limits.best, "metric_worst": limits.worst}
 
 
 def _parent(step: _Step, numbers: dict[str, int]) -> int | None:

@@ -5,11 +5,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, StrictBool
 
-from fmlbench.adapters.logs import BAD_RUN, Skipped, Source, finite, read_file, read_json
+from fmlbench.adapters.files import read_json, read_saved
+from fmlbench.adapters.logs import BAD_RUN, Skipped, Source, validated
+from fmlbench.adapters.numbers import finite
 from fmlbench.digests import digest
 from fmlbench.errors import InputError
 from fmlbench.events import Event, RunEnded, RunStarted, Scored, StepEnded, StepStarted
@@ -19,7 +20,7 @@ from fmlbench.terminal import warn
 _SPLITS = ("low", "medium", "high")
 
 
-class _Entry(BaseModel):
+class _Grade(BaseModel):
     competition_id: str
     any_medal: StrictBool
     score: float | None = None
@@ -32,11 +33,11 @@ class _Entry(BaseModel):
 
 
 class _Report(BaseModel):
-    competition_reports: list[_Entry]
+    competition_reports: list[_Grade]
 
-    def seeds(self) -> list[dict[str, _Entry]]:
+    def seeds(self) -> list[dict[str, _Grade]]:
         """A report that grades a competition several times holds as many seeds."""
-        seeds: dict[int, dict[str, _Entry]] = defaultdict(dict)
+        seeds: dict[int, dict[str, _Grade]] = defaultdict(dict)
         seen: Counter[str] = Counter()
         for entry in self.competition_reports:
             seeds[seen[entry.competition_id]][entry.competition_id] = entry
@@ -49,18 +50,19 @@ def read(source: Source) -> Iterator[ForeignRun | Skipped]:
         raise InputError("Grading reports do not name their agent. Add --name, as in --name aide.")
     reports: dict[str, tuple[str, _Report]] = {}
     for file in _json_files(source.path):
-        place, expected = source.below(file), file == source.path or "report" in file.name.lower()
+        place = source.below(file)
+        is_report = file == source.path or "report" in file.name.lower()
         try:
-            raw: Any = read_json(file)
-            if expected := expected or (isinstance(raw, dict) and "competition_reports" in raw):
-                report, content = (
-                    _Report.model_validate(raw),
-                    digest(json.dumps(raw, sort_keys=True)),
-                )
+            raw = read_json(file)
+            if isinstance(raw, dict) and "competition_reports" in raw:
+                is_report = True
+            if is_report:
+                report = validated(raw, _Report)
+                content = digest(json.dumps(raw, sort_keys=True))
                 if reports.setdefault(content, (place, report))[0] != place:
                     warn(f"{place} is a copy of {reports[content][0]}, and counts once.")
         except BAD_RUN as error:
-            if expected:
+            if is_report:
                 yield Skipped(place, error)
     if not reports:
         raise InputError(f"There is no readable grading report in {source.path}. Check the path.")
@@ -103,7 +105,7 @@ def _split_lists(source: Source) -> dict[str, set[str]]:
     near = (folder / "experiments/splits" for folder in source.path.resolve().parents)
     for folder in [source.checkout] if source.checkout else [source.path, *near]:
         files = {split: sorted(folder.rglob(f"{split}.txt")) for split in _SPLITS}
-        if lists := {split: set(read_file(f[0]).split()) for split, f in files.items() if f}:
+        if lists := {split: set(read_saved(f[0]).split()) for split, f in files.items() if f}:
             return lists
     if source.checkout:
         raise InputError(f"There is no low.txt, medium.txt or high.txt below {source.checkout}.")
@@ -114,7 +116,7 @@ def _split_lists(source: Source) -> dict[str, set[str]]:
     return {}
 
 
-def _graded(competition: str, entry: _Entry | None, splits: dict[str, set[str]]) -> Iterator[Event]:
+def _graded(competition: str, entry: _Grade | None, splits: dict[str, set[str]]) -> Iterator[Event]:
     yield StepStarted(step=0)
     for split, members in splits.items():
         if competition in members:

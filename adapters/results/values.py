@@ -2,15 +2,13 @@
 
 import math
 import re
-from decimal import Decimal
 from numbers import Real
 
+from fmlbench.adapters.numbers import AmbiguousNumber, parse_number
 from fmlbench.adapters.results import NoResult
 
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\(B")
 _WRAPPED = re.compile(r"(?:tensor|array|np\.(?:float|int)\d+)\(\[?([^\],)]+)\]?(?:,.*)?\)")
-_PLAIN = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,4})?")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '’\u00a0\u202f])\d{3}(?:\1\d{3})*(?!\1)([.,]\d+)?")  # noqa: RUF001
 _LONGEST_NUMBER = 400
 
 
@@ -35,15 +33,15 @@ def number(value: object, name: str, *, decimal_comma: bool = False) -> float:
 
 
 def _spelled(text: str, name: str, decimal_comma: bool) -> float | None:
-    text = text.strip().replace("−", "-").removeprefix("'").rstrip(".,;")
-    if wrapped := _WRAPPED.fullmatch(text):
+    """Parse a printed number, which may end a sentence or be wrapped, as in `tensor(0.75)`."""
+    text = text.strip().rstrip(".,;")
+    if wrapped := _WRAPPED.fullmatch(text.removeprefix("'")):
         text = wrapped[1]
-    scale = 100 if text.endswith("%") else 1
-    text = text.removesuffix("%").strip()
-    if not _PLAIN.fullmatch(text) and (grouped := _GROUPED.fullmatch(text)):
-        if grouped[1] != "," or grouped[2] or text.count(",") > 1:
-            text = text.replace(grouped[1], "")
-        elif not decimal_comma:
-            raise NoResult(f"the comma in {name} could mark decimals or thousands; write a point")
-    text = text.replace(",", ".")
-    return float(Decimal(text) / scale) if _PLAIN.fullmatch(text) else None
+    try:
+        if "," not in text:  # a program's 1.234 never has thousands
+            return parse_number(text, ".")
+        return parse_number(text, "," if decimal_comma else None)
+    except AmbiguousNumber:
+        raise NoResult(
+            f"the comma in {name} could mark decimals or thousands; write a point"
+        ) from None

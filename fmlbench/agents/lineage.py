@@ -1,8 +1,8 @@
 """Ranking steps and following their parents. A step works if the agent is shown its score."""
 
-import math
 from collections.abc import Iterable, Sequence
 
+from fmlbench import ranking
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.types import Step
 
@@ -13,14 +13,13 @@ def works(step: Step) -> bool:
 
 def merit(lab: Lab, step: Step) -> float:
     """The score, turned so that higher is better."""
-    if step.score is None:
-        return -math.inf
-    return step.score if lab.task.goal == "max" else -step.score
+    return ranking.merit(step.score, lab.task.goal)
 
 
 def ranked(lab: Lab, steps: Iterable[Step]) -> list[Step]:
     """Those that work, best first, and the earliest on a tie."""
-    return sorted(filter(works, steps), key=lambda step: (-merit(lab, step), step.number))
+    goal = lab.task.goal
+    return sorted(filter(works, steps), key=lambda s: ranking.step_order(s.number, s.score, goal))
 
 
 def failures(step: Step | None) -> list[Step]:

@@ -14,6 +14,7 @@ from fmlbench.errors import InputError
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.types import Step
+from fmlbench.ranking import goal_sign
 
 REVISION = 1
 DEFAULTS: dict[str, Any] = {
@@ -84,7 +85,8 @@ def _parent(lab: Lab, members: list[Step], params: Mapping[str, Any]) -> Step:
     if draw < params["exploration_prob"] + params["exploitation_prob"]:
         return lab.rng.choice([step for step in members if step in archive] or archive)
     scores = [step.score for step in members if step.score is not None] or [0]
-    mirror, sign = (0, 1) if lab.task.goal == "max" else (max(scores) + min(scores), -1)
+    sign = goal_sign(lab.task.goal)
+    mirror = 0 if sign > 0 else max(scores) + min(scores)  # where less is better, swap the ends
     fitness = [0 if step.score is None else mirror + sign * step.score for step in members]
     return lab.rng.choices(members, [max(each, 0.001) for each in fitness])[0]
 

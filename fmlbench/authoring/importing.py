@@ -11,9 +11,8 @@ from typing import Any
 
 import tomli_w
 
-from fmlbench.authoring import official
+from fmlbench.adapters.official.checkout import RECORDED_FOLDER, TASKS_FOLDER, OfficialTask
 from fmlbench.authoring.large_data import large_data
-from fmlbench.authoring.official import RECORDED_FOLDER, TASKS_FOLDER, OfficialTask
 from fmlbench.authoring.scaffold import require_empty, task_name
 from fmlbench.errors import InputError
 from fmlbench.git import GitFailed, local_git
@@ -47,13 +46,14 @@ def import_task(task: OfficialTask, folder: Path, python: str | None) -> Task:
         "source": {"path": str(task.repository), "exclude": _LEFT_BY_RUNS, "links": _links(task)},
         "environment": _environment(task, python),
         "metric": _metric(task),
-        **({"sandbox": {"network": True}} if _downloads(task, scripts) else {}),
         "stage": [
             _stage("val", config.val_command),
             _stage("test", f"rm -rf {_RESULTS} && {config.test_command}"),
         ],
         "result": _result(task),
     }
+    if _downloads(task, scripts):
+        spec["sandbox"] = {"network": True}
     for origin in scripts:
         _copy_scripts(origin, folder / TASKS_FOLDER / origin.name)
     (folder / TASK_FILE).write_text(tomli_w.dumps(spec, multiline_strings=True), encoding="utf-8")
@@ -99,14 +99,10 @@ def _environment(task: OfficialTask, python: str | None) -> dict[str, str]:
 
 def _metric(task: OfficialTask) -> dict[str, Any]:
     """With the name and range that the task's imported results get, so that the two line up."""
-    name = task.config.metric
-    if task.name == official.SCORED_BY_LOGARITHM:
-        name = f"-log10({name})"
-    if worst := official.WORST_WHERE_LESS_IS_BETTER.get(task.name):
-        return {"name": name, "goal": "min", "best": 0.0, "worst": worst}
-    if task.config.metric_direction == "higher":
-        return {"name": name, "goal": "max", "best": 1.0, "worst": 0.0}
-    return {"name": name, "goal": "min"}
+    metric: dict[str, Any] = {"name": task.scale.metric, "goal": task.scale.goal}
+    if limits := task.scale.range():
+        metric |= {"best": limits.best, "worst": limits.worst}
+    return metric
 
 
 def _stage(split: str, command: str) -> dict[str, Any]:
@@ -115,7 +111,7 @@ def _stage(split: str, command: str) -> dict[str, Any]:
 
 
 def _result(task: OfficialTask) -> dict[str, Any]:
-    transform = {"transform": "neg_log10"} if task.name == official.SCORED_BY_LOGARITHM else {}
+    transform = {"transform": "neg_log10"} if task.scale.is_logarithmic else {}
     places = {
         split: {"file": f"{_RESULTS}/{split}_info.json", "key": task.result_key}
         for split in ("val", "test")

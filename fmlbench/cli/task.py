@@ -127,8 +127,8 @@ def import_(
     ] = None,
 ) -> None:
     """Convert a task of an official FML-bench checkout."""
+    from fmlbench.adapters.official.checkout import OfficialTask
     from fmlbench.authoring.importing import import_task
-    from fmlbench.authoring.official import OfficialTask
     from fmlbench.cli.display.authoring import show_import
 
     found = OfficialTask(official.expanduser())

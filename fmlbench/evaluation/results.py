@@ -1,6 +1,5 @@
 """The scores of a task whose repository reports its own. Its files are a candidate's work."""
 
-import importlib
 import inspect
 import math
 import os
@@ -8,14 +7,14 @@ import runpy
 from collections.abc import Mapping
 from pathlib import Path
 
-from fmlbench.adapters.results import Adapter, NoResult
+from fmlbench.adapters.results import Adapter, NoResult, adapters
 from fmlbench.adapters.results.values import as_shown, number
 from fmlbench.errors import InputError, suggest
 from fmlbench.evaluation.scoring import Verdict, verdict_of
 from fmlbench.execution.capture import TAIL_BYTES
 from fmlbench.execution.process import ProcessResult
 from fmlbench.execution.workspace import Workspace, remove
-from fmlbench.task.spec import ADAPTERS, IN_OUT, STANDARD_OUTPUT, Result, ResultPlace
+from fmlbench.task.spec import IN_OUT, STANDARD_OUTPUT, Result, ResultPlace
 from fmlbench.text import decode_output
 
 MAX_RESULT_BYTES = 32 * 2**20
@@ -74,7 +73,8 @@ class ResultReader:
     def _may_mix_splits(self) -> bool:
         """`fml` reports every number beside the wanted one, and the agent sees those of `val`."""
         result = self._result
-        return result.adapter == "fml" and bool(result.test and result.test.file == result.val.file)
+        in_one_file = result.test is not None and result.test.file == result.val.file
+        return in_one_file and result.adapter in adapters()
 
 
 def _printed(done: ProcessResult) -> str:
@@ -117,8 +117,7 @@ def _is_direct(path: Path) -> bool:
 
 
 def _load_adapter(name: str, task_folder: Path) -> Adapter:
-    if name in ADAPTERS:
-        built_in: Adapter = importlib.import_module(f"fmlbench.adapters.results.{name}").read
+    if built_in := adapters().get(name):
         return built_in
     file, _, wanted = name.rpartition(":")
     try:

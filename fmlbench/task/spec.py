@@ -13,7 +13,9 @@ from pydantic import (
     model_validator,
 )
 
+from fmlbench.adapters.results import adapters, check_key
 from fmlbench.errors import suggest
+from fmlbench.ranking import merit
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
 Text = Annotated[str, Field(min_length=1)]
@@ -22,7 +24,6 @@ Release = Annotated[str, Field(pattern=r"^[\w.-]+==[\w.+!]+$")]
 Positive = Annotated[float, Field(gt=0)]
 
 DEFAULT_PROFILE = "small"
-ADAPTERS = ("json", "jsonl", "csv", "regex", "fml")
 STANDARD_OUTPUT = "-"
 IN_OUT = "$FMLBENCH_OUT/"
 
@@ -88,10 +89,9 @@ class Metric(StrictModel):
     def _range_follows_goal(self) -> Self:
         if (self.best is None) != (self.worst is None):
             raise ValueError("`best` and `worst` go together")
-        if self.best is not None and isinstance(self.worst, float):
-            gain = self.best - self.worst if self.goal == "max" else self.worst - self.best
-            if gain <= 0:
-                raise ValueError(f'with goal = "{self.goal}", `best` is no better than `worst`')
+        best, worst = self.best, self.worst
+        if isinstance(worst, float) and merit(best, self.goal) <= merit(worst, self.goal):
+            raise ValueError(f'with goal = "{self.goal}", `best` is no better than `worst`')
         return self
 
 
@@ -180,18 +180,13 @@ class Result(StrictModel):
 
     @model_validator(mode="after")
     def _readable(self) -> Self:
-        if self.adapter not in ADAPTERS and not re.fullmatch(r".+\.py:\w+", self.adapter):
+        if self.adapter not in adapters() and not re.fullmatch(r".+\.py:\w+", self.adapter):
             raise ValueError(
-                f"unknown adapter {self.adapter!r}. {suggest(self.adapter, ADAPTERS)} "
+                f"unknown adapter {self.adapter!r}. {suggest(self.adapter, adapters())} "
                 'Your own is named as "file.py:function"'
             )
-        for place in filter(None, [self.val, self.test] * (self.adapter == "regex")):
-            try:
-                groups = re.compile(place.key).groups
-            except re.error as error:
-                raise ValueError(f"the key {place.key!r} is no pattern: {error}") from None
-            if groups != 1:
-                raise ValueError(f"the key {place.key!r} needs one group, around the number")
+        for place in filter(None, [self.val, self.test]):
+            check_key(self.adapter, place.key)
         return self
 
 

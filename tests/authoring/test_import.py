@@ -2,6 +2,7 @@
 
 import json
 import math
+import subprocess
 import sys
 
 import pytest
@@ -87,6 +88,22 @@ def test_a_candidate_cannot_change_the_users_data(checkout, cli):
     cli("task", "import", checkout / "ml_tasks" / NAME, "new", "--python", sys.executable)
     edits = [{"method.py": f"P = 1\nopen({path!r}, 'a')"} for path in ("data/big", "../../data/x")]
     assert [step.status for step in scripted_run("new", edits).steps] == ["crashed"] * 2
+
+
+def test_an_edit_left_in_the_repository_is_named(checkout, cli):
+    repository = checkout / f"workspace/{NAME}/outer/inner"
+    for line in ("init -q", "add method.py", "-c user.name=a -c user.email=a@b commit -qm Begin"):
+        subprocess.run(["git", *line.split()], cwd=repository, check=True)
+    assert "uncommitted" not in cli("task", "import", checkout / "ml_tasks" / NAME, "clean").err
+    write_files(repository, {"method.py": "P = 1"})
+    ran = cli("task", "import", checkout / "ml_tasks" / NAME, "edited")
+    assert f"method.py in {repository} has uncommitted changes" in ran.err
+
+
+def test_a_wrong_configuration_is_explained(checkout, cli):
+    config = checkout / "ml_tasks" / NAME / "config.json"
+    config.write_text(config.read_text().replace("conda_env", "conda"))
+    assert "conda_env is missing" in cli("task", "import", config.parent, "new").err
 
 
 def test_the_conda_environment_is_the_default_and_mistakes_write_nothing(checkout, cli, tmp_path):

@@ -149,6 +149,14 @@ def test_a_bad_run_is_named_and_the_rest_come_in(cli, tmp_path):
     assert column("SELECT origin FROM runs") == ["fml:good"]
 
 
+def test_a_stray_byte_in_a_summary_changes_no_other_letter(cli, tmp_path):
+    summary = official_run(tmp_path / "run", agent="AGENT", model="MODEL") / "summary.json"
+    written = summary.read_bytes().replace(b"AGENT", "René".encode()).replace(b"MODEL", b"\xe9")
+    summary.write_bytes(written)
+    assert cli("import", "fml", "run").status == 0
+    assert column("SELECT agent FROM runs") == ["René"]
+
+
 def test_what_was_not_recorded_is_null_until_a_checkout_supplies_it(cli, tmp_path):
     official_run(tmp_path / "run")
     assert "--checkout" in cli("import", "fml", "run").err

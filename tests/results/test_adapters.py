@@ -3,6 +3,8 @@
 import csv as stdlib_csv
 import io
 import json as stdlib_json
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -10,6 +12,8 @@ from hypothesis import strategies as st
 
 from fmlbench.adapters.results import NoResult, csv, fml, json, jsonl, regex
 from fmlbench.adapters.results.values import as_shown
+
+from support import edit_task, write_files
 
 BAR = "\x1b[32m 40%|████   | 4/10 [00:01<00:02, acc=0.1]\x1b[0m\r"
 
@@ -97,3 +101,17 @@ def test_any_text_is_a_number_or_no_result(pieces):
             assert isinstance(adapter.read(as_shown("".join(pieces)), "acc"), float)
         except NoResult as reason:
             assert str(reason)
+
+
+def test_a_new_adapter_is_one_new_file(task, tmp_path):
+    write_files(tmp_path, {"more/last_word.py": "def read(text, key): return text.split()[-1]"})
+    write_files(task, {"repo/train.py": "print('accuracy', 0.75)"})
+    result = '[result]\nadapter = "last_word"\nval = { file = "-" }'
+    edit_task(task, '[score]\nrun = "python private/score.py"', result)
+    program = """
+import fmlbench, fmlbench.adapters.results
+fmlbench.adapters.results.__path__.append("more")
+with fmlbench.open_lab("toy") as lab:
+    print(lab.baseline.score)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "0.75\n"

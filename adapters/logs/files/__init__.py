@@ -1,1 +1,1 @@
-"""Kinds of file that the formats read: an official checkout, and a spreadsheet."""
+"""Readers that the formats use. They lie in a package, since each module beside it is a format."""

@@ -15,7 +15,7 @@ from fmlbench.agents.proposer.prompting import (
     head,
 )
 from fmlbench.agents.proposer.replies import BadEdit, read_plan, without_thinking
-from fmlbench.diffs import unified_diff
+from fmlbench.diffs import edits_between, unified_diff
 from fmlbench.errors import BudgetSpent
 from fmlbench.lab.asking import PromptTooLong, Reply
 from fmlbench.lab.lab import Lab
@@ -155,6 +155,6 @@ class Proposer:
 
 
 def difference(before: Step | None, after: Step) -> str:
-    old, new = before.files if before else {}, after.files
-    changed = sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
-    return "".join(unified_diff(path, old.get(path), new.get(path)) for path in changed)
+    old = before.files if before else {}
+    edits = edits_between(old, after.files)
+    return "".join(unified_diff(path, old.get(path), text) for path, text in edits.items())

@@ -11,6 +11,7 @@ import jinja2
 
 from fmlbench.agents.proposer.patches import plain_lines
 from fmlbench.lab.types import TaskBrief
+from fmlbench.ranking import better_word
 
 PROMPT_DEFAULTS = {"prompt_chars": 120_000}  # the most characters in one prompt
 SMALLEST_PROMPT = 8_000
@@ -115,6 +116,11 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"head": head, "tail": tail, "figure": figure}
+    environment.filters |= {
+        "head": head,
+        "tail": tail,
+        "figure": figure,
+        "better_word": better_word,
+    }
     environment.globals["section"] = lambda title, text: f"# {title}\n\n{text}\n\n" if text else ""
     return environment

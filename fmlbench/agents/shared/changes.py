@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from fmlbench.diffs import edits_between
 from fmlbench.lab.types import Step
 
 Change = dict[str, int]
@@ -18,9 +19,9 @@ def count_tokens(texts: Iterable[str]) -> Counter[str]:
 
 @lru_cache(maxsize=4096)
 def change(baseline: Step, step: Step) -> Change:
-    old, new = baseline.files, step.files
-    counts = count_tokens(text for path, text in new.items() if old.get(path) != text)
-    counts.subtract(count_tokens(text for path, text in old.items() if new.get(path) != text))
+    edits = edits_between(baseline.files, step.files)
+    counts = count_tokens(text or "" for text in edits.values())
+    counts.subtract(count_tokens(baseline.files.get(path, "") for path in edits))
     return {token: count for token, count in counts.items() if count}
 
 

@@ -11,8 +11,8 @@ from fmlbench.cli.options import Format
 from fmlbench.terminal import note, printable
 
 if TYPE_CHECKING:
+    from fmlbench.adapters.official.checkout import OfficialTask
     from fmlbench.authoring.check import Finding
-    from fmlbench.authoring.official import OfficialTask
     from fmlbench.events import SeedMeasured
     from fmlbench.recheck.confirm import Confirmation
     from fmlbench.task.loading import Task

@@ -1,1 +1,1 @@
-"""Translators between other programs' formats and ours."""
+"""Translates between other programs' formats and ours."""

@@ -1,4 +1,4 @@
-"""A results folder of the official FML-bench harness."""
+"""Imports a results folder of the official FML-bench harness."""
 
 import contextlib
 import json
@@ -47,7 +47,7 @@ class _Tokens(BaseModel):
 
     @property
     def counts(self) -> tuple[int, int] | None:
-        """Some providers count reasoning in the total alone."""
+        """Return the input and output tokens. Some providers count reasoning in the total alone."""
         if self.prompt_tokens is None or self.completion_tokens is None:
             return None
         rest = (self.total_tokens or 0) - self.prompt_tokens
@@ -95,6 +95,7 @@ class _Summary(BaseModel):
 
 
 def read(source: Source) -> Iterator[ForeignRun | Skipped]:
+    """Yield each run below the source's folder, or why it is skipped."""
     if source.path.name == _SUMMARY:
         source = Source(source.path.parent, source.name, source.checkout)
     folders = list(_run_folders(source.path))
@@ -109,6 +110,7 @@ def read(source: Source) -> Iterator[ForeignRun | Skipped]:
 
 
 def _run_folders(top: Path) -> Iterator[Path]:
+    """Yield the folders that hold a run, but for hidden and deprecated ones."""
     for folder, below, files in os.walk(top):
         if _SUMMARY in files or _SNAPSHOTS in below:
             below.clear()
@@ -122,6 +124,8 @@ def _run_folders(top: Path) -> Iterator[Path]:
 
 
 class _OfficialRun:
+    """One run's folder, which `translate` turns into events."""
+
     def __init__(self, source: Source, folder: Path, checkout: Checkout | None) -> None:
         if not (folder / _SUMMARY).exists():
             raise InputError(f"it has no {_SUMMARY}, so it did not finish.")
@@ -171,6 +175,7 @@ class _OfficialRun:
         )
 
     def _datasets(self) -> list[str]:
+        """List the datasets that make up the score, from the checkout or else from the summary."""
         if self._checkout:
             by_task, unreadable = self._checkout.datasets
             if unreadable:
@@ -182,6 +187,7 @@ class _OfficialRun:
         return next((list(each) for each in kept if isinstance(each, dict) and each), [])
 
     def _baseline(self) -> Iterator[Event]:
+        """Yield the events of step 0. Only a checkout has its code and its test score."""
         val, test = self._scale.score(self._summary.baseline_primary_metric), None
         if self._checkout:
             results = self._checkout.baseline_results(self._task, "test")
@@ -205,6 +211,7 @@ class _OfficialRun:
             yield Scored(step=step, split="test", metric=self._scale.metric, value=test)
 
     def _steps(self) -> Iterator[Event]:
+        """Yield the events of each step. Only the selected step has a test score."""
         steps = dict(enumerate(self._summary.val_steps, start=1))
         vals = {number: self._val(step) for number, step in steps.items()}
         selected = selected_step(vals, self._scale.goal)
@@ -242,7 +249,7 @@ class _OfficialRun:
         return None
 
     def _test(self) -> float | None:
-        """From the final test's own files, and where they lie elsewhere from the summary."""
+        """Return the test score from the final test's own files, or else from the summary."""
         if self._summary.best_val_metric is None:
             return None
         if executions := sorted(self._folder.glob("*final_test/run_final_test/execution_*/")):
@@ -258,6 +265,7 @@ class _OfficialRun:
         return None if breaks_constraint(results) else score
 
     def _snapshot(self, step: _Step) -> Files | None:
+        """Return a step's code, or None if it was not saved."""
         file = self._folder / _SNAPSHOTS / f"step_{step.step_id:04d}_code.json"
         if not file.is_file():
             return None
@@ -270,8 +278,11 @@ class _OfficialRun:
         return files or None
 
     def _calls(self) -> Iterator[ModelCalled]:
-        """The run's total is the official figure. Some agents' step counts exceed it, and those
-        are left out."""
+        """Yield the tokens that each step used, and the rest of the run's total.
+
+        The total is the official figure. Some agents' step counts exceed it, and those are left
+        out.
+        """
         usage, model = self._summary.token_usage, self._summary.model
         by_step = {
             number: step.token_usage.counts
@@ -300,7 +311,7 @@ def _range_fields(limits: MetricRange | None) -> dict[str, Any]:
 
 
 def _parent(step: _Step, numbers: dict[str, int]) -> int | None:
-    """Only some agents record it."""
+    """Return the number of a step's parent, or None, since only some agents record it."""
     metadata = step.metadata or {}
     if metadata.get("parent_id") and str(metadata["parent_id"]) in numbers:
         return numbers[str(metadata["parent_id"])]
@@ -314,6 +325,7 @@ def _failure(result: _Result) -> StepStatus:
 
 
 def _time_in(name: str) -> datetime | None:
+    """Return the time with which a run folder's name begins, if any."""
     with contextlib.suppress(ValueError):
         if found := re.match(r"\d{8}_\d{6}", name):
             return datetime.strptime(found[0], "%Y%m%d_%H%M%S")

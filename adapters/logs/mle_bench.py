@@ -1,4 +1,4 @@
-"""MLE-bench grading reports: one run for each competition and seed."""
+"""Imports MLE-bench's grading reports, as one run for each competition and seed."""
 
 import json
 import re
@@ -36,7 +36,7 @@ class _Report(BaseModel):
     competition_reports: list[_Grade]
 
     def seeds(self) -> list[dict[str, _Grade]]:
-        """A report that grades a competition several times holds as many seeds."""
+        """Split the grades by seed. A competition that is graded again begins the next seed."""
         seeds: dict[int, dict[str, _Grade]] = defaultdict(dict)
         seen: Counter[str] = Counter()
         for entry in self.competition_reports:
@@ -46,6 +46,7 @@ class _Report(BaseModel):
 
 
 def read(source: Source) -> Iterator[ForeignRun | Skipped]:
+    """Yield a run for each seed and competition. One that a report lacks counts as no medal."""
     if not source.name:
         raise InputError("Grading reports do not name their agent. Add --name, as in --name aide.")
     reports: dict[str, tuple[str, _Report]] = {}
@@ -92,7 +93,7 @@ def read(source: Source) -> Iterator[ForeignRun | Skipped]:
 
 
 def _json_files(path: Path) -> list[Path]:
-    """In the order of their numbers, so that group 10 follows group 9."""
+    """List the JSON files in the order of their numbers, so that group 10 follows group 9."""
 
     def natural(file: Path) -> str:
         return re.sub(r"\d+", lambda number: number[0].zfill(20), str(file))
@@ -101,7 +102,11 @@ def _json_files(path: Path) -> list[Path]:
 
 
 def _split_lists(source: Source) -> dict[str, set[str]]:
-    """From the checkout, from below the path, or from the checkout that the path lies in."""
+    """Return the competitions of each split.
+
+    The lists come from `--checkout`, from below the path, or from the checkout that the path lies
+    in.
+    """
     near = (folder / "experiments/splits" for folder in source.path.resolve().parents)
     for folder in [source.checkout] if source.checkout else [source.path, *near]:
         files = {split: sorted(folder.rglob(f"{split}.txt")) for split in _SPLITS}
@@ -117,6 +122,7 @@ def _split_lists(source: Source) -> dict[str, set[str]]:
 
 
 def _graded(competition: str, entry: _Grade | None, splits: dict[str, set[str]]) -> Iterator[Event]:
+    """Yield a run's events: the competition's splits as step 0, and its grade as step 1."""
     yield StepStarted(step=0)
     for split, members in splits.items():
         if competition in members:

@@ -1,4 +1,4 @@
-"""A CSV file with one final score a row."""
+"""Imports a CSV file with one final score a row."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -19,6 +19,7 @@ _ALIASES = {"baseline_test": "baseline", "baseline_score": "baseline"} | {
 
 
 def read(source: Source) -> Iterator[ForeignRun | Skipped]:
+    """Yield a run for each row, or why it is skipped."""
     needed = ["task", "score"] if source.name else ["agent", "task", "score"]
     rows = read_sheet(source.path, needed, _ALIASES)
     if not rows:
@@ -42,6 +43,8 @@ def read(source: Source) -> Iterator[ForeignRun | Skipped]:
 
 
 class _Sheet:
+    """Turns rows into runs, with what only the whole sheet shows: spellings, marks and rounds."""
+
     def __init__(self, source: Source, rows: list[SheetRow]) -> None:
         self._source = source
         self._numbers = Numbers(
@@ -59,6 +62,7 @@ class _Sheet:
         self._lines: dict[object, int] = {}
 
     def _names(self, row: SheetRow) -> tuple[str | None, ...]:
+        """Return a row's agent, model and task."""
         cells = ((column, row.cells.get(column, "").casefold()) for column in _NAMES)
         agent, model, task = (self._spelling.get(cell) for cell in cells)
         return self._source.name or agent, model, task
@@ -79,15 +83,14 @@ class _Sheet:
         return int(number)
 
     def run(self, row: SheetRow, place: str) -> ForeignRun:
+        """Return a row as a run of one step, or raise ValueError with what is wrong with it."""
         agent, model, task = names = self._names(row)
         if row.surplus:
             raise ValueError("it has more cells than the header. Is a decimal comma unquoted?")
         if not agent or not task:
             raise ValueError(f"it has no {'task' if agent else 'agent'}")
-        score, round, seed = (
-            self._number(row, "score"),
-            *(self._count(row, c) for c in ("round", "seed")),
-        )
+        score = self._number(row, "score")
+        round, seed = self._count(row, "round"), self._count(row, "seed")
         baseline, scale = self._scale(row, score)
         identity: tuple[object, ...] = ("scores", *names, round, seed)
         if round is None and seed is None:
@@ -115,7 +118,7 @@ class _Sheet:
         return ForeignRun(place, identity, events)
 
     def _scale(self, row: SheetRow, score: float) -> tuple[float, dict[str, Any]]:
-        """The baseline, and the fields of `RunStarted` that describe the metric."""
+        """Return the baseline, and the fields of `RunStarted` that describe the metric."""
         if not row.cells.keys() & _RANGE:
             if abs(score) > 1:
                 warn(

@@ -1,4 +1,4 @@
-"""A table. `key` is a column, and the last row counts."""
+"""Reads a table. `key` is a column, and the last row counts."""
 
 import csv
 import io
@@ -13,6 +13,7 @@ _NAME = re.compile(r"(?!(?:nan|na|n/a|inf|none|null)$)[a-z_][\w/@.-]*", re.IGNOR
 
 
 def read(text: str, key: str) -> float:
+    """Return the column's last value, and refuse a table that is cut short or ambiguous."""
     try:
         delimiter = _delimiter(text, key)
         rows = _rows(text, delimiter)
@@ -36,7 +37,7 @@ def read(text: str, key: str) -> float:
 
 
 def _delimiter(text: str, key: str) -> str:
-    """The one that splits the header into most cells."""
+    """Return the delimiter that splits the header into most cells."""
     widths = {
         delimiter: next((len(row) for row in _rows(text, delimiter) if _columns(row, key)), 0)
         for delimiter in _DELIMITERS
@@ -53,14 +54,18 @@ def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
 
 
 def _columns(row: list[str], key: str) -> list[int]:
+    """List the columns named `key`. Letter case counts only if some name matches exactly."""
     names = [cell.removeprefix("#").strip() for cell in row]  # NumPy writes its header so
     exact = [n for n, name in enumerate(names) if name == key]
     return exact or [n for n, name in enumerate(names) if name.casefold() == key.casefold()]
 
 
 def _last_cell(body: list[list[str]], column: int) -> str:
-    """Some loggers give training, validation and test rows of their own, blank in the others'
-    columns. A blank in a row of the same kind is a NaN, as pandas writes it."""
+    """Return the column's cell in the last row of the kind that fills it.
+
+    Some loggers give training, validation and test rows of their own, blank in the others' columns.
+    A blank in a row of the same kind is a NaN, as pandas writes it.
+    """
     later: list[set[int]] = []
     for row in reversed(body):
         if column in (filled := _filled(row)):

@@ -1,4 +1,4 @@
-"""A JSON document, alone or amid other output. `key` is a dotted path."""
+"""Reads a JSON document, alone or amid other output. `key` is a dotted path."""
 
 import json
 import re
@@ -15,6 +15,7 @@ def read(text: str, key: str) -> float:
 
 
 def documents(text: str) -> list[str]:
+    """Split a text into pieces that each begin with a JSON document or a printed dict."""
     try:
         json.loads(text, strict=False)
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""One JSON object a line, amid other output. The last one with the dotted `key` counts."""
+"""Reads one JSON object a line, amid other output. The last with the dotted `key` counts."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""JSON objects among other output, and dotted keys into them."""
+"""Parses JSON objects amid other output, and follows dotted keys into them."""
 
 import ast
 import json
@@ -15,7 +15,7 @@ _UNREADABLE = (ValueError, SyntaxError, RecursionError, MemoryError)
 
 
 def leading_value(text: str) -> object:
-    """The JSON value or printed Python dict with which `text` begins, or ABSENT."""
+    """Return the JSON value or printed Python dict with which `text` begins, or ABSENT."""
     try:
         return _DECODER.raw_decode(text)[0]
     except _UNREADABLE:
@@ -30,7 +30,7 @@ def leading_value(text: str) -> object:
 
 
 def _literal(node: ast.expr) -> object:
-    """What is no constant, such as `nan` or `tensor(0.5)`, stays as text."""
+    """Evaluate a Python literal. What is no constant, such as `tensor(0.5)`, stays as text."""
     if isinstance(node, ast.Dict):
         pairs = zip(node.keys, node.values, strict=True)
         return {str(_literal(key)): _literal(value) for key, value in pairs if key}
@@ -40,7 +40,7 @@ def _literal(node: ast.expr) -> object:
 
 
 def last_with(key: str, newest_first: Iterable[str]) -> object:
-    """The key's value in the newest record that has it."""
+    """Return the key's value in the newest record that has it."""
     last_part = key.rpartition(".")[2]
     for age, text in enumerate(newest_first):
         record = leading_value(text)
@@ -53,7 +53,10 @@ def last_with(key: str, newest_first: Iterable[str]) -> object:
 
 
 def look_up(value: object, key: str) -> object:
-    """A dot steps into an object or a list, unless it is part of a name."""
+    """Return the value at a dotted key, or ABSENT.
+
+    A dot steps into an object or a list, unless it is part of a name.
+    """
     for end in [len(key), *(dot.start() for dot in re.finditer(r"\.", key))]:
         inner = _child(value, key[:end])
         if inner is not ABSENT and end < len(key):

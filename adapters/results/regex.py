@@ -1,4 +1,4 @@
-"""Any text. `key` is a pattern with one group, and its last match counts."""
+"""Reads any text. `key` is a pattern with one group, and its last match counts."""
 
 import re
 from collections import deque

@@ -1,4 +1,4 @@
-"""Text and numbers as scripts, terminals and spreadsheets write them."""
+"""Cleans up text and numbers as scripts and terminals write them."""
 
 import math
 import re
@@ -13,11 +13,12 @@ _LONGEST_NUMBER = 400
 
 
 def as_shown(text: str) -> str:
-    """Without colour codes, and with each state of a progress line on a line of its own."""
+    """Drop colour codes, and put each state of a progress line on a line of its own."""
     return re.sub(r"\r\n|\r|\x08+", "\n", _TERMINAL_CODE.sub("", text)).removeprefix("\ufeff")
 
 
 def number(value: object, name: str, *, decimal_comma: bool = False) -> float:
+    """Return a value as a finite float, or raise NoResult, which calls it `name`."""
     if isinstance(value, list) and len(value) > 1:
         raise NoResult(f"{name} is a list, not a number; the key {name}.-1 names its last entry")
     if isinstance(value, list) and value:

@@ -1,1 +1,4 @@
-"""The built-in agents: one module each, with a `search(lab)` function."""
+"""Holds the built-in agents: one module each, with a `search(lab)` function.
+
+`fmlbench agents` shows the first line of each module's docstring, so `search` has none.
+"""

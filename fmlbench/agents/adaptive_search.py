@@ -38,8 +38,7 @@ def search(lab: Lab) -> None:
         trunk.step()
         curve.append(merit(lab, trunk.kept[-1]))
 
-    count = 1 if lab.steps_left <= 15 else 2 if lab.steps_left <= 30 else 3
-    starts = [*reversed(trunk.kept), lab.baseline, lab.baseline][:count]
+    starts = [*reversed(trunk.kept), lab.baseline, lab.baseline][: _branch_count(lab.steps_left)]
     branches = [Climber(proposer, s, retries, f"branch {n}") for n, s in enumerate(starts, 1)]
     entries: list[tuple[Climber, str]] = [(trunk, line) for line in trunk.log]
     for branch in cycle(branches):
@@ -51,7 +50,14 @@ def search(lab: Lab) -> None:
         entries.append((branch, branch.log[-1]))
 
 
+def _branch_count(steps_left: int) -> int:
+    if steps_left <= 15:
+        return 1
+    return 2 if steps_left <= 30 else 3
+
+
 def _stalled(lab: Lab, curve: list[float], params: Mapping[str, Any]) -> bool:
+    """Tell whether the last `window` steps gained too small a share of the metric's range."""
     window, task = params["window"], lab.task
     if len(curve) <= window:
         return False
@@ -61,7 +67,7 @@ def _stalled(lab: Lab, curve: list[float], params: Mapping[str, Any]) -> bool:
 
 
 def _hints(lab: Lab, branch: Climber, params: Mapping[str, Any]) -> tuple[bool, bool]:
-    """Whether the branch, gaining little, has been too timid; and whether too scattered."""
+    """Tell whether a branch that gains little has been too timid, and whether too scattered."""
     if len(branch.attempts) < ATTEMPTS_BEFORE_HINTS:
         return False, False
     keeps = [step in branch.kept for step in branch.attempts]

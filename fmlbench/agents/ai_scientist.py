@@ -40,7 +40,7 @@ def search(lab: Lab) -> None:
 
 
 def _pursue(proposer: Proposer, name: str, idea: str, params: Mapping[str, Any]) -> None:
-    """Each run continues from the latest code, even if that is worse."""
+    """Give one idea its runs. Each continues from the latest code, even if that is worse."""
     lab, runs = proposer.lab, params["max_runs"]
     latest, run = lab.baseline, 1
     notes: list[Step] = []
@@ -54,6 +54,7 @@ def _pursue(proposer: Proposer, name: str, idea: str, params: Mapping[str, Any])
             return
         (latest,) = proposer.take([proposal])
         notes.append(latest)
-        run += works(latest)
-        if done and works(latest):
-            return
+        if works(latest):
+            if done:
+                return
+            run += 1

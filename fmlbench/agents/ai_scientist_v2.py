@@ -50,12 +50,14 @@ def search(lab: Lab) -> None:
     idea_of: dict[Step, str] = {}
     carried = None  # the best of the latest stage that had a success
     for number, budget in enumerate([*budgets, lab.steps_left - sum(budgets)], start=1):
-        stage = Stage(proposer, params, number, carried)
+        stage = SearchStage(proposer, params, number, carried)
         stage.run(budget, fresh, idea_of)
         carried = next(iter(ranked(lab, stage.journal)), carried)
 
 
-class Stage:
+class SearchStage:
+    """One of the four stages. It grows from the best step that the stages before it carried."""
+
     def __init__(
         self, proposer: Proposer, params: Mapping[str, Any], number: int, carried: Step | None
     ) -> None:
@@ -66,6 +68,7 @@ class Stage:
         self.journal: list[Step] = []
 
     def run(self, budget: int, fresh: Iterator[str], idea_of: dict[Step, str]) -> None:
+        """Take `budget` steps. A draft gets the next `fresh` idea, and a child its parent's."""
         proposer, journal, name = self._proposer, self.journal, f"stage {self._number}"
         goals, since = GOALS[self._number - 1], 0
         while left := min(budget - len(journal), self._lab.steps_left):
@@ -82,7 +85,7 @@ class Stage:
             journal += steps
 
     def _choose(self, left: int) -> list[tuple[str, Step]]:
-        """A batch of actions, spread over the stage's trees."""
+        """Choose a batch of actions and their parents, spread over the stage's trees."""
         if self._fixed:
             return [("improve", self._fixed)]
         lab, params, journal = self._lab, self._params, self.journal
@@ -94,7 +97,9 @@ class Stage:
         for slot in range(min(left, params["num_parallel"])):
             unused = [step for step in journal if self._root(step) not in used]
             broken = debuggable(unused, params["max_debug_depth"])
-            best = ranked(lab, unused) or ranked(lab, journal if len(used) >= len(living) else [])
+            best = ranked(lab, unused)
+            if not best and len(used) >= len(living):  # every tree has had its turn
+                best = ranked(lab, journal)
             if slot >= wanted and broken and lab.rng.random() < params["debug_prob"]:
                 batch.append(("debug", lab.rng.choice(broken)))
             elif slot >= wanted and best:
@@ -111,14 +116,16 @@ class Stage:
         return step
 
     def _memory(self) -> list[str]:
+        """Have the model sum up the stage so far, as a list of at most one text."""
         if not self.journal:
             return []
         failed = [step for step in self.journal if not works(step)][:10]
         worked = [step for step in self.journal if works(step)]
         digest = self._proposer.write("digest", successes=worked, failures=failed)
-        return [digest[:1500]] * bool(digest)
+        return [digest[:1500]] if digest else []
 
     def _needs_new_goals(self, steps_on_these: int) -> bool:
+        """Tell whether the scores are flat, or the present goals have had their share of steps."""
         last = [step.score for step in self.journal if works(step)][-3:]
         flat = len(last) == 3 and len(set(last)) == 1
         return flat or steps_on_these >= max(3, len(self.journal) // 2)

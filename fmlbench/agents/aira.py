@@ -45,6 +45,8 @@ def search(lab: Lab) -> None:
 
 
 class Tree:
+    """The search tree, with the merits that each step and its descendants have reached."""
+
     def __init__(self, lab: Lab, uct_c: float) -> None:
         self._lab = lab
         self._uct_c = uct_c
@@ -52,6 +54,7 @@ class Tree:
         self._visits: dict[Step | None, list[float]] = defaultdict(list)  # the merits backed up
 
     def add(self, step: Step) -> None:
+        """Add a step, and back its merit up to the baseline if it works."""
         self._children[step.parent].append(step)
         node = step if works(step) else None
         while node:
@@ -59,6 +62,7 @@ class Tree:
             node = node.parent
 
     def descend(self) -> Step:
+        """Follow the highest UCT value from the baseline to a leaf."""
         node = self._lab.baseline
         while self._children[node]:
             node = max(self._children[node], key=self._uct)

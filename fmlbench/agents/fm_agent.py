@@ -67,6 +67,7 @@ def search(lab: Lab) -> None:
 
 
 def _breed(proposer: Proposer, island: Island, params: Mapping[str, Any]) -> Proposal:
+    """Propose an island's next child: a repair, a crossover or a mutation."""
     lab, latest = proposer.lab, island.natives[-1]
     if len(failures(latest)) == 1:  # one repair for each failed child
         return proposer.propose("debug", latest, f"{island.name}, debug", attempts=[latest])
@@ -83,7 +84,10 @@ def _breed(proposer: Proposer, island: Island, params: Mapping[str, Any]) -> Pro
 
 
 def _sample(lab: Lab, best_first: Sequence[Step], params: Mapping[str, Any]) -> Step:
-    """The best of one cluster. A diverse island favours its best cluster; a uniform one, none."""
+    """Draw a cluster and return its best step.
+
+    A diverse island favours its best cluster, and a uniform island favours none.
+    """
     diversity = fmean([_distance(lab, *pair) for pair in combinations(best_first[:20], 2)] or [0])
     clusters = _clusters(lab, best_first, params["num_clusters"])
     weights = [math.exp(-params["pressure"] * diversity * rank) for rank in range(len(clusters))]
@@ -91,7 +95,7 @@ def _sample(lab: Lab, best_first: Sequence[Step], params: Mapping[str, Any]) -> 
 
 
 def _clusters(lab: Lab, best_first: Sequence[Step], most: int) -> list[list[Step]]:
-    """Steps grouped by how they change the baseline. Groups, and their members, come best first."""
+    """Group steps by how they change the baseline. Groups and their members come best first."""
     apart = partial(_distance, lab)
     centres = farthest_first(best_first, most, apart)
     groups: dict[Step, list[Step]] = {}

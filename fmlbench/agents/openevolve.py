@@ -58,6 +58,7 @@ def search(lab: Lab) -> None:
 def _breed(
     proposer: Proposer, island: Island, grid: FeatureGrid, params: Mapping[str, Any]
 ) -> Proposal:
+    """Propose an island's next child: a repair or a mutation."""
     lab, members = proposer.lab, island.members
     parent = _parent(lab, members, params)
     attempts = failures(parent)
@@ -78,6 +79,7 @@ def _breed(
 
 
 def _parent(lab: Lab, members: list[Step], params: Mapping[str, Any]) -> Step:
+    """Draw a parent: any member, one from the archive, or one in proportion to its fitness."""
     draw = lab.rng.random()
     archive = ranked(lab, [lab.baseline, *lab.steps])[: params["archive_size"]]
     if draw < params["exploration_prob"] or not archive:
@@ -92,7 +94,7 @@ def _parent(lab: Lab, members: list[Step], params: Mapping[str, Any]) -> Step:
 
 
 def _inspirations(lab: Lab, members: list[Step], parent: Step, grid: FeatureGrid) -> list[Step]:
-    """The island's best, then the best of cells near the parent's, then any member."""
+    """Choose steps to show: the island's best, the best of cells near the parent's, then any."""
     others = [step for step in members if step is not parent]
     best, (x, y) = ranked(lab, others), grid.cell(parent)
     occupants = {grid.cell(step): step for step in reversed(best)}

@@ -1,1 +1,1 @@
-"""Making a task, checking it, and measuring its noise."""
+"""Helps an author to make a task and to check it."""

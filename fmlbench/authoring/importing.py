@@ -1,4 +1,4 @@
-"""Turning a task of an official checkout into one of ours."""
+"""Turns a task of an official checkout into one of ours."""
 
 import contextlib
 import os
@@ -32,6 +32,7 @@ _DOWNLOADS = re.compile(
 
 
 def import_task(task: OfficialTask, folder: Path, python: str | None) -> Task:
+    """Write the task's file and scripts into the empty `folder`. Its repository stays in place."""
     require_empty(folder)
     config = task.config
     for name in config.target_files:
@@ -61,6 +62,7 @@ def import_task(task: OfficialTask, folder: Path, python: str | None) -> Task:
 
 
 def _script_folders(task: OfficialTask) -> list[Path]:
+    """List the task's own folder, and the other tasks' folders that its commands name."""
     commands = f"{task.config.val_command} {task.config.test_command}"
     named = (task.folder.parent / name for name in re.findall(rf"{TASKS_FOLDER}/(\w+)", commands))
     return sorted({task.folder, *filter(Path.is_dir, named)})
@@ -77,7 +79,7 @@ def _copy_scripts(origin: Path, copy: Path) -> None:
 
 
 def _links(task: OfficialTask) -> dict[str, str]:
-    """Everything that the official commands reach by a relative path, at that same path."""
+    """Link everything that the official commands reach by a relative path, at that same path."""
     repository = task.repository
     links = {os.path.relpath(task.checkout / TASKS_FOLDER, repository): TASKS_FOLDER}
     # The first two levels are workspace/<task>, and what lies above is other tasks'.
@@ -91,6 +93,7 @@ def _links(task: OfficialTask) -> dict[str, str]:
 
 
 def _environment(task: OfficialTask, python: str | None) -> dict[str, str]:
+    """Return [environment]: the interpreter `python` if given, or else the task's conda one."""
     if python is None:
         return {"conda": task.config.conda_env}
     named_interpreter(python, Path.cwd())
@@ -98,7 +101,7 @@ def _environment(task: OfficialTask, python: str | None) -> dict[str, str]:
 
 
 def _metric(task: OfficialTask) -> dict[str, Any]:
-    """With the name and range that the task's imported results get, so that the two line up."""
+    """Return [metric], with the name and range that the task's imported results get too."""
     metric: dict[str, Any] = {"name": task.scale.metric, "goal": task.scale.goal}
     if limits := task.scale.range():
         metric |= {"best": limits.best, "worst": limits.worst}
@@ -120,13 +123,14 @@ def _result(task: OfficialTask) -> dict[str, Any]:
 
 
 def _downloads(task: OfficialTask, scripts: list[Path]) -> bool:
+    """Tell whether the task's code looks as though it downloads data or weights."""
     code = [path for folder in scripts for path in folder.rglob("*.py")]
     code += [task.repository / name for name in task.config.target_files]
     return any(_DOWNLOADS.search(decode_output(path.read_bytes())) for path in code)
 
 
 def _warn_of_edits(task: OfficialTask) -> None:
-    """An official run that was killed leaves its candidate in the repository."""
+    """Warn of an uncommitted change, such as an official run that was killed leaves behind."""
     if not (task.repository / ".git").exists():
         return
     git = local_git(task.repository)(no_optional_locks=True)

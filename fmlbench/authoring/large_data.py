@@ -1,4 +1,4 @@
-"""The data inside a repository that is better linked than copied."""
+"""Finds the data inside a repository that is better linked than copied."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -11,7 +11,7 @@ MANY_FILES = 1000
 
 
 def large_data(repository: Path, editable: Collection[str], skip: Collection[str]) -> list[str]:
-    """Large files, folders of many files, and links that lead out.
+    """List the large files, the folders of many files, and the links that lead out.
 
     A link is read-only, so the deepest that will do is taken: scripts may write beside their data.
     """

@@ -1,4 +1,4 @@
-"""A small task to start from."""
+"""Writes a small task to start from."""
 
 import re
 from pathlib import Path
@@ -9,6 +9,7 @@ _TEMPLATE = Path(__file__).with_name("template")
 
 
 def write_new_task(folder: Path) -> list[Path]:
+    """Fill the empty `folder` from the template, and list the files written."""
     require_empty(folder)
     written = []
     for template in sorted(_TEMPLATE.rglob("*.in")):
@@ -21,6 +22,7 @@ def write_new_task(folder: Path) -> list[Path]:
 
 
 def task_name(folder: Path) -> str:
+    """Make a valid task name from a folder's name."""
     return re.sub(r"[^\w.+-]+", "-", folder.resolve().name, flags=re.ASCII).strip(".+-") or "task"
 
 

@@ -1,4 +1,4 @@
-"""Whether the stages really run a task's editable files."""
+"""Finds out whether the stages really run a task's editable files."""
 
 import ast
 import warnings
@@ -24,7 +24,10 @@ _fmlbench_mark("imported")
 
 
 def trace_use(files: Mapping[str, str], evaluate: Evaluate, out: Path) -> dict[str, Use]:
-    """Python files are marked, all in one step. Each other file is spoiled in a step of its own."""
+    """Evaluate altered copies of the files, to learn how the stages use each.
+
+    Python files are marked, all in one step. Each other file is spoiled in a step of its own.
+    """
     prefixes = {path: f"{out}/.fmlbench-{n}-" for n, path in enumerate(files)}
     marked = {path: _marked(path, text, prefixes[path]) for path, text in files.items()}
     traced = {path: text for path, text in marked.items() if text}
@@ -44,6 +47,10 @@ def trace_use(files: Mapping[str, str], evaluate: Evaluate, out: Path) -> dict[s
 
 
 def _marked(path: str, text: str, prefix: str) -> str | None:
+    """Make Python code leave one file when it is imported, and another when it is called.
+
+    Returns None for what is no Python.
+    """
     if not path.endswith(".py"):
         return None
     try:
@@ -59,7 +66,7 @@ def _marked(path: str, text: str, prefix: str) -> str | None:
 
 
 def _plain_functions(scope: ast.Module | ast.ClassDef) -> list[ast.FunctionDef]:
-    """A decorator may compile its function, and fail on the mark."""
+    """List the functions with no decorator, which might compile one and fail on the mark."""
     functions = []
     for node in scope.body:
         if isinstance(node, ast.ClassDef):
@@ -70,6 +77,8 @@ def _plain_functions(scope: ast.Module | ast.ClassDef) -> list[ast.FunctionDef]:
 
 
 def _after_header(body: list[ast.stmt]) -> int:
+    """Return the index of the first statement after any docstring and __future__ imports."""
+
     def is_header(node: ast.stmt) -> bool:
         is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
         return is_text or (isinstance(node, ast.ImportFrom) and node.module == "__future__")

@@ -1,4 +1,7 @@
-"""The scores of a task whose repository reports its own. Its files are a candidate's work."""
+"""Reads the scores of a task whose repository reports its own.
+
+The files are a candidate's work, so none is trusted.
+"""
 
 import inspect
 import math
@@ -23,6 +26,8 @@ _Stamp = tuple[int, int, int]
 
 
 class ResultReader:
+    """Reads the places that a task's [result] names, with its adapter."""
+
     def __init__(self, result: Result, metric: str, task_folder: Path) -> None:
         self._result = result
         self._metric = metric
@@ -30,7 +35,7 @@ class ResultReader:
         self._left_by_validation: set[_Stamp] = set()
 
     def clear(self, workspace: Workspace, *, for_test_stages: bool = False) -> None:
-        """A file that was there before the stages ran is not their result."""
+        """Delete the result files before the stages run, since an old one is not their result."""
         files = {place.file for place in (self._result.val, self._result.test) if place}
         self._left_by_validation = set()
         if for_test_stages:  # they may add to the file that the others wrote
@@ -42,6 +47,7 @@ class ResultReader:
                     remove(path)
 
     def read(self, place: ResultPlace | None, workspace: Workspace, last: ProcessResult) -> Verdict:
+        """Return one split's verdict. `last` is the last stage, whose output may be the result."""
         if place is None:
             return Verdict("no_result", "the task reports no test score")
         printed = place.file == STANDARD_OUTPUT
@@ -52,13 +58,14 @@ class ResultReader:
                 raise NoResult("it is empty")
             found = self._adapter(as_shown(text), place.key or self._metric)
             return verdict_of(self._report(found, place.key), self._metric)
-        except NoResult as lack:
-            why = str(lack)
+        except NoResult as missing:
+            why = str(missing)
         except (Exception, SystemExit) as error:  # its message could quote a test score
             why = f"reading it raised {type(error).__name__}"
         return Verdict("no_result", f"{'the standard output' if printed else place.file}: {why}")
 
     def _report(self, found: object, key: str) -> dict[str, object]:
+        """Turn what an adapter found into one split of a scorer's line."""
         report = dict(found) if isinstance(found, Mapping) else {self._metric: found}
         # The task may call its metric otherwise than the file does.
         if name := next((n for n in (key.rpartition(":")[2], self._metric) if n in report), None):
@@ -71,20 +78,27 @@ class ResultReader:
         return {str(name): value for name, value in report.items()}
 
     def _may_mix_splits(self) -> bool:
-        """`fml` reports every number beside the wanted one, and the agent sees those of `val`."""
+        """Tell whether the numbers beside the metric may include a test score.
+
+        The agent sees those of `val`, and a built-in adapter cannot tell whose they are.
+        """
         result = self._result
         in_one_file = result.test is not None and result.test.file == result.val.file
         return in_one_file and result.adapter in adapters()
 
 
 def _printed(done: ProcessResult) -> str:
-    """Where the middle was dropped, a number in the start may not be the last one."""
+    """Return a stage's standard output, or only its end if the middle was dropped.
+
+    A number in the start may then not be the last one.
+    """
     if len(whole := done.stdout.encode()) <= TAIL_BYTES or not done.dropped_bytes:
         return done.stdout
     return decode_output(whole[-TAIL_BYTES:]).partition("\n")[2]
 
 
 def _written(workspace: Workspace, file: str, stale: set[_Stamp]) -> str:
+    """Return the text of the one plain file that matches, unless its stamp is among `stale`."""
     paths = _matching(workspace, file)
     if len(paths) != 1:
         raise NoResult("several files match" if paths else "no such file was written")
@@ -113,10 +127,12 @@ def _stamp(path: Path) -> _Stamp:
 
 
 def _is_direct(path: Path) -> bool:
+    """Tell whether the way to `path` goes through no link."""
     return os.path.realpath(path) == str(path)
 
 
 def _load_adapter(name: str, task_folder: Path) -> Adapter:
+    """Return a built-in adapter, or the task's own function that `name` gives as file:function."""
     if built_in := adapters().get(name):
         return built_in
     file, _, wanted = name.rpartition(":")

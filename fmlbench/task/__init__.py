@@ -1,1 +1,1 @@
-"""Tasks: the task file, its source, its environment and its data."""
+"""Loads a task: its task file, its source, its environment and its data."""

@@ -1,4 +1,4 @@
-"""Folders in the user's cache that are built once, whoever asks first."""
+"""Builds each folder in the user's cache once, whoever asks first."""
 
 import shutil
 from collections.abc import Callable
@@ -42,7 +42,7 @@ def built_once(kind: str, key: object, build: Callable[[Path], None]) -> Path:
 
 
 def forget(kind: str, key: object) -> None:
-    """The next call of `built_once` builds this folder anew."""
+    """Make the next call of `built_once` build this folder anew."""
     (_folder(kind, key) / _MARKER).unlink(missing_ok=True)
 
 

@@ -1,4 +1,4 @@
-"""The raw data of one profile: which files and folders it is on this machine."""
+"""Finds the files and folders that are a profile's raw data on this machine."""
 
 import os
 import shutil
@@ -12,7 +12,11 @@ from fmlbench.task.walking import listing_digest
 
 
 class RawData:
-    """`version_parts` holds what the task file alone does not tell about the data."""
+    """The raw data of one profile.
+
+    `version_parts` holds what the task file alone does not tell: which alternatives were taken, and
+    what the user's own folders hold.
+    """
 
     def __init__(self, spec: TaskSpec, profile: str) -> None:
         self.profile = profile
@@ -32,6 +36,7 @@ class RawData:
                     self.version_parts[part] = str(chosen.sha256)
 
     def lay_out(self, target: Path) -> None:
+        """Create the folder `target` with links to all the data, downloading what is missing."""
         target.mkdir()
         for name, folder in self.folders.items():
             (target / name).symlink_to(folder)
@@ -44,6 +49,7 @@ class RawData:
 
 
 def _choose(data: Data, profile: str) -> Data:
+    """Return the file itself, or an alternative if only that is in the cache or the mirror."""
     stand_ins = [
         data.model_copy(update={"name": other.name, "sha256": other.sha256})
         for other in data.alternative
@@ -53,6 +59,7 @@ def _choose(data: Data, profile: str) -> Data:
 
 
 def _brought_folder(name: str, variable: str) -> Path:
+    """Return the user's own folder, which the environment variable `variable` names."""
     if not (given := os.environ.get(variable)):
         raise InputError(
             f"This profile needs your own copy of {name}. Set {variable} to its folder."

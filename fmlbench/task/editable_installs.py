@@ -1,4 +1,4 @@
-"""The folders behind `pip install -e`, which lie outside their environment."""
+"""Finds the folders behind `pip install -e`, which lie outside their environment."""
 
 import ast
 import re
@@ -14,7 +14,10 @@ _MAPPING = re.compile(r"^MAPPING\b[^=\n]*= *(\{.*\})$", re.MULTILINE)
 
 
 def safe_editable_installs(task: Task, site_folders: list[str]) -> list[Path]:
-    """Those that a candidate may read: they hold no scorer, store, home folder or `.env`."""
+    """List the editable installs that a candidate may read.
+
+    Those hold no scorer, store, home folder or `.env`, and are not the task's own source.
+    """
     secrets = [task.folder, BUILT_IN_TASKS, store_folder(), cache_folder(), Path.home().resolve()]
     origin = task.spec.source.path or task.spec.source.git
     source = task.place(origin) if origin else None
@@ -36,6 +39,7 @@ def safe_editable_installs(task: Task, site_folders: list[str]) -> list[Path]:
 
 
 def _installed_places(site_folders: list[str]) -> Iterator[Path]:
+    """Yield each place outside site-packages that a .pth file or a setuptools finder names."""
     for folder in map(Path, site_folders):
         named = []
         for file in folder.glob("*.pth"):

@@ -1,4 +1,4 @@
-"""The Python environment in which a task's commands run."""
+"""Sets up the Python environment in which a task's commands run."""
 
 import os
 import platform
@@ -36,6 +36,8 @@ _PIP_SETTINGS = {
 
 @dataclass(frozen=True)
 class PythonEnvironment:
+    """An environment that is ready, with the version of each package in it."""
+
     bin: Path
     folders: tuple[Path, ...]  # all that its interpreter reads
     packages: dict[str, str]
@@ -43,6 +45,7 @@ class PythonEnvironment:
 
 
 def installed_packages(folders: list[str]) -> dict[str, str]:
+    """Return the version of each package in these site-packages folders."""
     # The folder names say as much as the metadata files, at a fraction of the cost.
     names = (path.stem for folder in reversed(folders) for path in Path(folder).glob("*.dist-info"))
     found = dict(name.lower().rpartition("-")[::2] for name in names)
@@ -50,11 +53,13 @@ def installed_packages(folders: list[str]) -> dict[str, str]:
 
 
 def own_packages() -> dict[str, str]:
+    """Return the versions of Python and of the packages with which fmlbench itself runs."""
     own = own_interpreter()
     return installed_packages(own.site_folders) | {"python": own.version}
 
 
 def set_up_environment(task: Task) -> PythonEnvironment:
+    """Find the environment that the task names, or build it from its requirements."""
     wanted = task.spec.environment
     if wanted is None:
         return _existing(task, own_interpreter())
@@ -93,7 +98,10 @@ def set_up_environment(task: Task) -> PythonEnvironment:
 
 
 def requirement_lines(task: Task) -> list[str]:
-    """Without comments or order, so that tasks which need the same share one environment."""
+    """List the task's requirements, with those of included files.
+
+    They are sorted and have no comments, so that tasks which need the same share one environment.
+    """
     lines = task.spec.environment.requirements if task.spec.environment else []
     if isinstance(lines, str):
         lines = [f"-r {lines}"]
@@ -101,6 +109,7 @@ def requirement_lines(task: Task) -> list[str]:
 
 
 def _with_included(lines: list[str], folder: Path, within: tuple[Path, ...]) -> Iterator[str]:
+    """Yield the requirements, following each `-r`. `within` are the files already being read."""
     for line in (line.partition(" #")[0].strip() for line in lines):
         if included := re.fullmatch(r"(?:-r|--requirement)[ =]*(.+)", line):
             path = (folder / included[1]).resolve()
@@ -120,6 +129,7 @@ def _lines_of(path: Path) -> list[str]:
 
 
 def _existing(task: Task, found: Interpreter) -> PythonEnvironment:
+    """Describe the environment of an interpreter that exists already."""
     named = [*found.prefixes, *found.site_folders]
     folders = [Path(name) for name in dict.fromkeys(named) if os.path.isdir(name)]
     folders += safe_editable_installs(task, found.site_folders)
@@ -132,12 +142,14 @@ def _existing(task: Task, found: Interpreter) -> PythonEnvironment:
 
 
 def _write_launcher(found: Interpreter, folder: Path) -> None:
+    """Write scripts named python and python3, for an interpreter that has another name."""
     for name in ("python", "python3"):
         (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(found.executable)} "$@"\n')
         (folder / name).chmod(0o755)
 
 
 def _uv(folder: Path, *arguments: str) -> None:
+    """Run uv in `folder`, with the package indexes that pip's variables name."""
     from uv import find_uv_bin
 
     env = dict(os.environ)

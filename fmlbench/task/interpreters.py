@@ -1,4 +1,4 @@
-"""Interpreters that exist already: our own, one that is named, or a conda environment's."""
+"""Finds an interpreter that exists already: our own, a named one, or a conda environment's."""
 
 import contextlib
 import json
@@ -32,14 +32,18 @@ class Interpreter(NamedTuple):
 
 
 def own_interpreter() -> Interpreter:
-    sites = [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
+    sites = site.getsitepackages()
+    if site.ENABLE_USER_SITE:
+        sites = [site.getusersitepackages(), *sites]
     prefixes = [sys.prefix, sys.base_prefix]
     return Interpreter(sys.executable, platform.python_version(), prefixes, sites)
 
 
 def locate(given: str, beside: Path) -> str:
-    """A program on the PATH, a path, or an environment's folder. A link is kept as it is, since
-    following it would leave a virtual environment."""
+    """Return the path of a python given as a name on the PATH, a path or an environment's folder.
+
+    A link is kept as it is, since following it would leave a virtual environment.
+    """
     path = Path(os.path.abspath(beside / os.path.expanduser(given)))
     if path.is_dir():
         return str(path / "bin" / "python")
@@ -47,6 +51,7 @@ def locate(given: str, beside: Path) -> str:
 
 
 def named_interpreter(given: str, beside: Path) -> Interpreter:
+    """Ask the interpreter for its version and folders. A relative path starts at `beside`."""
     program = locate(given, beside)
     try:
         return Interpreter(*json.loads(_output([program, "-I", "-c", _PROBE]).splitlines()[-1]))
@@ -66,6 +71,7 @@ def conda_interpreter(name: str) -> Interpreter:
 
 
 def _conda_environments() -> dict[str, str]:
+    """Return the folder of each conda, mamba or micromamba environment, by its name."""
     programs = [os.environ.get(name) for name in ("CONDA_EXE", "MAMBA_EXE")]
     programs += map(shutil.which, ("conda", "mamba", "micromamba"))
     prefixes: list[str] = []
@@ -84,7 +90,7 @@ def _conda_environments() -> dict[str, str]:
 
 
 def activation(found: Interpreter) -> dict[str, str]:
-    """The variables that activating a conda environment sets, such as the paths of libraries."""
+    """Return the variables that activating a conda environment sets, such as libraries' paths."""
     prefix = Path(found.prefixes[0])
     if not (prefix / "conda-meta").is_dir():
         return {}
@@ -99,6 +105,7 @@ def activation(found: Interpreter) -> dict[str, str]:
 
 
 def _output(command: list[str], env: dict[str, str] | None = None) -> str:
+    """Return what a command prints, or nothing if it cannot start or takes too long."""
     try:
         done = subprocess.run(
             command,

@@ -1,4 +1,4 @@
-"""Finding a task by name or folder, and reading its `task.toml`."""
+"""Finds a task by name or folder, and reads its `task.toml`."""
 
 import os
 import re
@@ -22,6 +22,8 @@ TASK_FILE = "task.toml"
 
 @dataclass(frozen=True)
 class Task:
+    """A task's folder, and what its task file says."""
+
     folder: Path
     spec: TaskSpec
 
@@ -30,12 +32,12 @@ class Task:
         return self.folder.parent == BUILT_IN_TASKS
 
     def place(self, given: str) -> Path:
-        """A path as the task file gives it."""
+        """Resolve a path as the task file gives it."""
         return (self.folder / os.path.expanduser(given)).resolve()
 
 
 def registered_tasks() -> dict[str, Path]:
-    """The built-in tasks, and the packages named in the `fmlbench.tasks` entry points."""
+    """Return the folders of the built-in tasks and of the entry points `fmlbench.tasks`."""
     plugged_in = {}
     for point in entry_points(group="fmlbench.tasks"):
         try:
@@ -47,6 +49,7 @@ def registered_tasks() -> dict[str, Path]:
 
 
 def find_task(wanted: StrPath) -> Task:
+    """Load a task by its name, its folder or the path of its task file. A name comes first."""
     registered = registered_tasks()
     if isinstance(wanted, str) and wanted in registered:
         return load_task(registered[wanted])
@@ -60,6 +63,7 @@ def find_task(wanted: StrPath) -> Task:
 
 
 def load_task(folder: Path) -> Task:
+    """Read and check the task file in `folder`."""
     path = folder / TASK_FILE
     text = read_text(path)
     try:
@@ -73,9 +77,12 @@ def load_task(folder: Path) -> Task:
 
 
 def _hint(error: tomllib.TOMLDecodeError, text: str) -> str:
+    """Quote the line that a TOML error names, if it names one."""
     if not (place := re.search(r"at line (\d+)", str(error))):
         return ""
     line = text.split("\n")[int(place[1]) - 1][:200]
     # Spelt out, so that a curly quote or a no-break space shows.
-    cure = " Put text with backslashes in single quotes." * ("\\" in line)
-    return f" The line is {line!a}.{cure}"
+    hint = f" The line is {line!a}."
+    if "\\" in line:
+        hint += " Put text with backslashes in single quotes."
+    return hint

@@ -1,4 +1,4 @@
-"""The code that a task hands to the agent: which files it has, and which may be edited."""
+"""Collects the code that a task hands to the agent, and tells which of it may be edited."""
 
 import zipfile
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ from fmlbench.task.walking import fingerprint, listing_digest, walk
 
 @dataclass(frozen=True)
 class SourceFiles:
+    """The files of a source, wherever each lies on this machine."""
+
     files: dict[str, Path]  # by path in the source
     digest: str
     links: dict[str, Path]  # by place, relative to a candidate's copy
@@ -24,6 +26,7 @@ class SourceFiles:
 
 
 def collect_source(task: Task) -> SourceFiles:
+    """Fetch the source, lay its overlays over it, and leave out what agents must not see."""
     source = task.spec.source
     roots = []
     if source.pypi and source.sha256:
@@ -55,13 +58,17 @@ def collect_source(task: Task) -> SourceFiles:
 
 
 def _without_judges(files: dict[str, Path]) -> dict[str, Path]:
-    """A repository may hold a copy of this task, as its commits do, or other tasks on its code."""
+    """Drop each private/ that lies beside a task file.
+
+    A repository may hold a copy of this task, as its commits do, or other tasks on its code.
+    """
     task_files = (name for name in files if f"/{name}".endswith(f"/{TASK_FILE}"))
     private = tuple(f"{name.removesuffix(TASK_FILE)}private/" for name in task_files)
     return {name: path for name, path in files.items() if not name.startswith(private)}
 
 
 def _link_target(task: Task, given: str) -> Path:
+    """Resolve a value of `source.links`, and refuse one that would expose private/."""
     target = task.place(given)
     if not target.exists():
         raise InputError(f"source.links names {target}, which does not exist. Fix task.toml.")
@@ -71,6 +78,7 @@ def _link_target(task: Task, given: str) -> Path:
 
 
 def _link_to(target: Path) -> Path:
+    """Return a cached link to `target`, which a snapshot can take like any other file."""
     return built_once("links", str(target), lambda to: (to / "link").symlink_to(target)) / "link"
 
 
@@ -83,6 +91,7 @@ def _unpacked_wheel(release: str, sha256: str) -> Path:
 
 
 def is_editable(spec: TaskSpec, path: str) -> bool:
+    """Tell whether a path matches `editable` and not `protected`."""
     return _listed(spec.editable, path) and not _listed(spec.protected, path)
 
 
@@ -96,7 +105,7 @@ def _parts(pattern: str) -> list[str]:
 
 
 def _matches(path: list[str], pattern: list[str]) -> bool:
-    """`*` stays within one folder, and `**` crosses any number."""
+    """Match a path to a pattern, in which `*` stays within a folder and `**` crosses any number."""
     if not path or not pattern:
         return not path and not pattern
     if pattern[0] == "**":

@@ -1,4 +1,4 @@
-"""What a `task.toml` may say."""
+"""Defines what a `task.toml` may say. docs/task-file.md explains each key."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -33,10 +33,14 @@ def _is_plain_path(path: str) -> bool:
 
 
 class StrictModel(BaseModel):
+    """A table of a task file. It takes no unknown key and converts no value."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
 
 class SourceSpec(StrictModel):
+    """[source]: where the code comes from."""
+
     path: Text | None = None
     pypi: Release | None = None
     sha256: Sha256 | None = None
@@ -80,6 +84,8 @@ class SourceSpec(StrictModel):
 
 
 class Metric(StrictModel):
+    """[metric]: the score's name, which way is better, and its range."""
+
     name: Text
     goal: Literal["max", "min"]
     best: float | None = None
@@ -96,6 +102,8 @@ class Metric(StrictModel):
 
 
 class Environment(StrictModel):
+    """[environment]: what `python` is in the task's commands."""
+
     python: Annotated[str, Field(pattern=r"^\d+\.\d+(\.\d+)?$")] | None = None
     requirements: list[Text] | Text = []
     interpreter: Text | None = None
@@ -109,7 +117,7 @@ class Environment(StrictModel):
 
 
 class Alternative(StrictModel):
-    """A stand-in for a data file, which is never downloaded."""
+    """[[data.alternative]]: a stand-in for a data file. It is never downloaded."""
 
     name: Name
     sha256: Sha256
@@ -117,7 +125,7 @@ class Alternative(StrictModel):
 
 
 class Data(StrictModel):
-    """A file, from `url` or from the `member` of a wheel on PyPI, or a folder of the user's."""
+    """[[data]]: a file, from `url` or from the `member` of a wheel, or a folder of the user's."""
 
     name: Name
     sha256: Sha256 | None = None
@@ -131,6 +139,7 @@ class Data(StrictModel):
 
     @property
     def raw_name(self) -> str:
+        """Return the name under which the task's commands find it."""
         return self.name.removesuffix(".gz") if self.unpack else self.name
 
     @model_validator(mode="after")
@@ -150,13 +159,15 @@ class Data(StrictModel):
 
 
 class Script(StrictModel):
-    """Trusted code, run in the task's folder."""
+    """[prepare] or [score]: trusted code, which runs in the task's folder."""
 
     run: Text
     timeout: Positive = 3600
 
 
 class ResultPlace(StrictModel):
+    """The file that holds one split's number, and the adapter's key for it."""
+
     file: Text
     key: str = ""
 
@@ -170,7 +181,7 @@ class ResultPlace(StrictModel):
 
 
 class Result(StrictModel):
-    """Where a repository reports its own metric."""
+    """[result]: where a repository reports its own metric."""
 
     adapter: Text
     val: ResultPlace
@@ -191,6 +202,8 @@ class Result(StrictModel):
 
 
 class Stage(StrictModel):
+    """[[stage]]: one command of a step, which runs the candidate's code."""
+
     run: Text
     name: Name | None = None
     timeout: Positive = 3600
@@ -203,17 +216,23 @@ class Stage(StrictModel):
 
 
 class SandboxSpec(StrictModel):
+    """[sandbox]: what stages may reach besides their copy and their data."""
+
     read: list[Text] = []
     hide: list[Annotated[str, Field(pattern=r"^[^/]")]] = []  # below site-packages
     network: bool = False
 
 
 class Profile(StrictModel):
+    """[profile.NAME]: one size of the task."""
+
     settings: dict[str, JsonValue] = {}
     timeout: Positive | None = None
 
 
 class TaskSpec(StrictModel):
+    """A whole task file."""
+
     name: Name
     revision: Annotated[int, Field(ge=1)] = 1
     description: str = ""
@@ -234,6 +253,7 @@ class TaskSpec(StrictModel):
 
     @model_validator(mode="after")
     def _one_judge(self) -> Self:
+        """Check that there is one way to score, and that the stages fit it."""
         if (self.score is None) == (self.result is None):
             raise ValueError("give either [score], a trusted scorer, or [result]")
         splits = [stage.split for stage in self.stage]
@@ -251,6 +271,7 @@ class TaskSpec(StrictModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        """Check that names are unique, and that the data names only profiles which exist."""
         if len({data.raw_name for data in self.data}) < len(self.data):
             raise ValueError("two [[data]] tables have the same name")
         if len(set(self.stage_names)) < len(self.stage) or "score" in self.stage_names:

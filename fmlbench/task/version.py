@@ -1,4 +1,4 @@
-"""A task's version: which runs' scores can be compared.
+"""Computes a task's version, which decides whose scores can be compared.
 
 A user's task is known by the bytes of all that can decide a score. A built-in task is known by its
 declared revision, its editable files and its data, so that its own code can be tidied.
@@ -29,7 +29,10 @@ _MOST_NAMED = 8
 
 
 class TaskVersion:
-    """`str()` gives the version. `parts` has a digest of each file's bytes, to name a change."""
+    """A task's version, which `str()` gives.
+
+    `parts` has a digest of each file's bytes, so that a change can be named.
+    """
 
     def __init__(self, task: Task, source: SourceFiles, raw: RawData) -> None:
         self.raw = raw
@@ -38,8 +41,8 @@ class TaskVersion:
         self.parts = {name: _content(path) for name, path in self._files.items()}
         # Parsed and without defaults, so that neither a comment nor a key added by a later release
         # changes the version. It holds the data's checksums.
-        said = task.spec.model_dump(mode="json", exclude_defaults=True, exclude=_LOCAL_PLACES)
-        self.parts[TASK_FILE] = digest(said)
+        settings = task.spec.model_dump(mode="json", exclude_defaults=True, exclude=_LOCAL_PLACES)
+        self.parts[TASK_FILE] = digest(settings)
         self.parts["(source)"] = source.contents
         self.parts["(requirements)"] = digest(requirement_lines(task))
         self.parts |= raw.version_parts

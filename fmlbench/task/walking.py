@@ -1,4 +1,4 @@
-"""Listing a folder's files, and telling whether one has changed."""
+"""Lists a folder's files, and tells whether one has changed."""
 
 import os
 import stat
@@ -12,7 +12,10 @@ _LITTER = {".git", "__pycache__", ".DS_Store", ".ipynb_checkpoints"}
 
 
 def walk(root: Path, skip: Collection[Path] = ()) -> Iterator[tuple[str, Path]]:
-    """Files and links below `root`, without litter, stores, environments or our cache."""
+    """Yield the name and path of each file and link below `root`.
+
+    It leaves out litter such as __pycache__, stores, virtual environments and our cache.
+    """
     skipped = {*skip, cache_folder()}
     for folder, folders, names in os.walk(root):
         here = Path(folder)
@@ -32,12 +35,14 @@ def walk(root: Path, skip: Collection[Path] = ()) -> Iterator[tuple[str, Path]]:
 
 
 def fingerprint(path: Path) -> str:
+    """Return a text that changes with a file's bytes or executable bit, or with a link's target."""
     if path.is_symlink():
         return f"link:{os.readlink(path)}"
     return file_digest(path) + ("+x" if path.stat().st_mode & stat.S_IXUSR else "")
 
 
 def walk_through_links(root: Path, above: Collection[Path] = ()) -> Iterator[tuple[str, Path]]:
+    """Yield files as `walk` does, but enter linked folders, unless they lead back up."""
     within = {*above, root.resolve()}
     for name, path in walk(root):
         if not path.is_dir():
@@ -48,6 +53,6 @@ def walk_through_links(root: Path, above: Collection[Path] = ()) -> Iterator[tup
 
 
 def listing_digest(place: Path) -> str:
-    """Of names and sizes, for data that is too large to read before each run."""
+    """Hash the names and sizes of the files in `place`, which may be too large to read."""
     files = walk_through_links(place) if place.is_dir() else [("", place)]
     return digest({name: path.stat().st_size for name, path in files if path.exists()})

@@ -1,1 +1,1 @@
-"""Readers that the formats use. They lie in a package, since each module beside it is a format."""
+"""Holds what the formats share. It is a package, since each module beside it is a format."""

@@ -1,4 +1,4 @@
-"""A table as a spreadsheet saves it."""
+"""Reads a table as a spreadsheet saves it."""
 
 import csv
 import io
@@ -24,7 +24,10 @@ class SheetRow(NamedTuple):
 
 
 def read_sheet(path: Path, needed: Collection[str], aliases: Mapping[str, str]) -> list[SheetRow]:
-    """The rows below the first that names the `needed` columns."""
+    """Return the rows below the first that names the `needed` columns.
+
+    `aliases` maps other names of a column to ours.
+    """
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES // 2**20} MiB. Split it.")
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
@@ -56,7 +59,7 @@ def read_sheet(path: Path, needed: Collection[str], aliases: Mapping[str, str]) 
 def _records(
     path: Path, lines: list[str], separator: str, before: int
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each with the number of its first line."""
+    """Yield each record's cells, with the number of its first line in the file."""
     reader, read = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     try:
         for cells in reader:
@@ -70,6 +73,7 @@ def _records(
 
 
 def _tidy(cell: str) -> str:
+    """Drop a cell's invisible characters and surplus spaces."""
     visible = re.sub("[\0\x1a\u200b\ufeff]", "", unicodedata.normalize("NFC", cell))
     return " ".join(visible.split())
 

@@ -1,4 +1,4 @@
-"""What all strategies share: ideas, edits and reviews, written by a model or by the mutator."""
+"""Writes the strategies' ideas, edits and reviews, with a model or with the mutator."""
 
 from fmlbench.agents.proposer.core import Proposer
 from fmlbench.agents.proposer.patches import apply_reply

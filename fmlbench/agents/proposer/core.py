@@ -1,4 +1,4 @@
-"""The proposer."""
+"""Asks a model for an edit of a step, and runs the edit as the next step."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -29,6 +29,8 @@ _REVIEW_CHARACTERS = 500
 
 @dataclass(frozen=True)
 class Proposal:
+    """An edit of `parent` that has not been run. With a `problem`, it becomes a rejected step."""
+
     parent: Step
     label: str
     plan: str
@@ -37,14 +39,34 @@ class Proposal:
 
     @property
     def idea(self) -> str:
+        """Return the text that the step's `idea` will have."""
         return f"{self.label}: {self.plan}" if self.plan else self.label
 
 
 class Proposer:
-    """Turns a strategy's choice, a template and a parent, into a step.
+    """Turns a strategy's choice, a prompt template and a parent, into a step.
 
-    The values given with a template are its variables. A list may hold steps or texts, least
-    wanted first, and is shortened to fit. With `review=True`, a call sums up each step that ran.
+    The templates are the files in `fmlbench/agents/proposer/prompts/`, and the values given with
+    one are its variables. A list among them may hold steps or texts, least wanted first, and is
+    shortened to fit `prompt_chars`. With the model `mutator`, edits are random changes of numbers
+    and no prompt is sent.
+
+    Args:
+        lab: The run's Lab.
+        review: Whether the model sums up each step that ran, in one more call. Later prompts
+            show the review.
+
+    Attributes:
+        lab: The run's Lab.
+        has_model: False where the mutator stands in for a model.
+
+    Example:
+        An agent that always builds on the best step::
+
+            def search(lab):
+                proposer = Proposer(lab)
+                while lab.steps_left:
+                    proposer.edit(lab.best, "Try one improvement.", history=lab.steps)
     """
 
     def __init__(self, lab: Lab, *, review: bool = False) -> None:
@@ -62,14 +84,61 @@ class Proposer:
         history: Iterable[Step | str] = (),
         label: str = "edit",
     ) -> Step:
-        """One step, from an instruction in your own words."""
+        """Ask for an edit in your own words, and run it as one step.
+
+        Args:
+            parent: The step whose code is edited.
+            instruction: What the model is to do.
+            history: Steps or texts to show as what has been tried, least wanted first.
+            label: The words with which the step's idea begins.
+
+        Returns:
+            The new step. Its status is `rejected` if the reply held no usable edit.
+
+        Example:
+            ::
+
+                step = proposer.edit(lab.best, "Add regularisation.", history=lab.steps)
+        """
         return self.step("edit", parent, label, instruction=instruction, history=list(history))
 
     def step(self, template: str, parent: Step, label: str = "", **values: Any) -> Step:
+        """Ask for an edit with a template, and run it as one step.
+
+        Args:
+            template: The name of a template that asks for an edit, such as `improve`.
+            parent: The step whose code is edited.
+            label: The words with which the step's idea begins. Default: the template's name.
+            **values: The template's variables.
+
+        Returns:
+            The new step. Its status is `rejected` if the reply held no usable edit.
+
+        Example:
+            ::
+
+                step = proposer.step("improve", lab.best, memory=list(lab.steps))
+        """
         return self.take([self.propose(template, parent, label, **values)])[0]
 
     def propose(self, template: str, parent: Step, label: str = "", **values: Any) -> Proposal:
-        """An edit of `parent`, not yet run. The label opens the step's idea."""
+        """Ask for an edit with a template, without running it.
+
+        Args:
+            template: The name of a template that asks for an edit, such as `draft`.
+            parent: The step whose code is edited.
+            label: The words with which the step's idea begins. Default: the template's name.
+            **values: The template's variables.
+
+        Returns:
+            A proposal for `take`. If the reply held no usable edit, its `problem` says why.
+
+        Example:
+            ::
+
+                proposal = proposer.propose("draft", lab.baseline, memory=[])
+                print(proposal.plan, list(proposal.edits))
+        """
         label = label or template
         if not self.has_model:
             edits, moves = mutate(parent, values.get("mate"), self.lab.rng)
@@ -83,9 +152,23 @@ class Proposer:
             return Proposal(parent, label, plan, {}, str(problem))
 
     def take(self, proposals: Iterable[Proposal]) -> list[Step]:
-        """One step for each, in order, and side by side where the run has workers.
+        """Run each proposal as one step, side by side where the run has workers.
 
-        Given a generator, it still runs those that were paid for before a budget ran out.
+        If a budget runs out while a generator makes the proposals, those already paid for are still
+        run, and then `BudgetSpent` is raised.
+
+        Args:
+            proposals: What `propose` returned.
+
+        Returns:
+            The new steps, in the order of the proposals.
+
+        Example:
+            ::
+
+                drafts = proposer.take(
+                    proposer.propose("draft", lab.baseline, memory=[]) for _ in range(3)
+                )
         """
         paid_for: list[Proposal] = []
         try:
@@ -105,14 +188,42 @@ class Proposer:
         return self.lab.step_all(Candidate(p.edits, p.parent, p.idea, p.problem) for p in proposals)
 
     def write(self, template: str, parent: Step | None = None, **values: Any) -> str:
-        """Words, at no cost in steps. Empty from the mutator, and where the reply is unusable."""
+        """Ask the model for a text, such as an idea. This takes no step.
+
+        Args:
+            template: The name of a template that asks for words, such as `brainstorm`.
+            parent: A step whose code the prompt shows.
+            **values: The template's variables.
+
+        Returns:
+            At most 2,000 characters. It is empty with the mutator, or if the reply is unusable.
+
+        Example:
+            ::
+
+                idea = proposer.write("brainstorm", lab.baseline, earlier=[])
+        """
         if not self.has_model:
             return ""
         _, reply = self._ask(template, parent, values)
         return "" if reply.problem else head(without_thinking(reply).strip(), _TEXT_CHARACTERS)
 
     def summary(self, step: Step) -> str:
-        """One line, with the outcome first, since a long line loses its end."""
+        """Describe a step in one line, as prompts list it.
+
+        The outcome comes first, since a line that is too long loses its end.
+
+        Args:
+            step: Any step of the run.
+
+        Returns:
+            Its number, its score or why it failed, its idea, and its review if it has one.
+
+        Example:
+            ::
+
+                print(proposer.summary(step))  # Step 3 (0.71) improve: Use more neighbours.
+        """
         outcome = figure(step.score) if step.valid else f"{step.status}: {step.reason}"
         review = self._reviews.get(step.number)
         line = f"Step {step.number} ({head(outcome, 200)}) {head(step.idea, 600)}"
@@ -121,12 +232,13 @@ class Proposer:
     def _ask(
         self, template: str, parent: Step | None, values: Mapping[str, Any]
     ) -> tuple[Prompt, Reply]:
+        """Fill the template and send it. If the model finds it too long, shorten it and retry."""
         lab = self.lab
         given = {
             "parent": parent,
             "baseline": lab.baseline,
             "best": lab.best,
-            "review": parent and self._reviews.get(parent.number),
+            "review": self._reviews.get(parent.number) if parent else None,
             "rejections": [f"Step {step.number}: {step.reason}" for step in self._rejections],
         }
         for key, value in values.items():
@@ -145,6 +257,7 @@ class Proposer:
         return [self.summary(e) if isinstance(e, Step) else " ".join(e.split()) for e in entries]
 
     def _most_wanted_first(self, step: Step) -> dict[str, str]:
+        """Order a step's files: the suggested ones, then those that changed, then the rest."""
         suggested, baseline = self.lab.task.suggested, self.lab.baseline.files
 
         def rank(path: str) -> tuple[int, bool, str]:
@@ -155,6 +268,7 @@ class Proposer:
 
 
 def difference(before: Step | None, after: Step) -> str:
+    """Return the unified diff from one step's code to another's."""
     old = before.files if before else {}
     edits = edits_between(old, after.files)
     return "".join(unified_diff(path, old.get(path), text) for path, text in edits.items())

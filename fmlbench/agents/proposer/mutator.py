@@ -1,9 +1,10 @@
-"""Edits with no model: the moves of `random-search`."""
+"""Makes edits with no model, by the moves of `random-search`."""
 
 import random
 from collections.abc import Mapping
 
 from fmlbench.agents.shared.constants import apply_moves, draw_moves, find_constants
+from fmlbench.diffs import edits_between
 from fmlbench.errors import InputError
 from fmlbench.lab.types import Step
 
@@ -13,11 +14,13 @@ _TRIES = 20
 
 
 def mutate(parent: Step, mate: Step | None, rng: random.Random) -> tuple[dict[str, str], str]:
-    """The edit and its description. A failed parent is repaired by going back to what worked."""
+    """Return an edit of `parent`, crossed with `mate` if there is one, and its description.
+
+    A failed parent is repaired by going back to the nearest ancestor that worked.
+    """
     start = parent
     while start.score is None and start.parent:
         start = start.parent
-    said = [f"back to step {start.number}"] * (start is not parent)
     for _ in range(_TRIES):  # a repair may draw the very move that failed
         files = _crossed(start.files, mate.files, rng) if mate else dict(start.files)
         constants = find_constants(files)
@@ -25,15 +28,19 @@ def mutate(parent: Step, mate: Step | None, rng: random.Random) -> tuple[dict[st
             raise InputError("The mutator found no number to change in the editable Python files.")
         moves = draw_moves(constants, rng.randint(1, 1 if mate else MOST_CHANGES), SCALE, rng)
         files |= apply_moves(files, moves)
-        if edits := {path: text for path, text in files.items() if parent.files.get(path) != text}:
+        changed = edits_between(parent.files, files)
+        if edits := {path: text for path, text in files.items() if path in changed}:
             break
-    return edits, ", ".join([*said, *map(str, moves)])
+    description = ", ".join(map(str, moves))
+    if start is not parent:
+        description = f"back to step {start.number}, {description}"
+    return edits, description
 
 
 def _crossed(
     one: Mapping[str, str], other: Mapping[str, str], rng: random.Random
 ) -> dict[str, str]:
-    """Each line from either side. Moves add no lines, so the two sides still line up."""
+    """Take each line from either side. Moves add no lines, so the two sides still line up."""
     files = {}
     for path, text in one.items():
         pairs = zip(text.split("\n"), other[path].split("\n"), strict=True)

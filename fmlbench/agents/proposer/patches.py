@@ -1,4 +1,4 @@
-"""Applying a reply's changes, all or none, and leaving every other byte as it was."""
+"""Applies a reply's changes, all or none, and leaves every other byte as it was."""
 
 import difflib
 import re
@@ -11,6 +11,7 @@ from fmlbench.agents.proposer.replies import (
     WholeFile,
     read_changes,
 )
+from fmlbench.diffs import edits_between
 from fmlbench.errors import suggest
 from fmlbench.llm.completion import CUT_OFF
 
@@ -33,12 +34,32 @@ _ELISION = re.compile(
 def apply_reply(
     reply: str, files: Mapping[str, str], unseen: Collection[str] = ()
 ) -> dict[str, str]:
-    """The files that a reply changes or adds, with their new text. Raises BadEdit.
+    """Turn a model's reply into an edit that `Lab.step` takes.
 
-    `unseen` are files that the model was not shown in full, and so cannot rewrite.
+    The reply may give whole files, each as a path above a code fence, and SEARCH blocks. Line ends
+    and a byte-order mark stay as they were.
+
+    Args:
+        reply: The model's text, such as `Lab.ask` returns.
+        files: The code to edit, by path, such as a step's `files`. It is not changed.
+        unseen: The files that the model was not shown in full, and so may not rewrite whole.
+
+    Returns:
+        The new text of each file that the reply changes or adds.
+
+    Raises:
+        BadEdit: If the reply changes nothing, or any part of it cannot be applied.
+
+    Example:
+        >>> lines = ["model.py", "<<<<<<< SEARCH", "K = 3", "=======", "K = 5", ">>>>>>> REPLACE"]
+        >>> apply_reply("\\n".join(lines), {"model.py": "K = 3"})
+        {'model.py': 'K = 5'}
     """
-    if problem := getattr(reply, "problem", None):
-        raise BadEdit(problem + "; write less, with SEARCH blocks" * (problem == CUT_OFF))
+    problem = getattr(reply, "problem", None)
+    if problem == CUT_OFF:
+        raise BadEdit(f"{problem}; write less, with SEARCH blocks")
+    if problem:
+        raise BadEdit(problem)
     changes = read_changes(reply, files)
     if not changes:
         raise BadEdit(NO_EDIT)
@@ -54,14 +75,14 @@ def apply_reply(
             path, text = change.path, _rewritten(change, result.get(change.path, ""))
         result[path] = text
         touched.add(path)
-    edits = {path: text for path, text in result.items() if files.get(path) != text}
-    if not edits:
+    changed = edits_between(files, result)
+    if not changed:
         raise BadEdit("the edit changes nothing")
-    return edits
+    return {path: text for path, text in result.items() if path in changed}
 
 
 def plain_lines(text: str) -> list[str]:
-    """The lines as a model sees them: with no byte-order mark and no line ends."""
+    """Split a text into lines as a model sees them: with no byte-order mark and no line ends."""
     return [_without_end(line) for line in _LINE.findall(text.removeprefix(_BOM))]
 
 
@@ -70,6 +91,7 @@ def _without_end(line: str) -> str:
 
 
 def _rewritten(change: WholeFile, old: str) -> str:
+    """Return a file's new text, unless the block looks like a diff or like a part of the file."""
     path, old_lines = change.path, plain_lines(old)
     lines = [line.removeprefix(_BOM) for line in change.lines[:1]] + change.lines[1:]
     if any(line.rstrip() == change.fence for line in old_lines):
@@ -83,7 +105,10 @@ def _rewritten(change: WholeFile, old: str) -> str:
 
 
 def _refuse_an_excerpt(path: str, old: list[str], new: list[str]) -> None:
-    """Models often send only the function that they changed. A real rewrite has its imports."""
+    """Refuse a block that is far shorter than its file and has no import.
+
+    Models often send only the function that they changed.
+    """
     had, has = (sum(1 for line in lines if line.strip()) for lines in (old, new))
     if had >= _FEWEST_LINES_TO_EXCERPT and has < had / 2 and not any(map(_IMPORT.match, new)):
         raise BadEdit(
@@ -93,6 +118,7 @@ def _refuse_an_excerpt(path: str, old: list[str], new: list[str]) -> None:
 
 
 def _refuse_elisions(path: str, old: list[str], new: list[str]) -> None:
+    """Refuse a new comment that stands for code which the model did not write out."""
     before = set(old)
     for line in new:
         if line not in before and _ELISION.match(line[:200]):
@@ -100,7 +126,10 @@ def _refuse_elisions(path: str, old: list[str], new: list[str]) -> None:
 
 
 def _replaced(change: Replacement, files: Mapping[str, str]) -> tuple[str, str]:
-    where = " or ".join(change.paths[:3]) + " or another file" * (len(change.paths) > 3)
+    """Apply a SEARCH block at its one match, and return that file's path and new text."""
+    where = " or ".join(change.paths[:3])
+    if len(change.paths) > 3:
+        where += " or another file"
     if not any(map(str.strip, change.search)):
         if len(change.paths) != 1 or files.get(where, "").strip():
             raise BadEdit(f"a SEARCH block for {where} is empty")
@@ -112,10 +141,10 @@ def _replaced(change: Replacement, files: Mapping[str, str]) -> tuple[str, str]:
     matches = _whole_lines(change, lines) or _parts_of_a_line(change, lines)
     if len(matches) != 1:
         first = next(filter(str.strip, change.search)).strip()[:80]
-        cure = "add lines to tell them apart" if matches else "copy whole lines exactly"
+        hint = "add lines to tell them apart" if matches else "copy whole lines exactly"
         raise BadEdit(
             f"the SEARCH block that starts with {first!r} has {len(matches)} matches in {where}; "
-            + cure
+            + hint
         )
     path, start, new = matches[0]
     return path, _spliced(files[path], start, change.search, new)
@@ -125,6 +154,7 @@ Match = tuple[str, int, list[str]]  # a path, the first line, and the lines to p
 
 
 def _whole_lines(change: Replacement, files: Mapping[str, list[str]]) -> list[Match]:
+    """Find the places where the block matches whole lines, trailing spaces aside."""
     wanted = [line.rstrip() for line in change.search]
     stripped = {path: [line.rstrip() for line in lines] for path, lines in files.items()}
     return [
@@ -136,7 +166,10 @@ def _whole_lines(change: Replacement, files: Mapping[str, list[str]]) -> list[Ma
 
 
 def _parts_of_a_line(change: Replacement, files: Mapping[str, list[str]]) -> list[Match]:
-    """Only one line for one line: with more, the indentation meant would be a guess."""
+    """Find the places where a block of one line matches a part of a line.
+
+    With more lines on either side, the indentation meant would be a guess.
+    """
     if len(change.search) != 1 or len(change.replace) != 1:
         return []
     old, new = change.search[0], change.replace[0]
@@ -153,14 +186,16 @@ def _parts_of_a_line(change: Replacement, files: Mapping[str, list[str]]) -> lis
 
 
 def _spliced(text: str, start: int, quoted: list[str], new: list[str]) -> str:
-    """Puts `new` in place of the quoted lines. Those that it repeats keep the file's own bytes."""
+    """Put `new` in place of the quoted lines. Those that it repeats keep the file's own bytes."""
     body = text.removeprefix(_BOM)
     usual = mode(re.findall(r"\r\n?|\n", body) or ["\n"])
     unended = bool(body) and not body.endswith(("\n", "\r"))
-    old = _LINE.findall(body + usual * unended)
+    old = _LINE.findall(body + usual if unended else body)
     ended = [line + usual for line in new]
     same = difflib.SequenceMatcher(None, quoted, new)
     for was, now, size in same.get_matching_blocks():
         ended[now : now + size] = old[start + was : start + was + size]
     joined = "".join([*old[:start], *ended, *old[start + len(quoted) :]])
-    return _BOM * (body != text) + (_without_end(joined) if unended else joined)
+    if unended:
+        joined = _without_end(joined)
+    return _BOM + joined if text.startswith(_BOM) else joined

@@ -1,4 +1,4 @@
-"""Filling a template from `prompts/` so that the result fits a stated size."""
+"""Fills a template from `prompts/` so that the result fits a stated size."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -34,10 +34,11 @@ class Prompt:
 def build_prompt(
     template: str, task: TaskBrief, files: Mapping[str, str], values: Mapping[str, Any], limit: int
 ) -> Prompt:
-    """`files` come most wanted first. A list among `values` holds lines, least wanted first.
+    """Fill a template with a task, its files and `values`, in at most `limit` characters.
 
-    Templates clip their texts to fixed shares of `limit`. Of the room left, the files may take two
-    thirds and whatever the lists do not need.
+    `files` come most wanted first. A list among `values` holds lines, least wanted first. Templates
+    clip their texts to fixed shares of `limit`. Of the room left, the files may take two thirds and
+    whatever the lists do not need.
     """
     lists = {key: value for key, value in values.items() if isinstance(value, list) and value}
     given = {**values, "task": task, "limit": limit}
@@ -48,7 +49,7 @@ def build_prompt(
         messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
         return Prompt(messages, frozenset(unseen))
 
-    room = limit - fill(" " * bool(files), dict.fromkeys(lists, " "), set()).size
+    room = limit - fill(" " if files else "", dict.fromkeys(lists, " "), set()).size
     wanted = {key: sum(len(line) + 3 for line in lines) for key, lines in lists.items()}
     code, unseen = _fit_files(files, room - min(room // 3, sum(wanted.values())))
     room -= len(code)
@@ -60,10 +61,12 @@ def build_prompt(
 
 
 def head(text: str, size: float) -> str:
+    """Keep the start of a text, in at most `size` characters."""
     return text if len(text) <= size else text[: max(0, int(size) - 1)] + "…"
 
 
 def tail(text: str, size: float) -> str:
+    """Keep the end of a text, in at most `size` characters."""
     return text if len(text) <= size else "…" + text[len(text) - int(size) + 1 :]
 
 
@@ -72,11 +75,13 @@ def figure(score: float | None) -> str:
 
 
 def fenced(text: str) -> str:
+    """Put a text in a code fence that is longer than any within it."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
     return f"{fence}\n{text}\n{fence}"
 
 
 def _fit_files(files: Mapping[str, str], room: int) -> tuple[str, set[str]]:
+    """Show as many files as fit in `room`. Return the text, and the files not shown in full."""
     blocks = {
         path: f"{path}\n{fenced(chr(10).join(plain_lines(text)))}\n\n"
         for path, text in files.items()
@@ -93,19 +98,23 @@ def _fit_files(files: Mapping[str, str], room: int) -> tuple[str, set[str]]:
         if not shown:  # the start of the main file is worth more than most of the lesser ones
             others = sum(map(len, blocks.values())) - len(block)
             start = block[: max(0, left - min(others + 30, left // 4))].rpartition("\n")[0]
-            shown = f"{start}\n{block.split()[-1][:20]}\n\n" * (start.count("\n") > 1)
+            if start.count("\n") > 1:  # it has more than the path and the fence
+                shown = f"{start}\n{block.split()[-1][:20]}\n\n"
     note = head(f"Cut short or left out, for lack of room: {', '.join(unseen)}", _NOTE_ROOM - 25)
     return head(shown + note, room), set(unseen)
 
 
 def _fit_lines(lines: Sequence[str], room: int) -> str:
+    """List the lines in `room` characters: shorten them, and then leave the first ones out."""
     whole = "\n".join(f"- {line}" for line in lines)
     if len(whole) <= room:
         return whole
     each = max(_SHORTEST_ENTRY, (room - 40) // len(lines))
     kept = lines[len(lines) - min(len(lines), max(0, room - 40) // each) :]
-    note = [f"({len(lines) - len(kept)} more left out)"] * (len(kept) < len(lines))
-    return head("\n".join([*note, *(head(f"- {line}", each - 1) for line in kept)]), room)
+    shown = [head(f"- {line}", each - 1) for line in kept]
+    if len(kept) < len(lines):
+        shown.insert(0, f"({len(lines) - len(kept)} more left out)")
+    return head("\n".join(shown), room)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Reading a model's reply as a plan and a list of changes. What is in doubt is refused."""
+"""Reads a model's reply as a plan and a list of changes. What is in doubt is refused."""
 
 import re
 from collections.abc import Collection
@@ -14,11 +14,25 @@ _LONGEST_PATH_LINE = 1100
 
 
 class BadEdit(Exception):
-    """Why an edit cannot be applied, in words meant for the model that wrote it."""
+    """A reply's edit cannot be applied.
+
+    Args:
+        *args: The message. It says why, in words meant for the model that wrote the reply.
+
+    Example:
+        Log the attempt as a rejected step::
+
+            try:
+                lab.step(apply_reply(reply, parent.files), parent)
+            except BadEdit as problem:
+                lab.reject(str(problem), parent)
+    """
 
 
 @dataclass(frozen=True)
 class WholeFile:
+    """A code block that gives all of a file."""
+
     path: str
     lines: list[str]
     fence: str
@@ -26,6 +40,8 @@ class WholeFile:
 
 @dataclass(frozen=True)
 class Replacement:
+    """A SEARCH block, with the lines to put in place of its match."""
+
     paths: tuple[str, ...]  # the files that it may mean: one, where it has a path line
     search: list[str]
     replace: list[str]
@@ -35,7 +51,7 @@ Change = WholeFile | Replacement
 
 
 def without_thinking(reply: str) -> str:
-    """Local reasoning models put their drafts in the reply; some omit the opening tag."""
+    """Drop the drafts that local reasoning models put before a reply; some omit the opening tag."""
     thought, closed, answer = reply.partition("</think>")
     if reply.lstrip().startswith("<think>"):
         return answer
@@ -43,7 +59,7 @@ def without_thinking(reply: str) -> str:
 
 
 def read_plan(reply: str) -> str:
-    """The words before the first change."""
+    """Return the words before the reply's first change."""
     words: list[str] = []
     for line in _lines(reply):
         if _FENCE.fullmatch(line) or _MARKER_LIKE.search(line):
@@ -54,15 +70,17 @@ def read_plan(reply: str) -> str:
 
 
 def read_changes(reply: str, known: Collection[str]) -> list[Change]:
-    """`known` are the paths of the files that exist."""
-    return _Reader(_lines(reply), known).changes()
+    """Return the reply's changes, in order. `known` are the paths of the files that exist."""
+    return _ReplyReader(_lines(reply), known).changes()
 
 
 def _lines(reply: str) -> list[str]:
     return re.split(r"\r\n?|\n", without_thinking(reply.removeprefix("\ufeff")))
 
 
-class _Reader:
+class _ReplyReader:
+    """Goes through a reply's lines once, and collects its changes."""
+
     def __init__(self, lines: list[str], known: Collection[str]) -> None:
         self._lines = lines
         self._known = known
@@ -97,10 +115,11 @@ class _Reader:
 
     def _search_comes_next(self) -> bool:
         first, second, *_ = [*filter(str.strip, self._lines[self._at : self._at + 6]), "", ""]
-        after_a_path = second.strip() == SEARCH and _path_in(first, self._known)
-        return first.strip() == SEARCH or bool(after_a_path)
+        after_a_path = second.strip() == SEARCH and _path_in(first, self._known) is not None
+        return first.strip() == SEARCH or after_a_path
 
     def _whole_file(self, indent: str, fence: str) -> WholeFile:
+        """Read a code block, from after its opening fence."""
         path = self._path_above()
         if path is None:
             raise BadEdit("a code block has no path on the line above it")
@@ -113,6 +132,7 @@ class _Reader:
         return WholeFile(path, lines, fence)
 
     def _replacement(self, indent: str) -> Replacement:
+        """Read a SEARCH block, from after its first marker, and find the files it may mean."""
         lines = self._lines_until(indent, REPLACE, f"a SEARCH block lacks its {REPLACE} line")
         dividers = [at for at, line in enumerate(lines) if line.rstrip() == DIVIDER]
         if any(_MARKER_LIKE.search(line) for line in lines):
@@ -133,7 +153,10 @@ class _Reader:
         return _path_in(self._words[-1], self._known) if self._words else None
 
     def _lines_until(self, indent: str, end: str, otherwise: str) -> list[str]:
-        """Takes off the indentation of a block that stands in a list."""
+        """Read the lines up to `end`, or raise BadEdit with `otherwise`.
+
+        A block that stands in a list is indented, and that is taken off.
+        """
         for at in range(self._at, len(self._lines)):
             if self._lines[at].rstrip() == indent + end:
                 lines, self._at = self._lines[self._at : at], at + 1
@@ -144,7 +167,7 @@ class _Reader:
 
 
 def _path_in(line: str, known: Collection[str]) -> str | None:
-    """The path, where a line holds nothing else but Markdown and a label."""
+    """Return the path in a line that holds nothing else but Markdown and a label, or None."""
     line = line.strip()
     if line in known:
         return line

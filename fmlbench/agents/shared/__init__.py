@@ -1,1 +1,1 @@
-"""What several strategies use."""
+"""Holds what several strategies use."""

@@ -1,4 +1,4 @@
-"""Hill climbing, a step at a time: all of `autoresearch`, and each branch of `adaptive-search`."""
+"""Climbs a step at a time, as `autoresearch` and each branch of `adaptive-search` do."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,8 @@ from fmlbench.lab.types import Step
 
 
 class Climber:
+    """One line of work, which keeps each strict improvement and undoes the rest."""
+
     def __init__(self, proposer: Proposer, start: Step, max_crashes: int, name: str = "") -> None:
         self._proposer = proposer
         self._max_crashes = max_crashes
@@ -41,12 +43,14 @@ class Climber:
             f"{self._prefix}{'retry' if failure else 'try'}",
             idea=self.ideas[-1],
             failure=failure,
-            diff=failure and difference(incumbent, failure),
+            diff=difference(incumbent, failure) if failure else None,
         )
-        keep = merit(proposer.lab, step) > merit(proposer.lab, incumbent)
         self.attempts.append(step)
-        self.kept += [step] * keep
-        verdict = "kept" if keep else "discarded" if works(step) else "failed"
+        if merit(proposer.lab, step) > merit(proposer.lab, incumbent):
+            self.kept.append(step)
+            verdict = "kept"
+        else:
+            verdict = "discarded" if works(step) else "failed"
         self.log.append(f"[{verdict}] {proposer.summary(step)}")
         self._crashes.append(step)
         if works(step) or len(self._crashes) >= self._max_crashes:

@@ -1,4 +1,4 @@
-"""Finding the tunable numbers in Python code, and moving them sensibly."""
+"""Finds the tunable numbers in Python code, and moves them sensibly."""
 
 import ast
 import math
@@ -31,6 +31,8 @@ _LINE_END = re.compile(rb"\r\n|\r|\n")
 
 @dataclass(frozen=True)
 class Constant:
+    """A numeric literal in a file."""
+
     path: str
     line: int
     start: int  # byte offsets in the file
@@ -42,6 +44,8 @@ class Constant:
 
 @dataclass(frozen=True)
 class Move:
+    """A new value for a constant."""
+
     constant: Constant
     value: Number
 
@@ -52,7 +56,7 @@ class Move:
 
 
 def find_constants(files: Mapping[str, str]) -> list[Constant]:
-    """Those that look like hyper-parameters; where none does, every number there is."""
+    """Return the numbers that look like hyper-parameters, or every number if none does."""
     found = [each for path, text in sorted(files.items()) for each in _constants_in(path, text)]
     return [constant for constant in found if constant.weight >= 1] or found
 
@@ -60,6 +64,7 @@ def find_constants(files: Mapping[str, str]) -> list[Constant]:
 def draw_moves(
     constants: list[Constant], count: int, scale: float, rng: random.Random
 ) -> list[Move]:
+    """Draw up to `count` different constants by weight, and move each by up to `scale` times."""
     left = list(constants)
     moves: list[Move] = []
     while left and len(moves) < count:
@@ -70,7 +75,7 @@ def draw_moves(
 
 
 def apply_moves(files: Mapping[str, str], moves: list[Move]) -> dict[str, str]:
-    """The files that change, with every other byte as it was."""
+    """Return the files that the moves change, with every other byte as it was."""
     changed: dict[str, bytes] = {}
     for move in sorted(moves, key=lambda move: -move.constant.start):
         old = move.constant
@@ -80,7 +85,7 @@ def apply_moves(files: Mapping[str, str], moves: list[Move]) -> dict[str, str]:
 
 
 def _moved(constant: Constant, scale: float, rng: random.Random) -> Number:
-    """A step on a log scale: an integer stays a positive integer, and a fraction a fraction."""
+    """Move a value on a log scale. An integer stays positive, and a fraction a fraction."""
     value = constant.value
     factor = math.exp(rng.choice((-1, 1)) * rng.uniform(0.15, 1) * math.log(scale))
     if isinstance(value, int):
@@ -97,6 +102,7 @@ def _moved(constant: Constant, scale: float, rng: random.Random) -> Number:
 
 @lru_cache(maxsize=64)
 def _constants_in(path: str, text: str) -> tuple[Constant, ...]:
+    """Return every number in a Python file, in order. A file that does not parse has none."""
     if not path.endswith(".py"):
         return ()
     code = text.removeprefix("\ufeff")
@@ -118,7 +124,7 @@ def _constants_in(path: str, text: str) -> tuple[Constant, ...]:
 
 
 def _numbers(node: ast.AST, name: str, weight: float) -> Iterator[tuple[ast.Constant, str, float]]:
-    """Each numeric literal, with the name that it is bound to and its weight."""
+    """Yield each numeric literal, with the name that it is bound to and its weight."""
     if isinstance(node, ast.Constant):
         if type(node.value) in (int, float) and abs(node.value) < 1e15:  # type: ignore[arg-type]
             yield node, name, _weight(node.value, name) * weight  # type: ignore[arg-type]
@@ -129,6 +135,7 @@ def _numbers(node: ast.AST, name: str, weight: float) -> Iterator[tuple[ast.Cons
 
 
 def _children(node: ast.AST) -> Iterator[tuple[ast.AST, str, float]]:
+    """Yield each child node, with the name that it is bound to and a factor for its weight."""
     names: dict[ast.AST | None, str] = {}
     match node:
         case ast.Assign(targets=[target, *_]) | ast.AnnAssign(target=target):
@@ -150,6 +157,7 @@ def _children(node: ast.AST) -> Iterator[tuple[ast.AST, str, float]]:
 
 
 def _is_structure(node: ast.AST, child: ast.AST, name: str) -> bool:
+    """Tell whether the numbers in `child` are indices, shapes or seeds, and so not for tuning."""
     match node:
         case ast.Subscript():
             return child is node.slice
@@ -170,6 +178,7 @@ def _name_of(node: ast.AST | None) -> str:
 
 
 def _weight(value: Number, name: str) -> float:
+    """Judge from its value and its name how likely a number is to be a hyper-parameter."""
     tuning = _TUNING_WORD.search(name.lower())
     if value in (0, 1):  # mostly counters, flags and identities
         return 4 if name.isupper() or (tuning and value == 1 and "prob" not in name) else 0.1

@@ -1,4 +1,4 @@
-"""OpenEvolve's map of programs, by their length and by how unlike the others they are."""
+"""Maps programs as OpenEvolve does: by their length, and by how unlike the others they are."""
 
 from difflib import SequenceMatcher
 from functools import cache
@@ -12,18 +12,21 @@ REFERENCES = 10
 
 
 class FeatureGrid:
+    """A square grid with `bins` cells a side."""
+
     def __init__(self, bins: int) -> None:
         self._bins = bins
         self._features: dict[Step, tuple[float, float]] = {}
         self._distance = cache(_distance)
 
     def add(self, step: Step) -> None:
+        """Measure a step against up to ten earlier ones that are far apart."""
         references = farthest_first(list(self._features), REFERENCES, self._distance)
         unlike = fmean([self._distance(step, each) for each in references] or [0])
         self._features[step] = sum(map(len, step.files.values())), unlike
 
     def cell(self, step: Step) -> Cell:
-        """Each feature is scaled between the least and the most seen so far."""
+        """Return a step's cell. Each feature is scaled between the least and most seen so far."""
         length, unlike = self._features[step]
         lengths, unlikes = zip(*self._features.values(), strict=True)
         return self._bin(length, lengths), self._bin(unlike, unlikes)
@@ -35,7 +38,7 @@ class FeatureGrid:
 
 
 def _distance(one: Step, other: Step) -> float:
-    """One less difflib's ratio, over lines: over characters it takes seconds a pair."""
+    """Return one less difflib's ratio, over lines; over characters it takes seconds a pair."""
     same = total = 0
     for path in one.files.keys() | other.files.keys():
         a, b = one.files.get(path, "").splitlines(), other.files.get(path, "").splitlines()

@@ -1,4 +1,4 @@
-"""The AI Scientist's idea generator, which its second version shares."""
+"""Generates ideas as both versions of The AI Scientist do."""
 
 import re
 from functools import partial
@@ -11,7 +11,10 @@ TRIES_AT_A_NOVEL_IDEA = 3
 
 
 class Ideas:
-    """Each is written when first needed. It sees the baseline and earlier ideas, but no result."""
+    """A list of ideas, each written when it is first needed.
+
+    The model sees the baseline and the earlier ideas, but no result.
+    """
 
     def __init__(self, proposer: Proposer, reflections: int, novelty_check: bool = False) -> None:
         self._proposer = proposer
@@ -21,6 +24,7 @@ class Ideas:
         self._chosen: list[str] = []
 
     def number(self, index: int) -> str:
+        """Return the idea with this index, counting from 0."""
         while len(self._chosen) <= index:
             for _ in range(TRIES_AT_A_NOVEL_IDEA):
                 idea = self._write()
@@ -30,17 +34,21 @@ class Ideas:
         return self._chosen[index]
 
     def _write(self) -> str:
+        """Have the model write an idea, and refine it until it calls it final."""
         proposer, baseline = self._proposer, self._proposer.lab.baseline
         idea = proposer.write("brainstorm", baseline, earlier=self._written)
-        for _ in range(self._reflections - 1 if idea else 0):
+        if not idea:
+            return ""
+        for _ in range(self._reflections - 1):
             better = proposer.write("reflect", baseline, idea=idea)
             if not better or re.match(r"\W*FINAL\b", better):
                 break
             idea = better
-        self._written += [idea] * bool(idea)
+        self._written.append(idea)
         return idea
 
     def _is_published(self, idea: str) -> bool:
+        """Let the model search the literature, and tell whether it finds the idea there."""
         papers: list[str] = []
         for left in range(SEARCHES_PER_IDEA, -1, -1):
             reply = self._proposer.write("novelty", idea=idea, papers=papers, may_search=left > 0)

@@ -1,4 +1,4 @@
-"""A population on a ring of islands, as `openevolve` and `fm-agent` keep one."""
+"""Keeps a population on a ring of islands, for `openevolve` and `fm-agent`."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,6 +8,8 @@ from fmlbench.lab.types import Step
 
 
 class Island:
+    """The steps that were bred on one island, and those that were copied to it."""
+
     def __init__(self, name: str, natives: Sequence[Step]) -> None:
         self.name = name
         self.natives = list(natives)
@@ -30,7 +32,7 @@ def migrate(lab: Lab, islands: Sequence[Island], rate: float) -> None:
 def farthest_first(
     steps: Sequence[Step], count: int, distance: Callable[[Step, Step], float]
 ) -> list[Step]:
-    """The first step, and then each time the one that is least like all chosen so far."""
+    """Choose `count` steps: the first, and then each time the one least like all chosen so far."""
     chosen, left = list(steps[:1]), list(steps[1:])
     while left and len(chosen) < count:
         chosen.append(max(left, key=lambda step: min(distance(step, each) for each in chosen)))

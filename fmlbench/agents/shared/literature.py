@@ -1,4 +1,4 @@
-"""Searching Semantic Scholar. A search that fails finds nothing, and the run goes on."""
+"""Searches Semantic Scholar."""
 
 import os
 
@@ -10,17 +10,17 @@ _ATTEMPTS = 5
 
 
 def find_papers(query: str) -> list[str]:
-    """One line for each paper."""
+    """Return one line for each paper found. A search that fails warns, and finds nothing."""
     import httpx2
     import tenacity
 
-    def may_pass(error: BaseException) -> bool:
+    def is_transient(error: BaseException) -> bool:
         if isinstance(error, httpx2.HTTPStatusError):
             return error.response.status_code == 429 or error.response.is_server_error
         return isinstance(error, httpx2.TransportError)
 
     @tenacity.retry(
-        retry=tenacity.retry_if_exception(may_pass),
+        retry=tenacity.retry_if_exception(is_transient),
         stop=tenacity.stop_after_attempt(_ATTEMPTS),
         wait=tenacity.wait_exponential(),
         reraise=True,

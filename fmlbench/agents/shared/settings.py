@@ -1,4 +1,4 @@
-"""Checking a strategy's options before anything is set up."""
+"""Checks a strategy's options before anything is set up."""
 
 from collections.abc import Collection
 
@@ -10,7 +10,10 @@ from fmlbench.llm.settings import MODEL_PREFIX
 
 
 def check_strategy(options: RunOptions, counts: Collection[str] = ()) -> None:
-    """No parameter is negative, a `_prob` is at most 1, and each of `counts` is at least 1."""
+    """Raise InputError unless there is a model and the parameters are in range.
+
+    No parameter may be negative, a `_prob` is at most 1, and each of `counts` is at least 1.
+    """
     if not options.model:
         raise InputError(
             f"{options.agent} needs --model: PROVIDER/NAME, or {MUTATOR} to run with no key."
@@ -19,7 +22,9 @@ def check_strategy(options: RunOptions, counts: Collection[str] = ()) -> None:
         find_endpoint(options.model, options.base_url)
     for name, value in options.params.items():
         if isinstance(value, int | float) and not name.startswith(MODEL_PREFIX):
-            least = SMALLEST_PROMPT if name == "prompt_chars" else int(name in counts)
+            least = 1 if name in counts else 0
+            if name == "prompt_chars":
+                least = SMALLEST_PROMPT
             if value < least:
                 raise InputError(f"{name} must be at least {least}, not {value}.")
             if name.endswith("_prob") and value > 1:

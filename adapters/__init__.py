@@ -1,1 +1,1 @@
-"""Translators for foreign formats."""
+"""Translates between other programs' formats and ours."""

@@ -14,6 +14,7 @@ from fmlbench.errors import InputError
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.types import Step
+from fmlbench.ranking import goal_sign
 
 REVISION = 1
 DEFAULTS: dict[str, Any] = {
@@ -57,6 +58,7 @@ def search(lab: Lab) -> None:
 def _breed(
     proposer: Proposer, island: Island, grid: FeatureGrid, params: Mapping[str, Any]
 ) -> Proposal:
+    """Propose an island's next child: a repair or a mutation."""
     lab, members = proposer.lab, island.members
     parent = _parent(lab, members, params)
     attempts = failures(parent)
@@ -77,6 +79,7 @@ def _breed(
 
 
 def _parent(lab: Lab, members: list[Step], params: Mapping[str, Any]) -> Step:
+    """Draw a parent: any member, one from the archive, or one in proportion to its fitness."""
     draw = lab.rng.random()
     archive = ranked(lab, [lab.baseline, *lab.steps])[: params["archive_size"]]
     if draw < params["exploration_prob"] or not archive:
@@ -84,13 +87,14 @@ def _parent(lab: Lab, members: list[Step], params: Mapping[str, Any]) -> Step:
     if draw < params["exploration_prob"] + params["exploitation_prob"]:
         return lab.rng.choice([step for step in members if step in archive] or archive)
     scores = [step.score for step in members if step.score is not None] or [0]
-    mirror, sign = (0, 1) if lab.task.goal == "max" else (max(scores) + min(scores), -1)
+    sign = goal_sign(lab.task.goal)
+    mirror = 0 if sign > 0 else max(scores) + min(scores)  # where less is better, swap the ends
     fitness = [0 if step.score is None else mirror + sign * step.score for step in members]
     return lab.rng.choices(members, [max(each, 0.001) for each in fitness])[0]
 
 
 def _inspirations(lab: Lab, members: list[Step], parent: Step, grid: FeatureGrid) -> list[Step]:
-    """The island's best, then the best of cells near the parent's, then any member."""
+    """Choose steps to show: the island's best, the best of cells near the parent's, then any."""
     others = [step for step in members if step is not parent]
     best, (x, y) = ranked(lab, others), grid.cell(parent)
     occupants = {grid.cell(step): step for step in reversed(best)}

@@ -1,4 +1,4 @@
-"""Turning a task of an official checkout into one of ours."""
+"""Turns a task of an official checkout into one of ours."""
 
 import contextlib
 import os
@@ -11,16 +11,16 @@ from typing import Any
 
 import tomli_w
 
-from fmlbench.authoring import official
+from fmlbench.adapters.official.checkout import RECORDED_FOLDER, TASKS_FOLDER, OfficialTask
 from fmlbench.authoring.large_data import large_data
-from fmlbench.authoring.official import RECORDED_FOLDER, TASKS_FOLDER, OfficialTask
 from fmlbench.authoring.scaffold import require_empty, task_name
 from fmlbench.errors import InputError
-from fmlbench.task.git import GitFailed, git
+from fmlbench.git import GitFailed, local_git
 from fmlbench.task.interpreters import locate, named_interpreter
 from fmlbench.task.loading import TASK_FILE, Task, load_task
 from fmlbench.task.walking import walk_through_links
 from fmlbench.terminal import warn
+from fmlbench.text import decode_output
 
 _OFFICIAL_TIMEOUT = 2400
 _RESULTS = "results_tmp"
@@ -32,6 +32,7 @@ _DOWNLOADS = re.compile(
 
 
 def import_task(task: OfficialTask, folder: Path, python: str | None) -> Task:
+    """Write the task's file and scripts into the empty `folder`. Its repository stays in place."""
     require_empty(folder)
     config = task.config
     for name in config.target_files:
@@ -46,13 +47,14 @@ def import_task(task: OfficialTask, folder: Path, python: str | None) -> Task:
         "source": {"path": str(task.repository), "exclude": _LEFT_BY_RUNS, "links": _links(task)},
         "environment": _environment(task, python),
         "metric": _metric(task),
-        **({"sandbox": {"network": True}} if _downloads(task, scripts) else {}),
         "stage": [
             _stage("val", config.val_command),
             _stage("test", f"rm -rf {_RESULTS} && {config.test_command}"),
         ],
         "result": _result(task),
     }
+    if _downloads(task, scripts):
+        spec["sandbox"] = {"network": True}
     for origin in scripts:
         _copy_scripts(origin, folder / TASKS_FOLDER / origin.name)
     (folder / TASK_FILE).write_text(tomli_w.dumps(spec, multiline_strings=True), encoding="utf-8")
@@ -60,6 +62,7 @@ def import_task(task: OfficialTask, folder: Path, python: str | None) -> Task:
 
 
 def _script_folders(task: OfficialTask) -> list[Path]:
+    """List the task's own folder, and the other tasks' folders that its commands name."""
     commands = f"{task.config.val_command} {task.config.test_command}"
     named = (task.folder.parent / name for name in re.findall(rf"{TASKS_FOLDER}/(\w+)", commands))
     return sorted({task.folder, *filter(Path.is_dir, named)})
@@ -76,7 +79,7 @@ def _copy_scripts(origin: Path, copy: Path) -> None:
 
 
 def _links(task: OfficialTask) -> dict[str, str]:
-    """Everything that the official commands reach by a relative path, at that same path."""
+    """Link everything that the official commands reach by a relative path, at that same path."""
     repository = task.repository
     links = {os.path.relpath(task.checkout / TASKS_FOLDER, repository): TASKS_FOLDER}
     # The first two levels are workspace/<task>, and what lies above is other tasks'.
@@ -90,6 +93,7 @@ def _links(task: OfficialTask) -> dict[str, str]:
 
 
 def _environment(task: OfficialTask, python: str | None) -> dict[str, str]:
+    """Return [environment]: the interpreter `python` if given, or else the task's conda one."""
     if python is None:
         return {"conda": task.config.conda_env}
     named_interpreter(python, Path.cwd())
@@ -97,15 +101,11 @@ def _environment(task: OfficialTask, python: str | None) -> dict[str, str]:
 
 
 def _metric(task: OfficialTask) -> dict[str, Any]:
-    """With the name and range that the task's imported results get, so that the two line up."""
-    name = task.config.metric
-    if task.name == official.SCORED_BY_LOGARITHM:
-        name = f"-log10({name})"
-    if worst := official.WORST_WHERE_LESS_IS_BETTER.get(task.name):
-        return {"name": name, "goal": "min", "best": 0.0, "worst": worst}
-    if task.config.metric_direction == "higher":
-        return {"name": name, "goal": "max", "best": 1.0, "worst": 0.0}
-    return {"name": name, "goal": "min"}
+    """Return [metric], with the name and range that the task's imported results get too."""
+    metric: dict[str, Any] = {"name": task.scale.metric, "goal": task.scale.goal}
+    if limits := task.scale.range():
+        metric |= {"best": limits.best, "worst": limits.worst}
+    return metric
 
 
 def _stage(split: str, command: str) -> dict[str, Any]:
@@ -114,7 +114,7 @@ def _stage(split: str, command: str) -> dict[str, Any]:
 
 
 def _result(task: OfficialTask) -> dict[str, Any]:
-    transform = {"transform": "neg_log10"} if task.name == official.SCORED_BY_LOGARITHM else {}
+    transform = {"transform": "neg_log10"} if task.scale.is_logarithmic else {}
     places = {
         split: {"file": f"{_RESULTS}/{split}_info.json", "key": task.result_key}
         for split in ("val", "test")
@@ -123,18 +123,21 @@ def _result(task: OfficialTask) -> dict[str, Any]:
 
 
 def _downloads(task: OfficialTask, scripts: list[Path]) -> bool:
+    """Tell whether the task's code looks as though it downloads data or weights."""
     code = [path for folder in scripts for path in folder.rglob("*.py")]
     code += [task.repository / name for name in task.config.target_files]
-    return any(_DOWNLOADS.search(path.read_text(errors="replace")) for path in code)
+    return any(_DOWNLOADS.search(decode_output(path.read_bytes())) for path in code)
 
 
 def _warn_of_edits(task: OfficialTask) -> None:
-    """An official run that was killed leaves its candidate in the repository."""
-    if (task.repository / ".git").exists():
-        with contextlib.suppress(GitFailed):
-            compare = ("--no-optional-locks", "diff", "--name-only", "HEAD", "--")
-            if changed := git(task.repository, *compare, *task.config.target_files).split():
-                warn(
-                    f"{changed[0].decode(errors='replace')} in {task.repository} has uncommitted "
-                    "changes, which become part of the baseline. `git stash` there removes them."
-                )
+    """Warn of an uncommitted change, such as an official run that was killed leaves behind."""
+    if not (task.repository / ".git").exists():
+        return
+    git = local_git(task.repository)(no_optional_locks=True)
+    with contextlib.suppress(GitFailed):
+        listing = git.diff("HEAD", "--", *task.config.target_files, name_only=True)
+        if changed := decode_output(listing).splitlines():
+            warn(
+                f"{changed[0]} in {task.repository} has uncommitted changes, which become part "
+                "of the baseline. `git stash` there removes them."
+            )

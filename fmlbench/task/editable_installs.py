@@ -1,4 +1,4 @@
-"""The folders behind `pip install -e`, which lie outside their environment."""
+"""Finds the folders behind `pip install -e`, which lie outside their environment."""
 
 import ast
 import re
@@ -8,12 +8,16 @@ from pathlib import Path
 from fmlbench.places import cache_folder, store_folder
 from fmlbench.task.loading import BUILT_IN_TASKS, Task
 from fmlbench.terminal import warn
+from fmlbench.text import decode_output
 
 _MAPPING = re.compile(r"^MAPPING\b[^=\n]*= *(\{.*\})$", re.MULTILINE)
 
 
 def safe_editable_installs(task: Task, site_folders: list[str]) -> list[Path]:
-    """Those that a candidate may read: they hold no scorer, store, home folder or `.env`."""
+    """List the editable installs that a candidate may read.
+
+    Those hold no scorer, store, home folder or `.env`, and are not the task's own source.
+    """
     secrets = [task.folder, BUILT_IN_TASKS, store_folder(), cache_folder(), Path.home().resolve()]
     origin = task.spec.source.path or task.spec.source.git
     source = task.place(origin) if origin else None
@@ -35,12 +39,13 @@ def safe_editable_installs(task: Task, site_folders: list[str]) -> list[Path]:
 
 
 def _installed_places(site_folders: list[str]) -> Iterator[Path]:
+    """Yield each place outside site-packages that a .pth file or a setuptools finder names."""
     for folder in map(Path, site_folders):
         named = []
         for file in folder.glob("*.pth"):
-            named += file.read_text(errors="replace").splitlines()
+            named += decode_output(file.read_bytes()).splitlines()
         for file in folder.glob("__editable__*_finder.py"):
-            if mapping := _MAPPING.search(file.read_text(errors="replace")):
+            if mapping := _MAPPING.search(decode_output(file.read_bytes())):
                 targets = ast.literal_eval(mapping[1]).values()
                 named += [target + ending for target in targets for ending in ("", ".py")]
         for line in named:

@@ -1,4 +1,4 @@
-"""Interpreters that exist already: our own, one that is named, or a conda environment's."""
+"""Finds an interpreter that exists already: our own, a named one, or a conda environment's."""
 
 import contextlib
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fmlbench.errors import InputError, unknown_name
+from fmlbench.text import decode_output
 
 _PROBE = """\
 import json, platform, site, sys
@@ -31,14 +32,18 @@ class Interpreter(NamedTuple):
 
 
 def own_interpreter() -> Interpreter:
-    sites = [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
+    sites = site.getsitepackages()
+    if site.ENABLE_USER_SITE:
+        sites = [site.getusersitepackages(), *sites]
     prefixes = [sys.prefix, sys.base_prefix]
     return Interpreter(sys.executable, platform.python_version(), prefixes, sites)
 
 
 def locate(given: str, beside: Path) -> str:
-    """A program on the PATH, a path, or an environment's folder. A link is kept as it is, since
-    following it would leave a virtual environment."""
+    """Return the path of a python given as a name on the PATH, a path or an environment's folder.
+
+    A link is kept as it is, since following it would leave a virtual environment.
+    """
     path = Path(os.path.abspath(beside / os.path.expanduser(given)))
     if path.is_dir():
         return str(path / "bin" / "python")
@@ -46,6 +51,7 @@ def locate(given: str, beside: Path) -> str:
 
 
 def named_interpreter(given: str, beside: Path) -> Interpreter:
+    """Ask the interpreter for its version and folders. A relative path starts at `beside`."""
     program = locate(given, beside)
     try:
         return Interpreter(*json.loads(_output([program, "-I", "-c", _PROBE]).splitlines()[-1]))
@@ -65,12 +71,14 @@ def conda_interpreter(name: str) -> Interpreter:
 
 
 def _conda_environments() -> dict[str, str]:
+    """Return the folder of each conda, mamba or micromamba environment, by its name."""
     programs = [os.environ.get(name) for name in ("CONDA_EXE", "MAMBA_EXE")]
     programs += map(shutil.which, ("conda", "mamba", "micromamba"))
     prefixes: list[str] = []
     # The register serves a batch job, in which conda is seldom on the PATH.
-    with contextlib.suppress(OSError, ValueError):
-        prefixes += (Path.home() / ".conda" / "environments.txt").read_text().splitlines()
+    with contextlib.suppress(OSError):
+        register = Path.home() / ".conda" / "environments.txt"
+        prefixes += decode_output(register.read_bytes()).splitlines()
     for program in reversed(dict.fromkeys(filter(None, programs))):
         with contextlib.suppress(ValueError, KeyError, TypeError):
             prefixes += json.loads(_output([program, "env", "list", "--json"]))["envs"]
@@ -82,13 +90,13 @@ def _conda_environments() -> dict[str, str]:
 
 
 def activation(found: Interpreter) -> dict[str, str]:
-    """The variables that activating a conda environment sets, such as the paths of libraries."""
+    """Return the variables that activating a conda environment sets, such as libraries' paths."""
     prefix = Path(found.prefixes[0])
     if not (prefix / "conda-meta").is_dir():
         return {}
     variables = {"CONDA_PREFIX": str(prefix)}
     with contextlib.suppress(OSError, ValueError, KeyError):
-        variables |= json.loads((prefix / "conda-meta" / "state").read_text())["env_vars"]
+        variables |= json.loads((prefix / "conda-meta" / "state").read_bytes())["env_vars"]
     inherited = {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}
     start = inherited | variables | {"PATH": f"{prefix}/bin:{os.defpath}"}
     lines = _output(["bash", "-c", _ACTIVATE], start).split("\0")
@@ -97,6 +105,7 @@ def activation(found: Interpreter) -> dict[str, str]:
 
 
 def _output(command: list[str], env: dict[str, str] | None = None) -> str:
+    """Return what a command prints, or nothing if it cannot start or takes too long."""
     try:
         done = subprocess.run(
             command,
@@ -107,4 +116,4 @@ def _output(command: list[str], env: dict[str, str] | None = None) -> str:
         )
     except (OSError, subprocess.TimeoutExpired):
         return ""
-    return done.stdout.decode(errors="replace")
+    return decode_output(done.stdout)

@@ -1,4 +1,4 @@
-"""What a `task.toml` may say."""
+"""Defines what a `task.toml` may say. docs/task-file.md explains each key."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -13,7 +13,9 @@ from pydantic import (
     model_validator,
 )
 
+from fmlbench.adapters.results import adapters, check_key
 from fmlbench.errors import suggest
+from fmlbench.ranking import merit
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
 Text = Annotated[str, Field(min_length=1)]
@@ -22,7 +24,6 @@ Release = Annotated[str, Field(pattern=r"^[\w.-]+==[\w.+!]+$")]
 Positive = Annotated[float, Field(gt=0)]
 
 DEFAULT_PROFILE = "small"
-ADAPTERS = ("json", "jsonl", "csv", "regex", "fml")
 STANDARD_OUTPUT = "-"
 IN_OUT = "$FMLBENCH_OUT/"
 
@@ -31,19 +32,29 @@ def _is_plain_path(path: str) -> bool:
     return not {"", ".", ".."} & set(path.split("/"))
 
 
-class Table(BaseModel):
+class StrictModel(BaseModel):
+    """A table of a task file. It takes no unknown key and converts no value."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class Source(Table):
+class SourceSpec(StrictModel):
+    """[source]: where the code comes from."""
+
     path: Text | None = None
     pypi: Release | None = None
     sha256: Sha256 | None = None
     git: Text | None = None
     commit: Text | None = None
-    overlay: Text | None = None
+    overlay: list[Text] | Text | None = None  # as written, since it is part of the version
     exclude: list[Text] = []
     links: dict[Text, Text] = {}
+
+    @property
+    def folders(self) -> list[str]:
+        """List `path` and then the overlays, as written. A later folder's files win."""
+        overlays = self.overlay if isinstance(self.overlay, list) else [self.overlay]
+        return [folder for folder in (self.path, *overlays) if folder is not None]
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
@@ -72,7 +83,9 @@ class Source(Table):
         return links
 
 
-class Metric(Table):
+class Metric(StrictModel):
+    """[metric]: the score's name, which way is better, and its range."""
+
     name: Text
     goal: Literal["max", "min"]
     best: float | None = None
@@ -82,14 +95,15 @@ class Metric(Table):
     def _range_follows_goal(self) -> Self:
         if (self.best is None) != (self.worst is None):
             raise ValueError("`best` and `worst` go together")
-        if self.best is not None and isinstance(self.worst, float):
-            gain = self.best - self.worst if self.goal == "max" else self.worst - self.best
-            if gain <= 0:
-                raise ValueError(f'with goal = "{self.goal}", `best` is no better than `worst`')
+        best, worst = self.best, self.worst
+        if isinstance(worst, float) and merit(best, self.goal) <= merit(worst, self.goal):
+            raise ValueError(f'with goal = "{self.goal}", `best` is no better than `worst`')
         return self
 
 
-class Environment(Table):
+class Environment(StrictModel):
+    """[environment]: what `python` is in the task's commands."""
+
     python: Annotated[str, Field(pattern=r"^\d+\.\d+(\.\d+)?$")] | None = None
     requirements: list[Text] | Text = []
     interpreter: Text | None = None
@@ -102,16 +116,16 @@ class Environment(Table):
         return self
 
 
-class Alternative(Table):
-    """A stand-in for a data file, which is never downloaded."""
+class Alternative(StrictModel):
+    """[[data.alternative]]: a stand-in for a data file. It is never downloaded."""
 
     name: Name
     sha256: Sha256
     profiles: list[Name] | None = None
 
 
-class Data(Table):
-    """A file, from `url` or from the `member` of a wheel on PyPI, or a folder of the user's."""
+class Data(StrictModel):
+    """[[data]]: a file, from `url` or from the `member` of a wheel, or a folder of the user's."""
 
     name: Name
     sha256: Sha256 | None = None
@@ -125,6 +139,7 @@ class Data(Table):
 
     @property
     def raw_name(self) -> str:
+        """Return the name under which the task's commands find it."""
         return self.name.removesuffix(".gz") if self.unpack else self.name
 
     @model_validator(mode="after")
@@ -143,14 +158,16 @@ class Data(Table):
         return self
 
 
-class Script(Table):
-    """Trusted code, run in the task's folder."""
+class Script(StrictModel):
+    """[prepare] or [score]: trusted code, which runs in the task's folder."""
 
     run: Text
     timeout: Positive = 3600
 
 
-class ResultPlace(Table):
+class ResultPlace(StrictModel):
+    """The file that holds one split's number, and the adapter's key for it."""
+
     file: Text
     key: str = ""
 
@@ -163,8 +180,8 @@ class ResultPlace(Table):
         return file
 
 
-class Result(Table):
-    """Where a repository reports its own metric."""
+class Result(StrictModel):
+    """[result]: where a repository reports its own metric."""
 
     adapter: Text
     val: ResultPlace
@@ -174,22 +191,19 @@ class Result(Table):
 
     @model_validator(mode="after")
     def _readable(self) -> Self:
-        if self.adapter not in ADAPTERS and not re.fullmatch(r".+\.py:\w+", self.adapter):
+        if self.adapter not in adapters() and not re.fullmatch(r".+\.py:\w+", self.adapter):
             raise ValueError(
-                f"unknown adapter {self.adapter!r}. {suggest(self.adapter, ADAPTERS)} "
+                f"unknown adapter {self.adapter!r}. {suggest(self.adapter, adapters())} "
                 'Your own is named as "file.py:function"'
             )
-        for place in filter(None, [self.val, self.test] * (self.adapter == "regex")):
-            try:
-                groups = re.compile(place.key).groups
-            except re.error as error:
-                raise ValueError(f"the key {place.key!r} is no pattern: {error}") from None
-            if groups != 1:
-                raise ValueError(f"the key {place.key!r} needs one group, around the number")
+        for place in filter(None, [self.val, self.test]):
+            check_key(self.adapter, place.key)
         return self
 
 
-class Stage(Table):
+class Stage(StrictModel):
+    """[[stage]]: one command of a step, which runs the candidate's code."""
+
     run: Text
     name: Name | None = None
     timeout: Positive = 3600
@@ -201,18 +215,24 @@ class Stage(Table):
     carry_mb: Positive | None = None
 
 
-class SandboxTable(Table):
+class SandboxSpec(StrictModel):
+    """[sandbox]: what stages may reach besides their copy and their data."""
+
     read: list[Text] = []
     hide: list[Annotated[str, Field(pattern=r"^[^/]")]] = []  # below site-packages
     network: bool = False
 
 
-class Profile(Table):
+class Profile(StrictModel):
+    """[profile.NAME]: one size of the task."""
+
     settings: dict[str, JsonValue] = {}
     timeout: Positive | None = None
 
 
-class TaskSpec(Table):
+class TaskSpec(StrictModel):
+    """A whole task file."""
+
     name: Name
     revision: Annotated[int, Field(ge=1)] = 1
     description: str = ""
@@ -220,19 +240,20 @@ class TaskSpec(Table):
     protected: list[Text] = []
     suggested: list[Text] = []
     uses: list[Text] = []
-    source: Source
+    source: SourceSpec
     metric: Metric
     environment: Environment | None = None
     data: list[Data] = []
     prepare: Script | None = None
     profile: dict[Name, Profile] = {}
-    sandbox: SandboxTable = SandboxTable()
+    sandbox: SandboxSpec = SandboxSpec()
     stage: Annotated[list[Stage], Field(min_length=1)]
     score: Script | None = None
     result: Result | None = None
 
     @model_validator(mode="after")
     def _one_judge(self) -> Self:
+        """Check that there is one way to score, and that the stages fit it."""
         if (self.score is None) == (self.result is None):
             raise ValueError("give either [score], a trusted scorer, or [result]")
         splits = [stage.split for stage in self.stage]
@@ -250,6 +271,7 @@ class TaskSpec(Table):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        """Check that names are unique, and that the data names only profiles which exist."""
         if len({data.raw_name for data in self.data}) < len(self.data):
             raise ValueError("two [[data]] tables have the same name")
         if len(set(self.stage_names)) < len(self.stage) or "score" in self.stage_names:

@@ -1,1 +1,1 @@
-"""Kinds of file that the formats read: an official checkout, and a spreadsheet."""
+"""Holds what the formats share. It is a package, since each module beside it is a format."""

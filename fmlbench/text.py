@@ -6,13 +6,19 @@ Source code that must be written back unchanged takes neither: it is strict UTF-
 import codecs
 import math
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fmlbench.errors import InputError
 from fmlbench.terminal import warn
 
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
+
 _UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-# In order of preference. Code pages cannot be told apart in a short file, so only the commonest.
-_SAVED_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
+_CERTAIN = ["utf_8", "utf_32", "utf_16"]  # the last two only behind a byte-order mark
+# Code pages are hard to tell apart in a short file, so only the commonest are tried.
+_GUESSED = ["cp1252", "cp1251", "gb18030", "big5hkscs", "cp932", "cp949", "utf_16_le", "utf_16_be"]
+_PLAUSIBLE = 0.1  # on the library's scale of how garbled a reading looks
 
 
 def decode_output(data: bytes) -> str:
@@ -33,17 +39,23 @@ def decode_saved(data: bytes, name: str) -> str:
 
     # Without the threshold, the library would drop a valid reading for looking unusual.
     readings = from_bytes(
-        data, cp_isolation=_SAVED_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        data, cp_isolation=_CERTAIN + _GUESSED, threshold=math.inf, preemptive_behaviour=False
     )
     if not readings:
         raise InputError(f"{name} is not text in any known encoding. Save it as UTF-8.")
-    reading = min(readings, key=lambda each: _SAVED_ENCODINGS.index(each.encoding))
+    reading = min(readings, key=_preference)
     if not reading.encoding.startswith("utf"):
         warn(
-            f"{name} is not UTF-8, so it is read as {reading.encoding} (Western European). "
+            f"{name} is not UTF-8, so it is read as {reading.encoding}. "
             "If its letters come out wrong, save it as UTF-8."
         )
     return str(reading).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _preference(reading: "CharsetMatch") -> tuple[int, bool, "CharsetMatch"]:
+    """Rank a UTF first, then a plausible Western reading, and the rest as the library does."""
+    place = _CERTAIN.index(reading.encoding) if reading.encoding in _CERTAIN else len(_CERTAIN)
+    return place, not (reading.encoding == "cp1252" and reading.chaos < _PLAUSIBLE), reading
 
 
 def read_text(path: Path) -> str:

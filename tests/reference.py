@@ -16,7 +16,7 @@ ALSO_PUBLIC = [
     "fmlbench.agents.proposer.BadEdit",
     "fmlbench.agents.lineage.ranked",
 ]
-HANDED_OUT = {"TaskBrief", "Reply"}  # a program gets these from the Lab, and does not import them
+HANDED_OUT = {"TaskBrief", "Reply"}  # a program gets these from the Lab
 CONSTRUCTED_BY_USERS = {"BenchmarkExecutor", "Candidate", "Proposer"}
 FIRST = ["run", "sweep", "query", "connect", "open_lab", "Lab", "Step", "Candidate"]
 

@@ -17,7 +17,7 @@ from fmlbench.task.environment import requirement_lines
 from fmlbench.task.loading import TASK_FILE, Task
 from fmlbench.task.source import SourceFiles, is_editable
 from fmlbench.task.walking import fingerprint, walk, walk_through_links
-from fmlbench.terminal import note
+from fmlbench.terminal import first_few, note
 
 _PRIVATE = "private/"
 _NOTES_AND_LOGS = (".md", ".log", ".out", "~")
@@ -25,7 +25,6 @@ _NOTES_AND_LOGS = (".md", ".log", ".out", "~")
 _LOCAL_PLACES = {"source": {"path", "git", "links"}, "environment": {"interpreter"}}
 # The parts that each built-in task had in format 1, by the digest of what revision 1 declares.
 _FORMAT_1 = Path(__file__).with_name("format_1.json")
-_MOST_NAMED = 8
 
 
 class TaskVersion:
@@ -72,10 +71,7 @@ class TaskVersion:
 
     def differences(self, other: Mapping[str, str]) -> str:
         """Name the parts that differ from `other`."""
-        names = sorted({name for name, _ in self.parts.items() ^ other.items()})
-        if len(names) > _MOST_NAMED:
-            return f"{', '.join(names[:_MOST_NAMED])} and {len(names) - _MOST_NAMED} more"
-        return ", ".join(names)
+        return first_few(sorted({name for name, _ in self.parts.items() ^ other.items()}))
 
 
 def announce_change(task: Task, version: TaskVersion) -> None:

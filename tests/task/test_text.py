@@ -34,3 +34,19 @@ def test_an_encoding_that_is_no_utf_is_named_once(capfd):
 def test_what_is_no_text_is_refused_by_name():
     with pytest.raises(InputError, match=r"a\.csv is not text"):
         decode_saved(bytes(range(256)), "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", "Verbessere die Güte"),
+        ("cp1251", "Повысьте точность модели"),
+        ("gbk", "提高模型在测试集上的准确率"),
+        ("shift_jis", "モデルの精度を改善してください"),
+        ("cp949", "모델의 정확도를 높이세요"),
+    ],
+)
+def test_a_file_in_a_common_code_page_is_read_with_a_warning(encoding, words, capfd):
+    text = f'name = "toy"\ndescription = "{words}"\neditable = ["model.py"]\n'
+    assert decode_saved(text.encode(encoding), "task.toml") == text
+    assert "task.toml is not UTF-8, so it is read as" in capfd.readouterr().err

@@ -24,13 +24,13 @@ _MODULES = {
     "InputError": "errors",
     "Lab": "lab.lab",
     "Step": "lab.types",
-    "connect": "analysis.connection",
+    "connect": "analysis.sql.connection",
     "open_lab": "lab.session",
 }
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fmlbench.analysis.connection import connect
+    from fmlbench.analysis.sql.connection import connect
     from fmlbench.errors import BudgetSpent, FmlbenchError, InputError
     from fmlbench.external.executor import BenchmarkExecutor
     from fmlbench.lab.lab import Lab

@@ -1,1 +1,1 @@
-"""Named queries, embeddings and statistics. Reads the store, and nothing else."""
+"""This package analyses a store with SQL, embeddings and syntax, and runs no candidate code."""

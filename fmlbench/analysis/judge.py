@@ -8,8 +8,8 @@ from dataclasses import asdict
 
 from filelock import FileLock
 
-from fmlbench.analysis.connection import define_queries
-from fmlbench.analysis.lineage import step_tree
+from fmlbench.analysis.sql.connection import define_queries
+from fmlbench.analysis.syntax.lineage import step_tree
 from fmlbench.events import Event, ModelCalled, RunEnded, RunStatus, StepLabelled
 from fmlbench.keys import known_keys, without_keys
 from fmlbench.llm.client import Client, ContextExceeded

@@ -14,8 +14,8 @@ def embed(
     store: options.StoreOption = None,
 ) -> None:
     """Compute the missing embeddings now, rather than in a query. Safe to interrupt."""
-    from fmlbench.analysis.connection import RunFilter
-    from fmlbench.analysis.vectors import Vectors
+    from fmlbench.analysis.embeddings.vectors import Vectors
+    from fmlbench.analysis.sql.connection import RunFilter
     from fmlbench.store.views import open_views
 
     opened = store_to_read(store)

@@ -40,7 +40,7 @@ def query(
     store: options.StoreOption = None,
 ) -> None:
     """Run a named query, such as leaderboard, or a .sql file."""
-    from fmlbench.analysis.catalog import OWN, find_query
+    from fmlbench.analysis.sql.catalog import OWN, find_query
     from fmlbench.cli.display.tables import check_output, emit
 
     if name is None:
@@ -61,8 +61,8 @@ def query(
     elif show_sql:
         print(printable(found.sql), end="")
     else:
-        from fmlbench.analysis.connection import RunFilter
-        from fmlbench.analysis.statements import run_query
+        from fmlbench.analysis.sql.connection import RunFilter
+        from fmlbench.analysis.sql.statements import run_query
 
         runs = RunFilter(task or (), agent or (), model or (), run or ())
         opened = store_to_read(store, output)
@@ -76,7 +76,7 @@ def query(
 
 
 def _listing() -> "Table":
-    from fmlbench.analysis.catalog import named_queries
+    from fmlbench.analysis.sql.catalog import named_queries
     from fmlbench.cli.display.tables import Table
 
     queries = sorted(named_queries().values(), key=lambda each: each.pack == "building_blocks")
@@ -95,9 +95,9 @@ def sql(
     store: options.StoreOption = None,
 ) -> None:
     """Run read-only SQL over the views and the named queries."""
-    from fmlbench.analysis.catalog import OWN, Query
-    from fmlbench.analysis.connection import RunFilter
-    from fmlbench.analysis.statements import run_query
+    from fmlbench.analysis.sql.catalog import OWN, Query
+    from fmlbench.analysis.sql.connection import RunFilter
+    from fmlbench.analysis.sql.statements import run_query
     from fmlbench.cli.display.tables import emit
 
     typed = sys.stdin.buffer.read() if statement == "-" else os.fsencode(statement)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from types import SimpleNamespace
 
-from fmlbench.analysis.connection import define_queries
+from fmlbench.analysis.sql.connection import define_queries
 from fmlbench.store.layout import Store
 from fmlbench.store.verify import store_digest
 from fmlbench.store.views import Connection

@@ -7,10 +7,10 @@ import pytest
 from pytest import approx
 
 import fmlbench
-from fmlbench.analysis import embedder as embedding
-from fmlbench.analysis.embedder import Embedder, embedded_text
-from fmlbench.analysis.pieces import PieceCache
-from fmlbench.analysis.vectors import Vectors
+from fmlbench.analysis.embeddings import embedder as embedding
+from fmlbench.analysis.embeddings.chunk_cache import PieceCache
+from fmlbench.analysis.embeddings.embedder import Embedder, embedded_text
+from fmlbench.analysis.embeddings.vectors import Vectors
 from fmlbench.diffs import code_hash
 from fmlbench.events import BaselineFile, RunEnded, RunStarted, StepEnded, StepStarted
 from fmlbench.lab.edits import edit_events

@@ -5,7 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from fmlbench.analysis.geometry import cluster_count, farthest, participation_ratio, spread
+from fmlbench.analysis.embeddings.geometry import (
+    cluster_count,
+    farthest,
+    participation_ratio,
+    spread,
+)
 
 
 @given(st.integers(2, 12), st.integers(2, 6), st.integers(0, 99))

@@ -5,7 +5,7 @@ from pytest import approx
 from studies import write_run
 
 from fmlbench import open_lab
-from fmlbench.analysis.catalog import named_queries
+from fmlbench.analysis.sql.catalog import named_queries
 
 from support import column, model, rows, scripted_run, write_task
 

@@ -8,7 +8,7 @@ import pytest
 from studies import write_run, write_study
 
 from fmlbench import connect, open_lab
-from fmlbench.analysis.catalog import named_queries
+from fmlbench.analysis.sql.catalog import named_queries
 from fmlbench.cli.display.columns import lay_out
 from fmlbench.store.layout import Store
 from fmlbench.store.vector_parts import add_vectors

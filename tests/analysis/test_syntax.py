@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from fmlbench.analysis.programs import Programs, change, mean_distance, newly_unused
+from fmlbench.analysis.syntax.changes import Programs, change, mean_distance, newly_unused
 
 from support import ROOT
 

@@ -14,9 +14,9 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 import fmlbench
-from fmlbench.analysis import embedding
-from fmlbench.analysis.embedder import Embedder, embedded_text
-from fmlbench.analysis.vectors import Vectors
+from fmlbench.analysis.embeddings import compute
+from fmlbench.analysis.embeddings.embedder import Embedder, embedded_text
+from fmlbench.analysis.embeddings.vectors import Vectors
 from fmlbench.store.history import step_code
 from fmlbench.store.layout import Store
 
@@ -92,7 +92,7 @@ def compare(label, store, at_least):
 
 with bench() as folder:
     loaded = Embedder(EMBEDDER)
-    embedding._load = lambda _: loaded
+    compute._load = lambda _: loaded
     tokenizer, network = (
         AutoTokenizer.from_pretrained(EMBEDDER),
         AutoModel.from_pretrained(EMBEDDER),

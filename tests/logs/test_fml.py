@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 import fmlbench
-from fmlbench.analysis.embedder import embedded_text
+from fmlbench.analysis.embeddings.embedder import embedded_text
 from fmlbench.store.history import step_code
 from fmlbench.store.layout import Store
 from fmlbench.store.vector_parts import add_vectors

@@ -9,7 +9,7 @@ from pathlib import Path
 import typer
 from rich import progress as bars
 
-from fmlbench.analysis.connection import define_queries
+from fmlbench.analysis.sql.connection import define_queries
 from fmlbench.cli.display.tables import Table, cell_text, emit
 from fmlbench.scheduler.backends.local import run_jobs
 from fmlbench.scheduler.job import Job, JobEnded, Printed, Report, StepReport

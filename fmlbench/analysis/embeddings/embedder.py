@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from fmlbench.analysis.pieces import Piece, PieceCache, Vector
+from fmlbench.analysis.embeddings.chunk_cache import Piece, PieceCache, Vector
 
 PIECE_TOKENS = 510
 _NOT_CODE = {"split_config.json", "notes.txt"}
@@ -72,7 +72,7 @@ class Embedder:
     def _encode(self, pieces: list[Piece]) -> list[Vector]:
         import torch
 
-        from fmlbench.analysis.encoder import first_states
+        from fmlbench.analysis.embeddings.encoder import first_states
 
         wrapped = [[self._start, *piece, self._end] for piece in pieces]
         with torch.inference_mode():

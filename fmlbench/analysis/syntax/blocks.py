@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from fmlbench.analysis import scopes
-from fmlbench.analysis.scopes import LITERAL, Binding, Definition, Function, Scope
+from fmlbench.analysis.syntax import scopes
+from fmlbench.analysis.syntax.scopes import LITERAL, Binding, Definition, Function, Scope
 
 _PROSE = {".md", ".rst", ".txt"}
 _SETTINGS = {".cfg", ".conf", ".ini", ".json", ".toml", ".yaml", ".yml"}

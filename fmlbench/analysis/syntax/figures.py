@@ -6,8 +6,8 @@ from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
-from fmlbench.analysis import lineage, programs, scopes, syntax
-from fmlbench.analysis.lineage import Lineage, step_tree
+from fmlbench.analysis.syntax import blocks, changes, lineage, scopes
+from fmlbench.analysis.syntax.lineage import Lineage, step_tree
 from fmlbench.digests import digest
 from fmlbench.store.caches import read_memo, writable_cache, write_memo
 from fmlbench.store.history import StepCode, step_code
@@ -26,7 +26,7 @@ HAVING count(code_hash) FILTER (step = 0) = 1
 
 def code_figures(db: Connection, store: Store) -> dict[str, str]:
     """The figures, as JSON, of each run whose code is on record."""
-    sources = [__file__, lineage.__file__, programs.__file__, scopes.__file__, syntax.__file__]
+    sources = [__file__, lineage.__file__, changes.__file__, scopes.__file__, blocks.__file__]
     recipe = digest([Path(source).read_text("utf-8") for source in sources])[:16]
     folder = writable_cache(store) / "syntax" / recipe
     files = {run_id: folder / f"{shape}.json" for run_id, shape in db.execute(_SHAPES).fetchall()}
@@ -54,20 +54,20 @@ def _computed(db: Connection, run_ids: list[str]) -> Iterable[tuple[str, str]]:
 
 
 def _of_run(steps: list[StepCode], tree: dict[int, Lineage]) -> dict[str, object]:
-    reader = programs.Programs(steps[0].files)
+    reader = changes.Programs(steps[0].files)
     code = {step.step: reader.read(step.files) for step in steps}
     hashes = {step.step: step.code_hash for step in steps}
-    changes = []
+    figures = []
     for step in (each.step for each in steps[1:] if each.code_hash):
-        since_valid = programs.change(code[tree[step].valid_ancestor], code[step])
-        changes.append(
+        since_valid = changes.change(code[tree[step].valid_ancestor], code[step])
+        figures.append(
             {
                 "step": step,
                 "changed": hashes[step] != hashes[tree[step].valid_ancestor],
                 "method": since_valid.method,
                 "other": since_valid.other,
-                "unused": programs.newly_unused(code[tree[step].parent], code[step]),
+                "unused": changes.newly_unused(code[tree[step].parent], code[step]),
             }
         )
     valid = [code[each.step] for each in steps[1:] if each.code_hash and tree[each.step].valid]
-    return {"diversity": programs.mean_distance(valid) if valid else None, "steps": changes}
+    return {"diversity": changes.mean_distance(valid) if valid else None, "steps": figures}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from fmlbench.analysis.embedding import CannotLoad, embed_missing, missing_code
+from fmlbench.analysis.embeddings.compute import CannotLoad, embed_missing, missing_code
 from fmlbench.errors import FmlbenchError
 from fmlbench.places import embedder_names
 from fmlbench.store.layout import Store

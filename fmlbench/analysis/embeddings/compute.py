@@ -14,8 +14,8 @@ from fmlbench.store.vector_parts import add_vectors, embedder_folder, sound_part
 from fmlbench.terminal import note, one_line, progress
 
 if TYPE_CHECKING:
-    from fmlbench.analysis.embedder import Embedder
-    from fmlbench.analysis.pieces import Vector
+    from fmlbench.analysis.embeddings.chunk_cache import Vector
+    from fmlbench.analysis.embeddings.embedder import Embedder
 
 _SECONDS_BETWEEN_SAVES = 10
 _RUNS_IN_MEMORY = 20
@@ -61,7 +61,7 @@ def embed_missing(db: Connection, store: Store, name: str) -> int:
 def _compute(
     db: Connection, store: Store, name: str, embedder: "Embedder", missing: dict[str, str]
 ) -> None:
-    from fmlbench.analysis.pieces import PieceCache
+    from fmlbench.analysis.embeddings.chunk_cache import PieceCache
 
     unsaved: dict[str, Vector] = {}
     saved_at = time.monotonic()
@@ -86,7 +86,7 @@ def _compute(
 
 
 def _texts(db: Connection, missing: dict[str, str]) -> Iterator[tuple[str, str]]:
-    from fmlbench.analysis.embedder import embedded_text
+    from fmlbench.analysis.embeddings.embedder import embedded_text
 
     left = set(missing)
     run_ids = sorted(set(missing.values()))
@@ -102,7 +102,7 @@ def _load(name: str) -> "Embedder":
         if not Path(name).is_dir():
             _fetch_config(name)
         with progress(f"Loading {name}"):
-            from fmlbench.analysis.embedder import Embedder
+            from fmlbench.analysis.embeddings.embedder import Embedder
 
             return Embedder(name)
     except Exception as error:  # the hub and each model class raise types of their own

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fmlbench.analysis.syntax import Block, Parser
+from fmlbench.analysis.syntax.blocks import Block, Parser
 
 Files = Mapping[str, str]
 

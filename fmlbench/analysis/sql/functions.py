@@ -11,7 +11,7 @@ from fmlbench.store.layout import Store
 from fmlbench.store.views import Connection
 
 if TYPE_CHECKING:
-    from fmlbench.analysis.vectors import Vectors
+    from fmlbench.analysis.embeddings.vectors import Vectors
 
 # The types of each function's arguments, and then of its result.
 _ON_EMBEDDINGS = {
@@ -60,7 +60,7 @@ class Functions:
             self.code_figures("")
 
     def _null_for_null(self, name: str) -> Callable[..., Any]:
-        from fmlbench.analysis import statistics
+        from fmlbench.analysis.sql import statistics
 
         function = getattr(statistics if name in _ON_NUMBERS else self, name)
 
@@ -73,13 +73,13 @@ class Functions:
 
     @cached_property
     def _vectors(self) -> "Vectors":
-        from fmlbench.analysis.vectors import Vectors
+        from fmlbench.analysis.embeddings.vectors import Vectors
 
         return Vectors(self._cursor, self._store, self._embedder)
 
     @cached_property
     def _code_figures(self) -> dict[str, str]:
-        from fmlbench.analysis.code_figures import code_figures
+        from fmlbench.analysis.syntax.figures import code_figures
 
         return code_figures(self._cursor, self._store)
 
@@ -101,21 +101,21 @@ class Functions:
         return self._vectors.ready().name
 
     def embedding_spread(self, code_hashes: list[str]) -> float | None:
-        from fmlbench.analysis.geometry import spread
+        from fmlbench.analysis.embeddings.geometry import spread
 
         return self._measured(spread, code_hashes)
 
     def embedding_reach(self, code_hashes: list[str], origin: str) -> float | None:
-        from fmlbench.analysis.geometry import farthest
+        from fmlbench.analysis.embeddings.geometry import farthest
 
         return self._measured(farthest, code_hashes, [origin])
 
     def embedding_clusters(self, code_hashes: list[str], cut: float) -> float | None:
-        from fmlbench.analysis.geometry import cluster_count
+        from fmlbench.analysis.embeddings.geometry import cluster_count
 
         return self._measured(lambda vectors: cluster_count(vectors, cut), code_hashes)
 
     def embedding_dimension(self, code_hashes: list[str]) -> float | None:
-        from fmlbench.analysis.geometry import participation_ratio
+        from fmlbench.analysis.embeddings.geometry import participation_ratio
 
         return self._measured(participation_ratio, code_hashes)

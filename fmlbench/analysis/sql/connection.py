@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from fmlbench.analysis.catalog import functions_needed, macros, named_queries, with_dependencies
-from fmlbench.analysis.functions import SIGNATURES, Functions
+from fmlbench.analysis.sql.catalog import functions_needed, macros, named_queries, with_dependencies
+from fmlbench.analysis.sql.functions import SIGNATURES, Functions
 from fmlbench.errors import InputError, suggest
 from fmlbench.places import StrPath
 from fmlbench.store.layout import Store

@@ -7,8 +7,8 @@ from typing import Any
 
 import duckdb
 
-from fmlbench.analysis.catalog import OWN, Query
-from fmlbench.analysis.connection import EVERYTHING, RunFilter, define_queries
+from fmlbench.analysis.sql.catalog import OWN, Query
+from fmlbench.analysis.sql.connection import EVERYTHING, RunFilter, define_queries
 from fmlbench.errors import FmlbenchError, InputError, suggest
 from fmlbench.store.layout import Store
 from fmlbench.store.views import Connection, open_views

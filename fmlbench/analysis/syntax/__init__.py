@@ -1,0 +1,1 @@
+"""This package compares versions of the code by their syntax trees, without running them."""

@@ -63,7 +63,7 @@ def label_steps(
 
 
 def _unlabelled(db: Connection, store: Store, model: str) -> dict[str, list[int]]:
-    define_queries(db, store, ["step_changes"], embedder=None, about_to_run=["step_changes"])
+    define_queries(db, store, ["step_changes"], embedder=None)
     return dict(db.execute(_UNLABELLED, [model]).fetchall())
 
 

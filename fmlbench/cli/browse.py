@@ -50,7 +50,8 @@ def runs(
     store: options.StoreOption = None,
 ) -> None:
     """List the runs in the store, oldest first."""
-    from fmlbench.analysis.sql.connection import RunFilter, define_queries
+    from fmlbench.analysis.sql.connection import define_queries
+    from fmlbench.analysis.sql.run_filter import RunFilter
     from fmlbench.cli.display.tables import emit
     from fmlbench.store.views import open_views
 

@@ -15,7 +15,7 @@ def embed(
 ) -> None:
     """Compute the missing embeddings now, rather than in a query. Safe to interrupt."""
     from fmlbench.analysis.embeddings.vectors import Vectors
-    from fmlbench.analysis.sql.connection import RunFilter
+    from fmlbench.analysis.sql.run_filter import RunFilter
     from fmlbench.store.views import open_views
 
     opened = store_to_read(store)

@@ -31,7 +31,7 @@ def export(
     """Write the runs as Parquet tables or ATIF trajectories.
 
     Each view becomes DIR/<view>.parquet, with a data dictionary and checksums."""
-    from fmlbench.analysis.sql.connection import RunFilter
+    from fmlbench.analysis.sql.run_filter import RunFilter
     from fmlbench.cli.display.tables import Table, emit
     from fmlbench.store.export import export as export_runs
 

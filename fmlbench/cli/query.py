@@ -61,7 +61,7 @@ def query(
     elif show_sql:
         print(printable(found.sql), end="")
     else:
-        from fmlbench.analysis.sql.connection import RunFilter
+        from fmlbench.analysis.sql.run_filter import RunFilter
         from fmlbench.analysis.sql.statements import run_query
 
         runs = RunFilter(task or (), agent or (), model or (), run or ())
@@ -96,7 +96,7 @@ def sql(
 ) -> None:
     """Run read-only SQL over the views and the named queries."""
     from fmlbench.analysis.sql.catalog import OWN, Query
-    from fmlbench.analysis.sql.connection import RunFilter
+    from fmlbench.analysis.sql.run_filter import RunFilter
     from fmlbench.analysis.sql.statements import run_query
     from fmlbench.cli.display.tables import emit
 

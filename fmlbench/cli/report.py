@@ -27,7 +27,7 @@ def report(
     store: options.StoreOption = None,
 ) -> None:
     """Write the findings as one page that works offline."""
-    from fmlbench.analysis.sql.connection import RunFilter
+    from fmlbench.analysis.sql.run_filter import RunFilter
     from fmlbench.report.findings import gather
     from fmlbench.report.page import write_figures, write_page
     from fmlbench.report.trees import packed_steps

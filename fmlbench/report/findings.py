@@ -59,7 +59,7 @@ def rows_of(db: Connection, query: str, *values: object) -> list[Row]:
 
 def gather(db: Connection, store: Store, embedder: str | None, *, diversity: bool) -> Findings:
     names = _QUERIES + _DIVERSITY_QUERIES * diversity
-    define_queries(db, store, names, embedder=embedder, about_to_run=names)
+    define_queries(db, store, names, embedder=embedder)
     join = "JOIN diversity USING (run_id)" * diversity
     runs = rows_of(db, _RUNS.format(diversity="diversity" if diversity else "NULL", join=join))
     tables = [

@@ -34,7 +34,11 @@ PUBLIC_VIEWS = (
     "agent_files",
     "embeddings",
 )
-
+# Every view and table that the migrations create. A named query cannot take one of these names.
+STORE_TABLES = frozenset(
+    {*PUBLIC_VIEWS, "log", "typed_log", "step_log", "steps_and_baselines", "cached_embeddings"}
+    | {"journal_log", "live_runs", "no_embeddings"}
+)
 
 _NOTES_ON_CHOSEN_RUNS = """
 SELECT DISTINCT run_id FROM log

@@ -1,23 +1,31 @@
-"""The named queries: one `.sql` file each, in packs under `queries/`."""
+"""Finds the named queries, which are `.sql` files in the packs (folders) under `queries/`."""
 
 import os
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from fmlbench.errors import InputError, unknown_name
 from fmlbench.places import PACKAGE
+from fmlbench.terminal import warn
 from fmlbench.text import read_text
 
 QUERIES = PACKAGE / "queries"
 OWN = "own"  # the pack of a user's file
 MAX_FILE_BYTES = 4 * 2**20
 
+_MACRO = re.compile(
+    r"^CREATE MACRO (?P<name>\w+)\(.*?\) AS\s(?P<body>.*?);$",
+    re.MULTILINE | re.DOTALL | re.IGNORECASE,
+)
+
 
 @dataclass(frozen=True)
 class Query:
+    """The text of a named query, or of a user's own."""
+
     name: str
     pack: str
     sql: str
@@ -28,67 +36,61 @@ class Query:
 
     @property
     def paper_columns(self) -> dict[str, int | None]:
-        """The header's "In a paper:" list of columns, each with its decimals if it gives them."""
+        """Return the columns that the header lists after "In a paper:", with their decimals."""
         listed = re.search(r"^-- In a paper:(.*(?:\n--   .*)*)", self.sql, re.MULTILINE)
         columns = re.findall(r"(\w+)(?::(\d)\b)?", listed[1] if listed else "")
         return {name: int(decimals) if decimals else None for name, decimals in columns}
 
-    @cached_property
-    def sources(self) -> list[str]:
-        return re.findall(r"\b(?:FROM|JOIN)\s+(\w+)", self._code)
 
-    @cached_property
-    def calls(self) -> set[str]:
-        return set(re.findall(r"(\w+)\(", self._code))
+class Macro(NamedTuple):
+    """One macro of `macros.sql`: the statement that creates it, and its expression alone."""
 
-    @cached_property
-    def _code(self) -> str:
-        return re.sub("--.*", "", self.sql)
+    statement: str
+    body: str
 
 
 @cache
+def query_files() -> dict[str, Path]:
+    """Return the file of each named query, by its name in lower case, since SQL ignores case."""
+    files: dict[str, Path] = {}
+    for file in sorted(QUERIES.glob("*/[!.]*.sql")):
+        name = file.stem.lower()
+        if name in files:
+            warn(f"{file} hides {files[name]}, which has the same name. Rename one of them.")
+        files[name] = file
+    return files
+
+
+def read_query(file: Path) -> Query:
+    return Query(file.stem, file.parent.name, read_text(file))
+
+
 def named_queries() -> dict[str, Query]:
-    return {
-        path.stem: Query(path.stem, path.parent.name, path.read_text(encoding="utf-8"))
-        for path in sorted(QUERIES.glob("*/*.sql"))
-    }
+    """Read every named query. A file that cannot be read is left out, with a warning."""
+    queries = {}
+    for file in query_files().values():
+        try:
+            queries[file.stem] = read_query(file)
+        except InputError as error:
+            warn(f"The query {file.stem} is left out. {error}")
+    return queries
 
 
 @cache
-def macros() -> dict[str, Query]:
-    """The statements of `macros.sql`, by the name that each defines."""
-    text = (QUERIES / "macros.sql").read_text(encoding="utf-8")
-    found = re.finditer(r"^CREATE MACRO (\w+).*?;$", text, re.MULTILINE | re.DOTALL)
-    return {each[1]: Query(each[1], "macros", each[0]) for each in found}
+def macros() -> dict[str, Macro]:
+    """Return the macros of `macros.sql` by name, in the order in which to create them."""
+    found = _MACRO.finditer(read_text(QUERIES / "macros.sql"))
+    return {each["name"].lower(): Macro(each[0], each["body"]) for each in found}
 
 
 def find_query(name: str) -> Query:
-    """A named query, or the user's own in a file."""
-    if name in named_queries():
-        return named_queries()[name]
+    """Return the named query, or else the user's own from the file of that name."""
+    if name.lower() in query_files():
+        return read_query(query_files()[name.lower()])
     path = Path(os.path.expanduser(name))
     if path.suffix.lower() != ".sql":
         hint = "`fmlbench query` lists them. A file of your own must end in .sql."
-        raise unknown_name("query", name, named_queries(), hint)
+        raise unknown_name("query", name, query_files(), hint)
     if os.path.isfile(path) and path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes. Is it a query?")
     return Query(name, OWN, read_text(path))
-
-
-def with_dependencies(names: Iterable[str]) -> list[Query]:
-    """The named queries among `names`, each after those that it selects from."""
-    ordered: dict[str, Query] = {}
-    for name in names:
-        if query := named_queries().get(name):
-            ordered |= {each.name: each for each in [*with_dependencies(query.sources), query]}
-    return list(ordered.values())
-
-
-def functions_needed(names: Iterable[str]) -> set[str]:
-    """`names`, and all that the queries and macros among them call."""
-    needed = set(names)
-    needed.update(*(query.calls for query in with_dependencies(needed)))
-    for name, macro in reversed(macros().items()):  # a macro calls only earlier ones
-        if name in needed:
-            needed |= macro.calls
-    return needed

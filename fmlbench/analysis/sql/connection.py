@@ -1,79 +1,97 @@
-"""A connection with the views, the named queries and the Python functions that they call."""
+"""Defines the named queries on a connection, with the macros and Python functions they call."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
-from fmlbench.analysis.sql.catalog import functions_needed, macros, named_queries, with_dependencies
+import duckdb
+
+from fmlbench.analysis.sql.catalog import Query, macros, named_queries
+from fmlbench.analysis.sql.dependencies import Dependencies
 from fmlbench.analysis.sql.functions import SIGNATURES, Functions
-from fmlbench.errors import InputError, suggest
+from fmlbench.analysis.sql.parsing import References
 from fmlbench.places import StrPath
 from fmlbench.store.layout import Store
-from fmlbench.store.views import Connection, find_run, open_views
-
-EVERYTHING = (*named_queries(), *macros(), *SIGNATURES)
+from fmlbench.store.sql import sql_name
+from fmlbench.store.views import Connection, open_views
+from fmlbench.terminal import warn
 
 
 def connect(store: StrPath | None = None, *, embedder: str | None = None) -> Connection:
-    """Return a DuckDB connection with every view and named query, over the store as it is now.
+    """Open a store for SQL, with every view and named query.
 
-    A query that needs embeddings computes the missing ones, with the first of the comma-separated
-    `embedder` names that loads.
+    The connection shows the store as it is now, and does not see runs or steps that come later.
+
+    Args:
+        store: The store's folder. The default is `$FMLBENCH_STORE`, or `./fmlbench-store`.
+        embedder: The names or folders of models, separated by commas. A query that needs
+            embeddings computes the missing ones with the first model that loads. The default
+            is `$FMLBENCH_EMBEDDER`, or GraphCodeBERT.
+
+    Returns:
+        An ordinary DuckDB connection to a database in memory.
+
+    Raises:
+        InputError: `store` is a file, or a newer version of fmlbench wrote it.
+
+    Example:
+        >>> import fmlbench
+        >>> with fmlbench.connect("fmlbench-store") as db:
+        ...     ranking = db.sql("SELECT agent, mean_improvement FROM leaderboard").fetchall()
     """
     opened = Store.open(store)
     db = open_views(opened)
-    define_queries(db, opened, EVERYTHING, embedder=embedder)
+    _define_everything(db, Functions(db, opened, embedder))
     return db
 
 
 def define_queries(
-    db: Connection,
-    store: Store,
-    names: Collection[str],
-    *,
-    embedder: str | None,
-    about_to_run: Collection[str] = (),
+    db: Connection, store: Store, names: Collection[str], *, embedder: str | None
 ) -> None:
-    """Create these named queries as views, and do the slow work that `about_to_run` needs."""
-    needed = functions_needed([*names, *about_to_run])
+    """Create these named queries as views, and compute the embeddings or syntax that they need.
+
+    Call it once for a connection from `open_views`.
+    """
+    define_dependencies(db, store, References(tables=set(names)), embedder)
+
+
+def define_dependencies(
+    db: Connection, store: Store, direct: References, embedder: str | None
+) -> None:
+    """Create all that a query with these references needs, and do its slow work beforehand."""
+    needed = Dependencies(db, direct)
     functions = Functions(db, store, embedder)
-    functions.define(needed)
+    if needed.needs_everything:
+        _define_everything(db, functions)
+    else:
+        _define_functions(db, functions, needed.functions)
+        for query in needed.queries.values():
+            _create_view(db, query)
+    functions.prepare(needed.functions)
+
+
+def _define_everything(db: Connection, functions: Functions) -> None:
+    """Create every function, macro and named query. A broken query is left out, with a warning."""
+    _define_functions(db, functions, {*SIGNATURES, *macros()})
+    for query in named_queries().values():
+        try:
+            _create_view(db, query)
+        except duckdb.ProgrammingError as error:
+            cause = str(error).partition("\n")[0]
+            warn(f"The query {query.pack}/{query.name}.sql is left out. {cause}")
+
+
+def _define_functions(db: Connection, functions: Functions, names: Collection[str]) -> None:
+    """Create the Python functions among `names`, and then the macros, which may call them."""
+    functions.define(names)
     for name, macro in macros().items():
-        if name in needed:
-            db.execute(macro.sql)
-    for query in with_dependencies(names):
-        db.execute(f"CREATE VIEW {query.name} WITH (DEFER_BINDING) AS {query.sql}")
-    functions.prepare(functions_needed(about_to_run))
+        if name in names:
+            db.execute(macro.statement)
 
 
-@dataclass(frozen=True)
-class RunFilter:
-    """Keeps the runs that match any of the values given for each column."""
-
-    task: Collection[str] = ()
-    agent: Collection[str] = ()
-    model: Collection[str] = ()
-    run: Collection[str] = ()
-
-    def run_ids(self, store: Store) -> set[str] | None:
-        """None stands for every run."""
-        kept = {find_run(store, run) for run in self.run} if self.run else None
-        wanted = {"task": self.task, "agent": self.agent, "model": self.model}
-        if not any(wanted.values()):
-            return kept
-        with open_views(store) as db:
-            # A baseline may have been measured on a task that has no run yet.
-            measured = db.execute("SELECT log_id, task FROM seed_scores WHERE run_id IS NULL")
-            baselines = dict(measured.fetchall())
-            for column, values in wanted.items():
-                runs = dict(db.execute(f"SELECT run_id, {column} FROM runs").fetchall())
-                runs |= baselines if column == "task" else {}
-                known = set(runs.values()) - {None}
-                for value in values:
-                    if runs and value not in known:
-                        raise InputError(
-                            f"No run has the {column} {value!r}. {suggest(value, known)}"
-                        )
-                if values:
-                    matching = {run_id for run_id, value in runs.items() if value in values}
-                    kept = matching if kept is None else kept & matching
-        return kept
+def _create_view(db: Connection, query: Query) -> None:
+    """Create a query's view. Binding is deferred, so views can be created in any order."""
+    create, *others = db.extract_statements(
+        f"CREATE VIEW {sql_name(query.name)} WITH (DEFER_BINDING) AS {query.sql}"
+    )
+    if others:
+        raise duckdb.ParserException("It holds more than one statement.")
+    db.execute(create)

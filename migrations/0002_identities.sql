@@ -1,4 +1,5 @@
--- Format 2 adds what identifies an agent: its revisions, and the source of a user's own.
+-- Format 2 adds what identifies an agent: its revisions, and the source of a user's own. It also
+-- names the rules that choose a step.
 
 ALTER TABLE journal_log ADD COLUMN agent_revision BIGINT;
 ALTER TABLE journal_log ADD COLUMN proposer_revision BIGINT;
@@ -39,3 +40,17 @@ LEFT JOIN (SELECT run_id AS ended_id, * EXCLUDE (run_id) FROM log WHERE type = '
 
 CREATE VIEW agent_files WITH (DEFER_BINDING) AS
 SELECT run_id, attempt, path, sha256, source_text AS content FROM log WHERE type = 'agent_file';
+
+-- The rules of fmlbench/ranking.py, under the same names. A property test holds the two together.
+
+-- Sorts a run's steps from best to worst, and the earliest first on a tie. No score comes last.
+CREATE MACRO step_order(step, score, goal) AS (-goal_sign(goal) * score, step);
+
+-- The step with the best score, the baseline included. NULL if no step has a score.
+CREATE MACRO best_step(step, score, goal) AS
+    arg_min(step, step_order(step, score, goal)) FILTER (score IS NOT NULL);
+
+-- The run's result: the best valid step after the baseline, even if the baseline beats it. Only an
+-- import has valid steps without a score, and there the first of them is selected.
+CREATE MACRO selected_step(step, valid, score, goal) AS
+    arg_min(step, step_order(step, score, goal)) FILTER (valid AND step > 0);

@@ -1,4 +1,4 @@
--- Statistics that the named queries share. student_t_tail(t, freedom) comes from SciPy.
+-- Statistics that the named queries share. student_t_tail(t, df) comes from SciPy.
 
 -- Pearson's correlation; NULL where a side is constant.
 CREATE MACRO correlation(x, y) AS CASE
@@ -6,16 +6,16 @@ CREATE MACRO correlation(x, y) AS CASE
 END;
 
 -- The two-sided p of a correlation with this many degrees of freedom.
-CREATE MACRO correlation_p(r, freedom) AS CASE
+CREATE MACRO correlation_p(r, df) AS CASE
     WHEN abs(r) = 1 THEN 0
-    WHEN freedom > 0 THEN 2 * student_t_tail(abs(r) * sqrt(freedom / (1 - r * r)), freedom)
+    WHEN df > 0 THEN 2 * student_t_tail(abs(r) * sqrt(df / (1 - r * r)), df)
 END;
 
 -- One end (side = -1 or 1) of a correlation's 95% interval, by Fisher's z.
-CREATE MACRO correlation_bound(r, freedom, side) AS CASE
-    WHEN freedom < 2 THEN NULL
+CREATE MACRO correlation_bound(r, df, side) AS CASE
+    WHEN df < 2 THEN NULL
     WHEN abs(r) = 1 THEN r
-    ELSE tanh(atanh(r) + side * 1.959963984540054 / sqrt(freedom - 1))
+    ELSE tanh(atanh(r) + side * 1.959963984540054 / sqrt(df - 1))
 END;
 
 -- Holm's adjustment of p within its family, a list of p-values in which NULLs do not count.

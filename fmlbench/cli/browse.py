@@ -1,4 +1,4 @@
-"""`fmlbench tasks`, `agents`, `runs` and `show`."""
+"""Defines the commands `fmlbench tasks`, `agents`, `runs` and `show`."""
 
 import json
 from typing import Annotated
@@ -58,7 +58,7 @@ def runs(
     opened = store_to_read(store, output)
     with open_views(opened, RunFilter(task or (), agent or (), model or ()).run_ids(opened)) as db:
         define_queries(db, opened, ["performance", "step_rates"], embedder=None)
-        emit(db.sql(_RUNS), format, output)
+        emit(db.execute(_RUNS), format, output)
 
 
 def show(
@@ -67,7 +67,8 @@ def show(
     patch: Annotated[
         bool,
         Option(
-            "--patch", help="Print the step, or else the best, as a patch on the task's source."
+            "--patch",
+            help="Print the step, or else the selected step, as a patch on the task's source.",
         ),
     ] = False,
     store: options.StoreOption = None,

@@ -28,7 +28,7 @@ def report(
 ) -> None:
     """Write the findings as one page that works offline."""
     from fmlbench.analysis.sql.run_filter import RunFilter
-    from fmlbench.report.findings import gather
+    from fmlbench.report.data import gather
     from fmlbench.report.page import write_figures, write_page
     from fmlbench.report.trees import packed_steps
     from fmlbench.store.layout import Store
@@ -43,14 +43,14 @@ def report(
     with open_views(opened, chosen) as db:
         if not db.execute("FROM runs LIMIT 1").fetchall():
             raise InputError(f"There are no runs to report in {opened.folder}. Check --store.")
-        findings = gather(db, opened, embedder, diversity=diversity)
+        data = gather(db, opened, embedder, diversity=diversity)
         with progress("Writing the report"):
             file.parent.mkdir(parents=True, exist_ok=True)
-            write_page(findings, packed_steps(db, [each.run_id for each in findings.runs]), file)
+            write_page(data, packed_steps(db, [each.run_id for each in data.runs]), file)
     written = [file]
     if figures:
         for format in [figure_format] if figure_format else ["svg", "pdf"]:
-            written += write_figures(findings, figures, format)
+            written += write_figures(data, figures, format)
     print(printable("\n".join(map(str, written))))
 
 

@@ -1,1 +1,1 @@
-"""One page of findings, drawn from the named queries."""
+"""This package writes the report, one web page that is drawn from the named queries."""

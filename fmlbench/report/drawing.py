@@ -1,4 +1,4 @@
-"""Panels as SVG for the page, and as files for a paper."""
+"""Draws panels as SVG for the page, and as files for a paper."""
 
 import io
 import math
@@ -22,6 +22,7 @@ _COLUMNS = 4
 
 @contextmanager
 def _styled(svg_text: str = "path") -> Iterator[None]:
+    """Apply the report's style to whatever is drawn in the block."""
     inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
     settings: Any = dict.fromkeys((*inked, "grid.color"), _INK) | {
         "text.parse_math": False,  # a name with two dollar signs is no formula
@@ -44,6 +45,7 @@ def _styled(svg_text: str = "path") -> Iterator[None]:
 
 
 def inline_svg(panel: Panel) -> str:
+    """Draw one panel as an SVG element that takes the page's font and colour of text."""
     with _styled(svg_text="none"):
         figure = Figure(panel.size)
         panel.draw(axes := figure.add_subplot())
@@ -55,6 +57,7 @@ def inline_svg(panel: Panel) -> str:
 
 
 def save(panels: list[Panel], legend: Mapping[str, Style], path: Path) -> None:
+    """Draw the panels in a grid above one legend, in the format of the path's ending."""
     columns = min(_COLUMNS, len(panels))
     rows = math.ceil(len(panels) / columns)
     legend_rows = math.ceil(len(legend) / columns)

@@ -1,4 +1,4 @@
-"""Writing the report."""
+"""Writes the report's page, and its plots as files."""
 
 import base64
 import hashlib
@@ -9,15 +9,18 @@ import jinja2
 from markupsafe import Markup
 
 from fmlbench import __version__
+from fmlbench.ranking import better_word, goal_sign
+from fmlbench.report.data import ReportData, label
 from fmlbench.report.drawing import inline_svg, save
-from fmlbench.report.findings import Findings, label
 from fmlbench.report.plots import Plots
 from fmlbench.store.layout import atomic_write
+from fmlbench.text import read_text
 
 _ASSETS = Path(__file__).parent / "assets"
 
 
-def write_page(findings: Findings, packed_steps: dict[str, str], target: Path) -> None:
+def write_page(data: ReportData, packed_steps: dict[str, str], target: Path) -> None:
+    """Write the page as one file that holds its own style, script, plots and steps."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS),
         autoescape=True,
@@ -26,14 +29,16 @@ def write_page(findings: Findings, packed_steps: dict[str, str], target: Path) -
         lstrip_blocks=True,
     )
     templates.filters |= {"figure": _figure, "svg": lambda panel: Markup(inline_svg(panel))}
-    script = (_ASSETS / "tree.js").read_text(encoding="utf-8")
+    script = read_text(_ASSETS / "tree.js")
     page = templates.get_template("page.html").render(
-        findings=findings,
-        plots=[Plots(board) for board in findings.boards],
+        data=data,
+        plots=[Plots(board) for board in data.boards],
         packed_steps=packed_steps,
         label=label,
+        better_word=better_word,
+        goal_sign=goal_sign,
         version=__version__,
-        style=Markup((_ASSETS / "style.css").read_text(encoding="utf-8")),
+        style=Markup(read_text(_ASSETS / "style.css")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -41,20 +46,24 @@ def write_page(findings: Findings, packed_steps: dict[str, str], target: Path) -
         draft.write_text(page, encoding="utf-8")
 
 
-def write_figures(findings: Findings, folder: Path, format: str) -> list[Path]:
+def write_figures(data: ReportData, folder: Path, format: str) -> list[Path]:
+    """Write each plot as a file, and return the paths."""
     folder.mkdir(parents=True, exist_ok=True)
     written = []
-    for board in findings.boards:
+    for board in data.boards:
         plots = Plots(board)
-        which = re.sub(r"[^\w-]", "_", f"-{board.profile}-{board.feedback}")
+        suffix = ""
+        if len(data.boards) > 1:
+            suffix = re.sub(r"[^\w-]", "_", f"-{board.profile}-{board.feedback}")
         for name, panels in plots.all().items():
             if panels:
-                written.append(folder / f"{name}{which * (len(findings.boards) > 1)}.{format}")
+                written.append(folder / f"{name}{suffix}.{format}")
                 save(panels, {} if name == "leaderboard" else plots.styles, written[-1])
     return written
 
 
 def _figure(value: float | None, digits: int = 3) -> str:
+    """Format a number for the page. One that would round to zero gets an exponent."""
     if value is None:
         return "–"
     tiny = 0 < abs(value) < 0.5 * 10**-digits

@@ -1,4 +1,4 @@
-"""What each plot shows. A plot is a list of panels, which `drawing` puts on a page or in a file."""
+"""Defines what each plot shows. A plot is a list of panels, which `drawing` draws."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from fmlbench.report.findings import Board, Row, label
+from fmlbench.report.data import Board, label
+from fmlbench.store.sql import Record
 from fmlbench.terminal import one_line
 
 # Okabe and Ito's colours for colour-blind readers, without the yellow and black that one of the
@@ -22,6 +23,8 @@ _COSTS = {"cost_usd": "cost, USD", "total_tokens": "tokens", "seconds": "time, s
 
 
 class Style(NamedTuple):
+    """How one entry looks in every plot."""
+
     colour: str
     marker: str
     dash: str
@@ -39,10 +42,13 @@ class Panel(NamedTuple):
 
 @dataclass(frozen=True)
 class Plots:
+    """The plots of one board."""
+
     board: Board
 
     @property
     def styles(self) -> dict[str, Style]:
+        """Return each entry's style, by its label."""
         names = sorted(label(row.agent, row.model) for row in self.board.leaderboard)
         markers = list(_MARKERS)
         return {
@@ -51,26 +57,36 @@ class Plots:
         }
 
     def all(self) -> dict[str, list[Panel]]:
+        """Return the panels of each plot, by its name. A plot with nothing to show has none."""
         runs = self.board.runs
-        ranked = [row for row in self.board.leaderboard if row.mean_improvement is not None]
-        size = (5.2, 0.9 + 0.32 * len(ranked))
         with_curve = (r for r in runs if r.curve and len(r.curve) > 1 and None not in r.curve)
         scored = [run for run in runs if run.improvement is not None]
-        cost = next((name for name in _COSTS if any(getattr(r, name) for r in scored)), None)
         return {
-            "leaderboard": [Panel("", partial(self._ranking, ranked), size)] * bool(ranked),
+            "leaderboard": self._leaderboard_panels(),
             "best_so_far": _by_task(with_curve, self._curves),
             "diversity": _by_task(
                 (run for run in scored if run.diversity is not None),
                 partial(self._scatter, "diversity", "exploration diversity"),
             ),
-            "cost": _by_task(
-                (run for run in scored if cost and getattr(run, cost) is not None),
-                partial(self._scatter, cost or "", _COSTS.get(cost or "", "")),
-            ),
+            "cost": self._cost_panels(scored),
         }
 
-    def _ranking(self, rows: list[Row], axes: Axes) -> None:
+    def _leaderboard_panels(self) -> list[Panel]:
+        ranked = [row for row in self.board.leaderboard if row.mean_improvement is not None]
+        if not ranked:
+            return []
+        return [Panel("", partial(self._ranking, ranked), (5.2, 0.9 + 0.32 * len(ranked)))]
+
+    def _cost_panels(self, runs: list[Record]) -> list[Panel]:
+        """Plot improvement against the first of money, tokens and time that any run has spent."""
+        for column, name in _COSTS.items():
+            if any(getattr(run, column) for run in runs):
+                known = (run for run in runs if getattr(run, column) is not None)
+                return _by_task(known, partial(self._scatter, column, name))
+        return []
+
+    def _ranking(self, rows: list[Record], axes: Axes) -> None:
+        """Draw each entry's mean improvement with its interval."""
         names = [label(row.agent, row.model) for row in rows]
         for place, (name, row) in enumerate(zip(names, rows, strict=True)):
             style = self.styles[name]
@@ -81,7 +97,8 @@ class Plots:
         axes.set(xlabel=f"mean {_IMPROVEMENT}, 95% interval", ylim=(len(rows) - 0.5, -0.5))
         axes.set_xlim(left=0)
 
-    def _curves(self, runs: list[Row], axes: Axes) -> None:
+    def _curves(self, runs: list[Record], axes: Axes) -> None:
+        """Draw each entry's mean best-so-far curve, in a band that spans its rounds."""
         length = max(len(run.curve) for run in runs)
         for place, (style, own) in enumerate(self._by_entry(runs)):
             # A run that stopped early keeps its best.
@@ -100,14 +117,16 @@ class Plots:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         axes.set(xlabel="step", ylabel="improvement on validation")
 
-    def _scatter(self, column: str, name: str, runs: list[Row], axes: Axes) -> None:
+    def _scatter(self, column: str, name: str, runs: list[Record], axes: Axes) -> None:
+        """Draw a point for each run, with this column across and its improvement upwards."""
         for style, own in self._by_entry(runs):
             x, y = [getattr(run, column) for run in own], [run.improvement for run in own]
             axes.plot(x, y, style.marker, color=style.colour, alpha=0.85)
         axes.xaxis.set_major_locator(MaxNLocator(5))
         axes.set(xlabel=name, ylabel=_IMPROVEMENT)
 
-    def _by_entry(self, runs: list[Row]) -> list[tuple[Style, list[Row]]]:
+    def _by_entry(self, runs: list[Record]) -> list[tuple[Style, list[Record]]]:
+        """Group the runs by entry, each group with its style."""
         groups = (
             (style, [run for run in runs if label(run.entry, run.model) == name])
             for name, style in self.styles.items()
@@ -115,8 +134,9 @@ class Plots:
         return [(style, own) for style, own in groups if own]
 
 
-def _by_task(runs: Iterable[Row], draw: Callable[[list[Row], Axes], None]) -> list[Panel]:
-    tasks: dict[str, list[Row]] = {}
+def _by_task(runs: Iterable[Record], draw: Callable[[list[Record], Axes], None]) -> list[Panel]:
+    """Return a panel for each task, which draws that task's runs."""
+    tasks: dict[str, list[Record]] = {}
     for run in runs:
         tasks.setdefault(run.task, []).append(run)
     return [Panel(one_line(task, 40), partial(draw, own)) for task, own in tasks.items()]

@@ -1,4 +1,4 @@
-"""Each run's steps, packed so that the page unpacks only the run that is opened."""
+"""Packs each run's steps, so that the page unpacks only the run that is opened."""
 
 import base64
 import gzip
@@ -7,8 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from fmlbench.report.findings import rows_of
-from fmlbench.store.views import Connection
+from fmlbench.store.sql import Connection, records
 
 _PAGE_BYTES = 20 * 10**6
 _LONGEST_TEXT = 40_000
@@ -38,18 +37,19 @@ ORDER BY run_id, step
 
 
 def packed_steps(db: Connection, run_ids: Sequence[str]) -> dict[str, str]:
-    """Gzipped JSON in base 64, with texts shortened as far as the page's size demands."""
+    """Return each run's steps as gzipped JSON in base 64. Each run gets an equal share of room."""
     packed: dict[str, str] = {}
     for start in range(0, len(run_ids), _RUNS_IN_MEMORY):
         batch = list(run_ids[start : start + _RUNS_IN_MEMORY])
         steps = defaultdict(list)
-        for row in rows_of(db, _STEPS, batch):
+        for row in records(db, _STEPS, batch):
             steps[vars(row).pop("run_id")].append(vars(row))
         packed |= {run: _pack(steps[run], _PAGE_BYTES // len(run_ids)) for run in batch}
     return packed
 
 
 def _pack(steps: list[dict[str, Any]], room: int) -> str:
+    """Pack one run's steps, with texts shortened until they fit in `room` bytes or are short."""
     longest = _LONGEST_TEXT
     while True:
         short = [
@@ -67,6 +67,7 @@ def _pack(steps: list[dict[str, Any]], room: int) -> str:
 
 
 def _shortened(text: str | None, longest: int) -> str | None:
+    """Leave out the middle of a text that is too long, and say so in its place."""
     if text is None or len(text) <= longest:
         return text
     half = longest // 2

@@ -1,15 +1,21 @@
-"""Checking that logs are as they were written."""
+"""Checks that logs are as they were written, by their chains of hashes."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from fmlbench.digests import digest
 from fmlbench.store.reading import DamagedLog
 from fmlbench.store.rows import Row, chain_hash, transcript_hash
 
+if TYPE_CHECKING:
+    from fmlbench.store.sql import Connection
+
 
 @dataclass(frozen=True)
 class Checked:
+    """What the check of one log found. The counts stop at the first problem."""
+
     run_id: str
     events: int
     redacted: int
@@ -37,23 +43,27 @@ def verified(rows: Iterable[Row], run_id: str, *, must_end: bool = False) -> Ite
 
 
 def _fault(previous: Row | None, row: Row, run_id: str, seq: int) -> str | None:
+    """Say what is wrong with the row that stands at `seq`, or return None if nothing is."""
     if row["run_id"] != run_id:
         return "belongs to another run"
     if row["seq"] != seq:
         return f"removed or moved; event {row['seq']} stands in its place"
     if row["hash"] != chain_hash(previous, row):
         return f"changed ({row['type']})"
-    if transcript_hash(row) != (None if row.get("redacted") else row.get("transcript_hash")):
+    expected = None if row.get("redacted") else row.get("transcript_hash")
+    if transcript_hash(row) != expected:
         return f"its output or transcript was changed ({row['type']})"
     return None
 
 
 def check_log(rows: Iterable[Row], run_id: str, *, must_end: bool) -> Checked:
+    """Check a whole log, and report its damage rather than raise it."""
     count, redacted, last, problem = 0, 0, None, None
     try:
         for last in verified(rows, run_id, must_end=must_end):
             count += 1
-            redacted += bool(last.get("redacted"))
+            if last.get("redacted"):
+                redacted += 1
     except DamagedLog as damage:
         problem = str(damage)
     ended = last is not None and last["type"] == "run_ended"
@@ -61,5 +71,11 @@ def check_log(rows: Iterable[Row], run_id: str, *, must_end: bool) -> Checked:
 
 
 def store_digest(last_hashes: Mapping[str, str | None]) -> str:
-    """From each log's last hash, so it is the same for a store and its export."""
+    """Return one digest of many logs, which is the same for a store and its export."""
     return digest(dict(last_hashes))
+
+
+def digest_of_views(db: "Connection") -> str:
+    """Return the `store_digest` of the logs on this connection, without checking them."""
+    last = db.execute("SELECT run_id, arg_max(hash, seq) FROM log GROUP BY run_id").fetchall()
+    return store_digest(dict(last))

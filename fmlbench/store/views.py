@@ -1,4 +1,4 @@
-"""A DuckDB connection with the views of `migrations/` over a snapshot of a store."""
+"""Opens a DuckDB connection with the views of `migrations/` over a snapshot of a store."""
 
 import contextlib
 import itertools
@@ -16,6 +16,7 @@ from fmlbench.store.reading import DamagedLog, has_writer, journal_rows
 from fmlbench.store.sql import Connection, parquet_scan, sql_text
 from fmlbench.store.vector_parts import sound_parts
 from fmlbench.terminal import warn
+from fmlbench.text import read_text
 
 __all__ = ["PUBLIC_VIEWS", "Connection", "find_run", "lay_embeddings", "open_views", "sql_text"]
 
@@ -53,13 +54,22 @@ WHERE type IN ('seed_measured', 'step_labelled') AND if(
 def open_views(
     store: Store, only: Collection[str] | None = None, *, transcripts: bool = True
 ) -> Connection:
-    """`only` narrows every view to the runs with those ids, and the logs about them or their
-    tasks. Without `transcripts`, those fields are NULL in every view."""
-    spill = os.path.join(tempfile.gettempdir(), f"fmlbench-spill-{os.urandom(8).hex()}")
-    db = duckdb.connect(config={"temp_directory": spill, "autoinstall_known_extensions": False})
-    db.execute("SET enable_progress_bar = false")
-    for migration in MIGRATIONS:
-        db.execute(migration.read_text(encoding="utf-8"))
+    """Open the store's views, over its logs as they are now. `connect` adds the named queries.
+
+    Args:
+        store: The store to read.
+        only: The ids of the runs to which every view is narrowed. The logs of seed scores and
+            labels about these runs or their tasks stay too. None keeps every run.
+        transcripts: If false, the transcript fields are NULL in every view.
+
+    Returns:
+        A DuckDB connection to a database in memory.
+
+    Example:
+        >>> with open_views(store, [find_run(store, "latest")]) as db:
+        ...     scores = db.sql("SELECT step, val_score FROM steps").fetchall()
+    """
+    db = _empty_views()
     lay_embeddings(db, store)
 
     # Journals first: the other order loses a run that is sealed between the two listings.
@@ -90,7 +100,20 @@ def open_views(
     return db
 
 
+def _empty_views() -> Connection:
+    """Return a new database in memory, with every migration applied."""
+    spill = os.path.join(tempfile.gettempdir(), f"fmlbench-spill-{os.urandom(8).hex()}")
+    db = duckdb.connect(config={"temp_directory": spill, "autoinstall_known_extensions": False})
+    db.execute("SET enable_progress_bar = false")
+    db.begin()  # one commit is quicker than one for each statement
+    for migration in MIGRATIONS:
+        db.execute(read_text(migration))
+    db.commit()
+    return db
+
+
 def _load_journal(db: Connection, store: Store, run_id: str) -> None:
+    """Insert a journal's events into `journal_log`, as far as they can be read."""
     journal, lines = store.journal(run_id), []
     try:
         if has_writer(journal):
@@ -111,12 +134,19 @@ def _load_journal(db: Connection, store: Store, run_id: str) -> None:
 
 
 def _rows_of(view: str, segments: list[Segment], only: Collection[str] | None) -> str:
-    kept = "true" if only is None else f"run_id IN ({', '.join(map(sql_text, only)) or 'NULL'})"
+    """Return the query for a stored view's rows in all segments, narrowed to the logs in `only`."""
+    if only is None:
+        kept = "true"
+    elif only:
+        kept = f"run_id IN ({', '.join(map(sql_text, only))})"
+    else:
+        kept = "false"
     rows = " UNION ALL ".join(f"FROM {segment.name}.{view}" for segment in segments)
     return f"FROM ({rows}) WHERE {kept}"
 
 
 def _redacted(log: str) -> str:
+    """Return the query for this log with its transcript fields left out."""
     from fmlbench.events import TRANSCRIPT_FIELDS
 
     blanks = "".join(f"NULL::VARCHAR AS {field}, " for field in sorted(TRANSCRIPT_FIELDS))
@@ -135,7 +165,11 @@ def lay_embeddings(db: Connection, store: Store) -> None:
 
 
 def find_run(store: Store, wanted: str) -> str:
-    """The id of the run that `latest` or a prefix stands for."""
+    """Return the id of the run that `latest`, an id or the start of one stands for.
+
+    Raises:
+        InputError: No run matches, or several do.
+    """
     logs = sorted(store.files(".jsonl") | store.files(".parquet"))
     alike = (each for each in logs if wanted not in ("", "latest") and each.startswith(wanted))
     matches = list(itertools.islice((each for each in alike if _is_run(store, each)), 8))
@@ -156,7 +190,10 @@ def find_run(store: Store, wanted: str) -> str:
 
 
 def _is_run(store: Store, log_id: str) -> bool:
-    """A log that cannot be read counts as one, so that it can be named and checked."""
+    """Tell whether a log is a run's, rather than one of seed scores or labels.
+
+    A log that cannot be read counts as a run, so that it can be named and checked.
+    """
     first = None
     with contextlib.suppress(DamagedLog, duckdb.Error, OSError, StopIteration, ValueError):
         with contextlib.suppress(FileNotFoundError):

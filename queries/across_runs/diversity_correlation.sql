@@ -93,9 +93,9 @@ adjusted AS (
         sum(m) - bool_or(steps_vary)::INT AS usual,
         sum(xx * yy / m) * sum(m) / (sum(xx) * sum(yy)) AS d,
         -- D is 0 where no agent varies in both.
-        round(usual / if(d > 1e-9, d ^ (avg(m) / (avg(m) + 2)), 1) - 1, 9) AS freedom,
+        round(usual / if(d > 1e-9, d ^ (avg(m) / (avg(m) + 2)), 1) - 1, 9) AS df,
         clamped(sum(xy) / sqrt(sum(xx) * sum(yy)), -1, 1) AS adjusted_r,
-        correlation_p(adjusted_r, freedom) AS adjusted_p
+        correlation_p(adjusted_r, df) AS adjusted_p
     FROM squares
     GROUP BY setting
     -- What is left after a perfect fit is rounding error, and no variation.
@@ -113,8 +113,8 @@ SELECT
     spearman_p,
     holm(spearman_p, list(spearman_p) OVER family) AS spearman_p_holm,
     adjusted_r,
-    correlation_bound(adjusted_r, freedom, -1) AS adjusted_low,
-    correlation_bound(adjusted_r, freedom, 1) AS adjusted_high,
+    correlation_bound(adjusted_r, df, -1) AS adjusted_low,
+    correlation_bound(adjusted_r, df, 1) AS adjusted_high,
     adjusted_p,
     holm(adjusted_p, list(adjusted_p) OVER family) AS adjusted_p_holm,
     CASE

@@ -7,6 +7,7 @@
 -- slope: the change in improvement for one SD of the metric, by least squares with task fixed
 --   effects and HC3 errors.
 -- *_low, *_high bound 95% intervals. *_p is two-sided, and *_holm adjusts it across the metrics.
+-- The metric best_step is the number of the selected step, under its older name.
 -- None of this shows a cause: auc, late_gain and val_test_gap are made of scores themselves.
 --
 -- In a paper: metric, n, pooled_rho:3, pooled_p_holm, within_rho:3, within_p_holm, slope:3,
@@ -52,11 +53,11 @@ fits AS (
         board, metric,
         count(*) AS n,
         count(DISTINCT task) AS tasks,
-        n - tasks - 1 AS freedom,
+        n - tasks - 1 AS df,
         if(n >= 3, correlation(x_pooled, y_pooled), NULL) AS pooled_rho,
-        if(freedom >= 1, correlation(x_within, y_within), NULL) AS within_rho,
+        if(df >= 1, correlation(x_within, y_within), NULL) AS within_rho,
         correlation_p(pooled_rho, n - 2) AS pooled_p,
-        correlation_p(within_rho, freedom) AS within_p,
+        correlation_p(within_rho, df) AS within_p,
         slope_within_groups(
             list(x ORDER BY task, x, y), list(y ORDER BY task, x, y), list(task ORDER BY task, x, y)
         ) AS fit,
@@ -71,8 +72,8 @@ SELECT
     correlation_bound(pooled_rho, n - 2, 1) AS pooled_high,
     pooled_p, holm(pooled_p, list(pooled_p) OVER family) AS pooled_p_holm,
     within_rho,
-    correlation_bound(within_rho, freedom, -1) AS within_low,
-    correlation_bound(within_rho, freedom, 1) AS within_high,
+    correlation_bound(within_rho, df, -1) AS within_low,
+    correlation_bound(within_rho, df, 1) AS within_high,
     within_p, holm(within_p, list(within_p) OVER family) AS within_p_holm,
     fit[1] * sd AS slope, fit[2] * sd AS slope_low, fit[3] * sd AS slope_high,
     fit[4] AS slope_p, holm(fit[4], list(fit[4]) OVER family) AS slope_p_holm,

@@ -2,6 +2,7 @@ import os
 from xml.etree import ElementTree
 
 import pytest
+from studies import write_run
 
 from fmlbench import open_lab
 
@@ -74,3 +75,17 @@ def test_figures_for_a_paper(task, tmp_path, cli):
     for name in ("leaderboard", "best_so_far", "cost"):
         assert ElementTree.parse(tmp_path / f"figures/{name}.svg").getroot().tag.endswith("svg")
         assert (tmp_path / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_tree_marks_the_best_step_and_names_the_selected_one(tmp_path, cli, page):
+    beaten = write_run([0.7, 0.6], 0.5, goal="min")
+    gained = write_run([0.4, 0.9, 0.9], 0.5, task="u")
+    assert cli("report", "report.html", "--no-diversity").status == 0
+    page.goto((tmp_path / "report.html").as_uri())
+    for run_id, best, better in [(beaten, 0, "lower"), (gained, 2, "higher")]:
+        page.select_option("#run", run_id)
+        page.wait_for_selector(f"#step code:has-text('{run_id} --step {best}')")
+        assert page.get_attribute("#tree .node.best", "data-step") == str(best)
+        assert page.inner_text("#selected").startswith("Step 2 is selected")
+        assert page.inner_text("#axis").endswith(f"{better} is better.")
+    assert page.faults == []

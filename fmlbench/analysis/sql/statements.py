@@ -14,7 +14,6 @@ from fmlbench.errors import FmlbenchError, InputError, suggest
 from fmlbench.store.layout import Store
 from fmlbench.store.views import Connection, open_views
 
-Relation = duckdb.DuckDBPyRelation
 Variables = Mapping[str, str | list[str] | None]  # for getvariable()
 
 _READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
@@ -34,8 +33,8 @@ def run_query(
     runs: RunFilter,
     embedder: str | None,
     variables: Variables | None = None,
-) -> Iterator[Relation]:
-    """Run a query over the chosen runs, and yield its result, which lasts until the block ends.
+) -> Iterator[Connection]:
+    """Run a query over the chosen runs, and yield the connection from which to fetch its rows.
 
     A named query is trusted. A user's own is refused unless it only reads.
     """
@@ -55,7 +54,7 @@ def run_query(
                 db.execute("SET lock_configuration = true")
             if against is not None:
                 _check_against(db, against)
-            yield db.sql(query.sql)
+            yield db.execute(query.sql)  # `db.sql` would bind the query twice
         except duckdb.InterruptException:
             raise KeyboardInterrupt from None
         except duckdb.Error as error:

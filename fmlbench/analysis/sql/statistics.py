@@ -11,16 +11,16 @@ _FEWEST_TO_RESAMPLE = 6
 _VALUES_AT_ONCE = 2**20
 
 
-def student_t_tail(t: float, freedom: float) -> float:
+def student_t_tail(t: float, df: float) -> float:
     from scipy.special import stdtr
 
-    return float(stdtr(freedom, -t))
+    return float(stdtr(df, -t))
 
 
-def student_t_quantile(p: float, freedom: float) -> float:
+def student_t_quantile(p: float, df: float) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(freedom, p))
+    return float(stdtrit(df, p))
 
 
 def bootstrap_interval(strata: list[list[float]]) -> list[float] | None:
@@ -38,8 +38,8 @@ def bootstrap_interval(strata: list[list[float]]) -> list[float] | None:
         return None
     below, above = _studentised_bounds(samples, variances.sum())
     if sum(map(len, samples)) < _FEWEST_TO_RESAMPLE or np.isinf(below + above):
-        freedom = error**4 / (variances**2 / [len(sample) - 1 for sample in samples]).sum()
-        below = above = student_t_quantile(0.975, freedom)
+        df = error**4 / (variances**2 / [len(sample) - 1 for sample in samples]).sum()
+        below = above = student_t_quantile(0.975, df)
     return [float(total + bound * error) / len(samples) for bound in (-below, above)]
 
 

@@ -1,4 +1,4 @@
-"""A plain-text table that fits the terminal without hiding a column."""
+"""Lays out a plain-text table so that it fits the terminal without hiding a column."""
 
 import textwrap
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class _Column:
 
 
 def lay_out(names: list[str], rows: list[list[str]], numeric: list[bool], width: int | None) -> str:
-    """Too wide a table states its constant columns once, then continues in blocks below."""
+    """Return the table as text of at most this width, or of any width for None."""
     columns = [_Column(name, [row[n] for row in rows], numeric[n]) for n, name in enumerate(names)]
     if not rows:
         return textwrap.fill(_GAP.join(names), width or 10**6) + "\n(no rows)\n"
@@ -37,7 +37,14 @@ def lay_out(names: list[str], rows: list[list[str]], numeric: list[bool], width:
     if len(rows) == 1:
         pad = max(map(cell_len, names))
         return "".join(f"{column.name:<{pad}}{_GAP}{column.cells[0]}\n" for column in columns)
+    return _folded(columns, width)
 
+
+def _folded(columns: list[_Column], width: int) -> str:
+    """Fold a table that is too wide into blocks, each led by the columns that name the rows.
+
+    Columns that are the same in every row are stated once, above the blocks.
+    """
     first, *others = columns
     constant = [c for c in others if len(set(c.cells)) == 1 and c.width < width // 2]
     varying = [column for column in others if column not in constant]
@@ -51,12 +58,15 @@ def lay_out(names: list[str], rows: list[list[str]], numeric: list[bool], width:
         if _width([*blocks[-1], column]) > width:
             blocks.append([*keys])
         blocks[-1].append(column)
-    shared = ", ".join(f"{column.name}={column.cells[0]}" for column in constant)
-    caption = textwrap.fill(f"In every row: {shared}", width, break_on_hyphens=False) + "\n"
-    return (caption if constant else "") + "\n".join(map(_block, blocks))
+    parts = [_block(block) for block in blocks]
+    if constant:
+        shared = ", ".join(f"{column.name}={column.cells[0]}" for column in constant)
+        parts.insert(0, textwrap.fill(f"In every row: {shared}", width, break_on_hyphens=False))
+    return "\n".join(parts)
 
 
 def _name_the_rows(columns: list[_Column]) -> bool:
+    """Tell whether these columns tell every row apart, and not by numbers alone."""
     rows = list(zip(*(column.cells for column in columns), strict=True))
     return len(set(rows)) == len(rows) and not all(column.numeric for column in columns)
 

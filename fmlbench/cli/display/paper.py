@@ -1,4 +1,4 @@
-"""A table as a paper prints it: only the columns that say something, with steady digits."""
+"""Prepares a table for a paper: it keeps the columns that say something, with steady digits."""
 
 import math
 import re
@@ -13,7 +13,10 @@ _SPELT = {"holm": "(Holm)", "pct": "%"}
 
 
 def chosen_columns(columns: Mapping[str, Sequence[Any]], wanted: Sequence[str]) -> list[str]:
-    """With none `wanted`, all are. Empty ones are left out."""
+    """Return the names of the columns to print: the wanted ones, or all if none is wanted.
+
+    Empty columns are left out.
+    """
     context = [
         name
         for name in _CONTEXT
@@ -27,6 +30,7 @@ def chosen_columns(columns: Mapping[str, Sequence[Any]], wanted: Sequence[str]) 
 
 
 def heading(name: str) -> str:
+    """Turn a column's name into a heading, such as `ci_low` into "CI low"."""
     words = [
         word.upper() if word in _CAPITALS else _SPELT.get(word, word) for word in name.split("_")
     ]
@@ -35,13 +39,23 @@ def heading(name: str) -> str:
 
 
 def numbers(name: str, values: Sequence[Any], decimals: int | None) -> list[str | None]:
-    """A column's floats with one number of decimals; None for every other value."""
+    """Format a column's floats with one number of decimals. Every other value gives None."""
     floats = [v if isinstance(v, float) and math.isfinite(v) else None for v in values]
     largest = max((abs(value) for value in floats if value), default=0)
     if _P_VALUE.fullmatch(name) and largest <= 1:
-        return [None if p is None else "<0.001" if 0 <= p < 0.001 else f"{p:.3f}" for p in floats]
+        return [None if p is None else _p_value(p) for p in floats]
     if decimals is None:
-        decimals = 4 if largest < 10 else 2 if largest < 1000 else 0
+        decimals = _usual_decimals(largest)
     if largest:  # the largest keeps two significant digits
         decimals = max(decimals, min(12, 1 - math.floor(math.log10(largest))))
     return [None if value is None else f"{value:z,.{decimals}f}" for value in floats]
+
+
+def _p_value(p: float) -> str:
+    return "<0.001" if 0 <= p < 0.001 else f"{p:.3f}"
+
+
+def _usual_decimals(largest: float) -> int:
+    if largest < 10:
+        return 4
+    return 2 if largest < 1000 else 0

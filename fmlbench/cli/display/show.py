@@ -1,69 +1,111 @@
-"""One run's search tree, and one step in full. The connection holds that run alone."""
+"""Prints one run's search tree, or one step in full. The connection holds that run alone."""
 
 import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from types import SimpleNamespace
 
 import typer
 
 from fmlbench.cli.display.tables import cell_text
 from fmlbench.errors import InputError
-from fmlbench.store.views import Connection
+from fmlbench.ranking import better_word, merit
+from fmlbench.store.selection import selections
+from fmlbench.store.sql import Connection, Record, records
 from fmlbench.terminal import duration, one_line, printable
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-
-
-def _rows(db: Connection, query: str, *values: object) -> list[SimpleNamespace]:
-    names = [column[0] for column in db.execute(query, values).description]
-    return [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in db.fetchall()]
 
 
 def _say(text: str = "", colour: str | None = None, bold: bool = False) -> None:
     typer.secho(printable(text), fg=colour, bold=bold or None)
 
 
-def show_run(db: Connection) -> None:
-    runs = _rows(db, "FROM runs")
+def find_run_record(db: Connection) -> Record:
+    """Return the row of `runs` for the connection's run."""
+    runs = records(db, "FROM runs")
     if not runs:
         raise InputError("That run's log holds no readable event.")
-    run = runs[0]
-    steps = _rows(db, "FROM steps_and_baselines ORDER BY step")
-    sign = 1 if run.goal == "max" else -1
-    valid = (step for step in steps if step.val_score is not None)
-    best = max(valid, key=lambda step: sign * step.val_score, default=None)
+    return runs[0]
 
+
+def find_step(db: Connection, number: int) -> Record:
+    """Return the row of this step, or of the baseline for 0."""
+    steps = records(db, "FROM steps_and_baselines WHERE step = ?", number)
+    if not steps:
+        last = records(db, "SELECT max(step) AS step FROM steps_and_baselines")[0].step
+        raise InputError(f"This run has no step {number}. Its last is {last}.")
+    return steps[0]
+
+
+def selection_message(run: Record, selected: Record) -> str:
+    """Say which step is selected, and whether the baseline is as good or better."""
+    message = f"Step {selected.step} is selected as the run's result"
+    if selected.val_score is None or run.baseline_val is None:  # an import may lack either
+        return f"{message}."
+    if selected.val_score == run.baseline_val:
+        return f"{message}, but it only equals the baseline on val."
+    if merit(run.baseline_val, run.goal) > merit(selected.val_score, run.goal):
+        return f"{message}, but the baseline beats it on val."
+    return f"{message}."
+
+
+def show_run(db: Connection) -> None:
+    """Print what the run was, which step is its result, and its tree with the best step starred."""
+    run = find_run_record(db)
+    steps = records(db, "FROM steps_and_baselines ORDER BY step")
+    best, selected = selections(db)[run.run_id]
+
+    _show_heading(run, steps_taken=sum(step.step > 0 for step in steps))
+    _say(f"{run.metric}: {better_word(run.goal)} is better; * is the best on val")
+    if selected is None:
+        _say("No step is selected, since none after the baseline is valid.")
+    else:
+        _say(selection_message(run, next(step for step in steps if step.step == selected)))
+    _say()
+    _show_tree(steps, best)
+    if run.error:
+        _say(f"\n{run.error.rstrip()}", "red")
+
+
+def _show_heading(run: Record, steps_taken: int) -> None:
+    """Print who ran on what, and how the run ended."""
     agent = f"{run.agent} with {run.model}" if run.model else run.agent
     profile = f" ({run.profile})" if run.profile else ""
     source = f"seed {run.seed}" if run.origin == "native" else f"from {run.origin}"
     _say(f"Run {run.run_id}: {agent} on {run.task}{profile}, {source}", bold=True)
     ending = f"{run.status} ({run.stop_reason})" if run.stop_reason else run.status
-    taken = sum(step.step > 0 for step in steps)
     budget = "" if run.steps_assigned is None else f" of {run.steps_assigned}"
     time = "" if run.seconds is None else f" in {duration(run.seconds)}"
-    _say(f"{ending}; {taken}{budget} steps{time}")
-    _say(f"{run.metric}: {'higher' if sign > 0 else 'lower'} is better; * is the best on val\n")
+    _say(f"{ending}; {steps_taken}{budget} steps{time}")
 
+
+def _show_tree(steps: list[Record], best: int | None) -> None:
+    """Print a line for each step, with its branch, its scores and as much of its idea as fits."""
     tree = list(_tree(steps))
     pad = max([4, *(len(branch) for branch, _ in tree)])
     room = shutil.get_terminal_size().columns - pad - 33 if sys.stdout.isatty() else 200
     _say(f"{'step':<{pad}}    {'status':<9} {'val':>8} {'test':>8} idea", bold=True)
     for branch, step in tree:
+        star, colour = " ", None
+        if step.step == best:
+            star, colour = "*", "green"
+        elif not step.valid:
+            colour = "red"
         _say(
-            f"{branch:<{pad}} {'*' if step is best else ' '}  {step.status:<9} "
+            f"{branch:<{pad}} {star}  {step.status:<9} "
             f"{cell_text(step.val_score):>8} {cell_text(step.test_score):>8} "
             f"{one_line(step.idea or '', max(room, 12))}",
-            "green" if step is best else None if step.valid else "red",
+            colour,
         )
-    if run.error:
-        _say(f"\n{run.error.rstrip()}", "red")
 
 
-def _tree(steps: list[SimpleNamespace]) -> Iterator[tuple[str, SimpleNamespace]]:
-    """Parents before children. The largest subtree continues its parent's line, as in a git
-    graph, so that a long chain of steps does not drift off the screen."""
+def _tree(steps: list[Record]) -> Iterator[tuple[str, Record]]:
+    """Yield each step with the drawing of its branch, parents before children.
+
+    The largest subtree continues its parent's line, as in a git graph, so that a long chain of
+    steps does not drift off the screen.
+    """
     numbers = {step.step for step in steps}
     children = defaultdict(list)
     size = dict.fromkeys(numbers, 1)
@@ -84,34 +126,27 @@ def _tree(steps: list[SimpleNamespace]) -> Iterator[tuple[str, SimpleNamespace]]
             pending += [(indent + "├─", indent + "│ ", child) for child in side]
 
 
-def find_step(db: Connection, number: int) -> SimpleNamespace:
-    steps = _rows(db, "FROM steps_and_baselines WHERE step = ?", number)
-    if not steps:
-        last = _rows(db, "SELECT max(step) AS step FROM steps_and_baselines")[0].step
-        raise InputError(f"This run has no step {number}. Its last is {last}.")
-    return steps[0]
-
-
 def show_step(db: Connection, number: int) -> None:
+    """Print one step's idea, scores, tokens, transcript, diff and output."""
     step = find_step(db, number)
     origin = "" if step.parent_step is None else f", from step {step.parent_step}"
     _say(f"Step {number} of run {step.run_id}{origin}: {step.status}", bold=True)
     if step.reason:
         _say(step.reason, "red")
     _say(f"Idea: {step.idea or '-'}")
-    for score in _rows(db, "FROM scores WHERE step = ? ORDER BY split DESC, metric", number):
+    for score in records(db, "FROM scores WHERE step = ? ORDER BY split DESC, metric", number):
         _say(f"{score.split:<4} {score.metric}: {cell_text(score.value)}")
-    for call in _rows(db, "FROM llm_calls WHERE step = ? ORDER BY seq", number):
+    for call in records(db, "FROM llm_calls WHERE step = ? ORDER BY seq", number):
         tokens = f"{cell_text(call.input_tokens)} in, {cell_text(call.output_tokens)} out"
         _say(f"Tokens: {tokens}; {cell_text(call.cost_usd)} USD; {cell_text(call.model)}")
     _show_transcript(db, number)
     if step.unchanged:
         _say("The code is the same as its parent's.")
-    for edit in _rows(db, "FROM edits WHERE step = ? ORDER BY path", number):
+    for edit in records(db, "FROM edits WHERE step = ? ORDER BY path", number):
         _say()
         for line in (edit.diff or f"{edit.change} {edit.path}").rstrip("\n").split("\n"):
             _say(line.removesuffix("\r"), _DIFF_COLOURS.get(line[:1]))
-    commands = _rows(db, "FROM commands WHERE step = ? ORDER BY seq", number)
+    commands = records(db, "FROM commands WHERE step = ? ORDER BY seq", number)
     if step.output and not commands:
         _say(f"\n{step.output.rstrip()}")
     for command in commands:
@@ -123,11 +158,15 @@ def show_step(db: Connection, number: int) -> None:
 
 
 def _show_transcript(db: Connection, number: int) -> None:
-    """What an outside agent said and did on its way to this step."""
-    entries = _rows(db, "FROM transcripts WHERE step = ? ORDER BY seq", number)
+    """Print what an outside agent said and did on its way to this step."""
+    entries = records(db, "FROM transcripts WHERE step = ? ORDER BY seq", number)
     if entries:
         _say("\nTranscript:", bold=True)
     for entry in entries:
-        said = [entry.command and f"$ {entry.command}", entry.text and entry.text.rstrip()]
+        lines = []
+        if entry.command:
+            lines.append(f"$ {entry.command}")
+        if text := (entry.text or "").rstrip():
+            lines.append(text)
         ending = f" (exit {entry.exit_code})" if entry.exit_code else ""
-        _say(f"[{entry.kind}{ending}] " + "\n".join(filter(None, said)))
+        _say(f"[{entry.kind}{ending}] " + "\n".join(lines))

@@ -1,4 +1,4 @@
-"""A result in each output format. Text stays text in every one."""
+"""Writes a result in each output format, so that no reader takes its text for markup or code."""
 
 import csv
 import io
@@ -20,7 +20,9 @@ from fmlbench.errors import InputError
 from fmlbench.terminal import note, printable
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyRelation
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+    QueryResult = DuckDBPyConnection | DuckDBPyRelation  # from `db.execute` or `db.sql`
 
 _BY_ENDING: dict[str, Format] = {
     ".csv": "csv",
@@ -38,19 +40,23 @@ _LATEX_ESCAPES = str.maketrans(
 
 @dataclass(frozen=True)
 class Table:
+    """Rows to print or to save, with the names of their columns."""
+
     columns: Sequence[str]
     rows: Sequence[Sequence[Any]]
     decimals: Mapping[str, int | None] = field(default_factory=dict)  # set for a paper's table
 
     @classmethod
-    def of(cls, relation: "DuckDBPyRelation") -> "Table":
-        return cls(relation.columns, relation.fetchall())
+    def of(cls, result: "QueryResult") -> "Table":
+        """Fetch all the rows of a query's result."""
+        return cls([column[0] for column in result.description], result.fetchall())
 
     def is_numeric(self, column: int) -> bool:
         values = (row[column] for row in self.rows if row[column] is not None)
         return all(type(value) in (int, float, Decimal) for value in values)
 
     def for_paper(self, wanted: Mapping[str, int | None]) -> "Table":
+        """Return only the columns that a paper prints. The notes go to standard error."""
         columns = {name: [row[n] for row in self.rows] for n, name in enumerate(self.columns)}
         for reason in dict.fromkeys(map(str, filter(None, columns.get("note", ())))):
             note(f"Note: {reason}.")
@@ -59,27 +65,33 @@ class Table:
         return Table(names, rows, {name: wanted.get(name) for name in names})
 
     def printed_cells(self) -> list[list[str]]:
-        """As `cell_text`, but with the same decimals down each column."""
+        """Return the text of every cell, with the same decimals down each column."""
         cells = [[cell_text(value) for value in row] for row in self.rows]
         for n, name in enumerate(self.columns):
             numbers = paper.numbers(name, [row[n] for row in self.rows], self.decimals.get(name))
             for row, number in zip(cells, numbers, strict=True):
-                row[n] = number or row[n]
+                if number is not None:
+                    row[n] = number
         return cells
 
 
 def emit(
-    result: "Table | DuckDBPyRelation",
+    result: "Table | QueryResult",
     format: Format | None = None,
     output: Path | None = None,
     *,
     in_a_paper: Mapping[str, int | None] | None = None,
 ) -> None:
-    """`in_a_paper` narrows LaTeX and Markdown to these columns (to all, if it is empty) with these
-    decimals, and leaves out those that say nothing."""
-    format = format or (_BY_ENDING.get(output.suffix.lower()) if output else None) or "table"
+    """Print a result, or write it to the file `output`.
+
+    Without a `format`, the file's ending decides, and otherwise it is a plain table. `in_a_paper`
+    narrows LaTeX and Markdown to these columns (to all, if it is empty) with these decimals, and
+    leaves out those that say nothing.
+    """
     if output:
         check_output(output)
+    if format is None:
+        format = _BY_ENDING.get(output.suffix.lower(), "table") if output else "table"
     if format == "parquet":
         if output is None and sys.stdout.isatty():
             raise InputError("Parquet is binary. Add --output FILE.")
@@ -103,6 +115,7 @@ def emit(
 
 
 def check_output(output: Path) -> None:
+    """Raise `InputError` unless `output` can be the name of a file in an existing folder."""
     if not output.parent.is_dir():
         raise InputError(f"Cannot write {output}: the folder {output.parent} does not exist.")
     if output.is_dir():
@@ -110,7 +123,7 @@ def check_output(output: Path) -> None:
 
 
 def cell_text(value: Any) -> str:
-    """A value for people to read: four decimals, or as many as a small number needs."""
+    """Format a value for people to read. A number gets four decimals, or what a small one needs."""
     if value is None:
         return "-"
     if isinstance(value, bool):
@@ -135,6 +148,8 @@ def _plain(table: Table, width: int | None) -> str:
 
 
 def _csv(table: Table) -> str:
+    """Write CSV at full precision."""
+
     def cell(value: Any) -> Any:
         # A spreadsheet would run such a cell as a formula.
         risky = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r"))
@@ -146,6 +161,8 @@ def _csv(table: Table) -> str:
 
 
 def _json(table: Table) -> str:
+    """Write a list with one object for each row. JSON has no NaN, so that becomes null."""
+
     def plain(value: Any) -> Any:
         if isinstance(value, float | Decimal):
             return float(value) if math.isfinite(value) else None
@@ -163,6 +180,7 @@ def _json(table: Table) -> str:
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
+    """Return the names with a suffix on each repeat, for the formats that need unique ones."""
     distinct: list[str] = []
     for name in names:
         while name in distinct:
@@ -172,6 +190,8 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 
 def _markdown(table: Table) -> str:
+    """Write a Markdown table, with numbers aligned to the right."""
+
     def line(cells: Sequence[str]) -> str:
         special = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"  # _ within a word is harmless
         return "| " + " | ".join(re.sub(special, r"\\\g<0>", cell) for cell in cells) + " |\n"
@@ -182,6 +202,8 @@ def _markdown(table: Table) -> str:
 
 
 def _latex(table: Table) -> str:
+    """Write a LaTeX tabular that needs no package."""
+
     def cell(value: Any, text: str) -> str:
         if isinstance(value, int | float | Decimal):
             return re.sub("^[-<]", r"$\g<0>$", text)
@@ -198,7 +220,8 @@ def _latex(table: Table) -> str:
     )
 
 
-def _parquet(result: "Table | DuckDBPyRelation") -> bytes:
+def _parquet(result: "Table | QueryResult") -> bytes:
+    """Return the bytes of a Parquet file, in which a query's columns keep their types."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 

@@ -28,11 +28,6 @@ async function unpack(run) {
   return new Response(bytes.stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-function bestOf(steps, sign) {
-  const scored = steps.filter((step) => step.val !== null);
-  return scored.reduce((best, step) => (sign * step.val > sign * best.val ? step : best), scored[0]);
-}
-
 function drawTree(steps, best) {
   const last = Math.max(1, ...steps.map((step) => step.step));
   const width = Math.max(tree.parentElement.clientWidth, LEFT + 30 + last * NARROWEST_STEP);
@@ -64,7 +59,7 @@ function drawTree(steps, best) {
     add(tree, "path", { class: "edge", "data-step": step.step, d });
   }
   for (const step of steps) {
-    const kind = step === best ? "best" : step.val === null ? "unscored" : "valid";
+    const kind = step.step === best ? "best" : step.val === null ? "unscored" : "valid";
     const place = `translate(${x(step.step)} ${y(step.val)})`;
     const node = add(tree, "g", { class: `node ${kind}`, "data-step": step.step, role: "option", transform: place });
     add(node, "title", {}, `Step ${step.step}: ${step.val === null ? step.status : figure(step.val)}`);
@@ -115,14 +110,16 @@ async function showRun(run, number) {
   chooser.value = run;
   const steps = await unpack(run);
   if (chooser.value !== run) return; // another was chosen meanwhile
-  const { goal, metric } = chooser.selectedOptions[0].dataset;
-  const best = bestOf(steps, goal === "max" ? 1 : -1);
+  // The store chose these steps. Each is absent where the run has none.
+  const { better, metric, best, selected } = chooser.selectedOptions[0].dataset;
   shown = { run, steps, step: 0 };
   document.getElementById("axis").textContent =
-    `Steps run left to right, at the height of their validation ${metric}; ${goal === "max" ? "higher" : "lower"} is better.`;
+    `Steps run left to right, at the height of their validation ${metric}; ${better} is better.`;
+  document.getElementById("selected").textContent =
+    selected === undefined ? "No step is selected." : `Step ${selected} is selected as the run's result.`;
   details.replaceChildren();
-  drawTree(steps, best);
-  showStep(number ?? best?.step ?? 0);
+  drawTree(steps, Number(best));
+  showStep(number ?? Number(best ?? 0));
 }
 
 function followLink() {

@@ -1,17 +1,17 @@
-"""An export's data dictionary."""
+"""Writes an export's data dictionary, from the declared views and events."""
 
-import tomllib
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
 
 from fmlbench import __version__
 from fmlbench.events import EVENT_TYPES, TRANSCRIPT_FIELDS
 from fmlbench.store.layout import FORMAT
 from fmlbench.store.sql import Connection
+from fmlbench.store.view_tables import VIEW_TABLES
 
 
 def data_dictionary(db: Connection, counts: Mapping[str, int], digest: str) -> str:
-    return "\n".join([*_introduction(db, digest), *_views(db, counts), *_event_types()]) + "\n"
+    """Return the dictionary as Markdown. `counts` has the number of rows of each view."""
+    return "\n".join([*_introduction(db, digest), *_views(counts), *_event_types()]) + "\n"
 
 
 def _introduction(db: Connection, digest: str) -> Iterator[str]:
@@ -27,14 +27,14 @@ def _introduction(db: Connection, digest: str) -> Iterator[str]:
         yield f"made from them: {_listed(TRANSCRIPT_FIELDS)}."
 
 
-def _views(db: Connection, counts: Mapping[str, int]) -> Iterator[str]:
-    meanings = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+def _views(counts: Mapping[str, int]) -> Iterator[str]:
     for view, rows in counts.items():
-        own = meanings["common"] | meanings[view]
-        yield f"\n## {view}.parquet\n\n{own['about']} Rows: {rows:,}.\n"
+        table = VIEW_TABLES[view]
+        order = ", ".join(f"`{name}`" for name in table.sort_key())
+        yield f"\n## {view}.parquet\n\n{table.__doc__} Rows: {rows:,}, sorted by {order}.\n"
         yield "| Column | Type | Meaning |\n|---|---|---|"
-        for column, kind, *_ in db.execute(f"DESCRIBE FROM {view}").fetchall():
-            yield f"| `{column}` | {kind} | {own.get(column, '')} |"
+        for column in table.columns():
+            yield f"| `{column.name}` | {column.sql_type} | {column.meaning} |"
 
 
 def _event_types() -> Iterator[str]:
@@ -43,5 +43,5 @@ def _event_types() -> Iterator[str]:
         yield f"| `{name}` | {_listed(kind.model_fields.keys() - {'step'})} |"
 
 
-def _listed(names: frozenset[str] | set[str]) -> str:
+def _listed(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in sorted(names))

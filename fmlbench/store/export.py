@@ -1,4 +1,4 @@
-"""A store's runs as files that need no fmlbench to read."""
+"""Exports a store's runs as files that can be read without fmlbench."""
 
 import json
 from collections.abc import Collection
@@ -12,11 +12,10 @@ from fmlbench.digests import file_digest
 from fmlbench.errors import FmlbenchError, InputError
 from fmlbench.places import STORE_MARKER
 from fmlbench.store.atif import trajectory
-from fmlbench.store.dictionary import data_dictionary
 from fmlbench.store.layout import Store, atomic_write
 from fmlbench.store.logs import EXPORTED_LOG
-from fmlbench.store.sql import Connection, sql_text
-from fmlbench.store.verify import store_digest
+from fmlbench.store.sql import Connection, sql_name, sql_text
+from fmlbench.store.verify import digest_of_views
 from fmlbench.store.views import PUBLIC_VIEWS, open_views
 
 DICTIONARY, CHECKSUMS = "data_dictionary.md", "SHA256SUMS"
@@ -25,6 +24,8 @@ _TRAJECTORY = ".atif.json"
 
 @dataclass(frozen=True)
 class Exported:
+    """What an export wrote. Trajectories have no digest."""
+
     rows: dict[str, int]  # by file name
     digest: str | None
 
@@ -37,6 +38,7 @@ def export(
     format: Literal["parquet", "atif"] = "parquet",
     transcripts: bool = True,
 ) -> Exported:
+    """Write the runs in `only`, or all for None, into a folder with a file of checksums."""
     if store.owns(folder):
         raise InputError(f"{folder} belongs to the store. Export to another folder.")
     if folder.exists() and not folder.is_dir():
@@ -57,7 +59,10 @@ def export(
 
 
 def _refuse_leftovers(folder: Path, names: list[str]) -> None:
-    """They would be published with this export, and may hold what it leaves out."""
+    """Refuse a folder with files of an earlier export that this one would not replace.
+
+    They would be published with this export, and may hold what it leaves out.
+    """
     patterns = (f"*{_TRAJECTORY}", DICTIONARY, EXPORTED_LOG)
     earlier = [file for pattern in patterns for file in folder.glob(pattern)]
     if others := sorted({file.name for file in earlier} - set(names)):
@@ -68,25 +73,31 @@ def _refuse_leftovers(folder: Path, names: list[str]) -> None:
 
 
 def _tables(db: Connection, folder: Path) -> Exported:
+    """Write each public view as a Parquet file, and then the data dictionary."""
+    # SQLModel's tables are slow to define, and trajectories do not need them.
+    from fmlbench.store.dictionary import data_dictionary
+    from fmlbench.store.view_tables import VIEW_TABLES
+
     counts = {}
-    for view in PUBLIC_VIEWS:
-        keys = [key for key in ("run_id", "seq", "step") if key in db.sql(f"FROM {view}").columns]
+    for view, table in VIEW_TABLES.items():
+        columns = ", ".join(sql_name(column.name) for column in table.columns())
+        order = ", ".join(map(sql_name, table.sort_key()))
         with atomic_write(folder / f"{view}.parquet") as draft:
             try:
                 [(counts[view],)] = db.execute(
-                    f"COPY (FROM {view} ORDER BY {', '.join([*keys, '1, 2'])}) "
+                    f"COPY (SELECT {columns} FROM {view} ORDER BY {order}) "
                     f"TO {sql_text(str(draft.absolute()))} "
                     "(FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 8192)"
                 ).fetchall()
             except duckdb.IOException as error:
                 raise FmlbenchError(f"{error}. Check the folder's rights and space.") from None
-    last = db.execute("SELECT run_id, arg_max(hash, seq) FROM log GROUP BY run_id").fetchall()
-    digest = store_digest(dict(last))
+    digest = digest_of_views(db)
     _write(folder / DICTIONARY, data_dictionary(db, counts, digest))
     return Exported({f"{view}.parquet": rows for view, rows in counts.items()}, digest)
 
 
 def _trajectories(db: Connection, folder: Path, names: list[str]) -> Exported:
+    """Write each of these files, which are named after their runs, in ATIF."""
     counts = {}
     for name in names:
         document = trajectory(db, name.removesuffix(_TRAJECTORY))

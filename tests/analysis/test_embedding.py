@@ -8,7 +8,7 @@ from pytest import approx
 
 import fmlbench
 from fmlbench.analysis.embeddings import embedder as embedding
-from fmlbench.analysis.embeddings.chunk_cache import PieceCache
+from fmlbench.analysis.embeddings.chunk_cache import ChunkCache
 from fmlbench.analysis.embeddings.embedder import Embedder, embedded_text
 from fmlbench.analysis.embeddings.vectors import Vectors
 from fmlbench.diffs import code_hash
@@ -22,7 +22,7 @@ from fmlbench.store.views import open_views
 
 from support import EMBEDDER
 
-SHARED_START = "".join(f"value_{number} = {number}\n" for number in range(100))  # two pieces
+SHARED_START = "".join(f"value_{number} = {number}\n" for number in range(100))  # two chunks
 
 
 @pytest.fixture(scope="module", params=["RobertaModel"])
@@ -48,10 +48,10 @@ def small(request, tmp_path_factory):
 
 @pytest.fixture
 def encoded(monkeypatch):
-    """The pieces that reach the model."""
-    pieces, encode = [], Embedder._encode
-    monkeypatch.setattr(Embedder, "_encode", lambda e, new: pieces.extend(new) or encode(e, new))
-    return pieces
+    """The chunks that reach the model."""
+    chunks, encode = [], Embedder._encode
+    monkeypatch.setattr(Embedder, "_encode", lambda e, new: chunks.extend(new) or encode(e, new))
+    return chunks
 
 
 def add_run(run_id, *endings):
@@ -70,7 +70,7 @@ def embed(name, texts, batch=1):
     vector_parts.embedder_folder(Store.open(), name).mkdir(parents=True)
     embedder = Embedder(name)
     embedder.batch = batch
-    with PieceCache(Store.open(), name) as cache:
+    with ChunkCache(Store.open(), name) as cache:
         return np.stack([vector for _, vector in embedder.embed(enumerate(texts), cache)])
 
 
@@ -97,12 +97,12 @@ def test_batches_as_on_a_gpu_equal_the_plain_method(small):
     for total, text in zip(plain, texts, strict=True):
         tokens = tokenizer.encode(text, add_special_tokens=False)
         for start in range(0, len(tokens), 510):
-            piece = torch.tensor([[0, *tokens[start : start + 510], 2]])
-            total += network(piece).last_hidden_state[0, 0].detach().numpy()
+            chunk = torch.tensor([[0, *tokens[start : start + 510], 2]])
+            total += network(chunk).last_hidden_state[0, 0].detach().numpy()
     assert embed(small, texts, batch=32) == approx(plain, abs=1e-5)
 
 
-def test_each_piece_is_embedded_once_across_steps_runs_and_commands(cli, small, encoded):
+def test_each_chunk_is_embedded_once_across_steps_runs_and_commands(cli, small, encoded):
     add_run("first", "a = 1", "b = 2", "a = 1")
     assert "3 new, 0 already" in cli("embed", "--embedder", small).out
     add_run("second", "a = 1", "c = 3")

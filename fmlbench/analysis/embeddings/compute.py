@@ -1,4 +1,4 @@
-"""Embedding the code that the cache lacks, and saving it as the work goes."""
+"""Embeds the code that the cache lacks, and saves the vectors as the work goes."""
 
 import time
 from collections.abc import Iterator
@@ -22,11 +22,11 @@ _RUNS_IN_MEMORY = 20
 
 
 class CannotLoad(Exception):
-    pass
+    """The embedder cannot be loaded. The message gives the cause in one line."""
 
 
 def missing_code(db: Connection, store: Store, name: str) -> dict[str, str]:
-    """The hash of each distinct code that has no vector yet, with one run that holds it."""
+    """Return the hash of each distinct code that has no vector yet, with a run that holds it."""
     parts = [part.table for part in sound_parts(store, name)]
     return dict(
         db.execute(
@@ -38,7 +38,10 @@ def missing_code(db: Connection, store: Store, name: str) -> dict[str, str]:
 
 
 def embed_missing(db: Connection, store: Store, name: str) -> int:
-    """Return how many vectors this process computed."""
+    """Embed all the code that has no vector, and return how many this process computed.
+
+    Only one process embeds a store at a time, and the others wait for it.
+    """
     from filelock import FileLock, Timeout
 
     embedder = _load(name)
@@ -61,7 +64,8 @@ def embed_missing(db: Connection, store: Store, name: str) -> int:
 def _compute(
     db: Connection, store: Store, name: str, embedder: "Embedder", missing: dict[str, str]
 ) -> None:
-    from fmlbench.analysis.embeddings.chunk_cache import PieceCache
+    """Compute the missing vectors, and save them every few seconds and when interrupted."""
+    from fmlbench.analysis.embeddings.chunk_cache import ChunkCache
 
     unsaved: dict[str, Vector] = {}
     saved_at = time.monotonic()
@@ -73,9 +77,9 @@ def _compute(
             add_vectors(store, name, list(batch), np.stack(list(batch.values())))
 
     label = f"Embedding {len(missing):,} versions of the code on the {embedder.device.upper()}"
-    with progress(label, len(missing)) as advance, PieceCache(store, name) as pieces:
+    with progress(label, len(missing)) as advance, ChunkCache(store, name) as chunks:
         try:
-            for code_hash, vector in embedder.embed(_texts(db, missing), pieces):
+            for code_hash, vector in embedder.embed(_texts(db, missing), chunks):
                 unsaved[code_hash] = vector
                 advance(1)
                 if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
@@ -86,6 +90,7 @@ def _compute(
 
 
 def _texts(db: Connection, missing: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Yield each missing hash with its text, rebuilding the code of a few runs at a time."""
     from fmlbench.analysis.embeddings.embedder import embedded_text
 
     left = set(missing)
@@ -98,6 +103,7 @@ def _texts(db: Connection, missing: dict[str, str]) -> Iterator[tuple[str, str]]
 
 
 def _load(name: str) -> "Embedder":
+    """Load the model of this name or folder, or raise `CannotLoad`."""
     try:
         if not Path(name).is_dir():
             _fetch_config(name)
@@ -110,7 +116,7 @@ def _load(name: str) -> "Embedder":
 
 
 def _fetch_config(name: str) -> None:
-    """Fails at once, before the seconds that importing torch takes."""
+    """Fetch the model's configuration, so that a wrong name fails before torch's slow import."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.utils.tqdm import disable_progress_bars
 

@@ -1,4 +1,4 @@
-"""Code as a vector, exactly as the official scorer defines it."""
+"""Turns code into a vector, exactly as the official scorer defines it."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
@@ -6,22 +6,23 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from fmlbench.analysis.embeddings.chunk_cache import Piece, PieceCache, Vector
+from fmlbench.analysis.embeddings.chunk_cache import Chunk, ChunkCache, Vector
 
-PIECE_TOKENS = 510
+CHUNK_TOKENS = 510
 _NOT_CODE = {"split_config.json", "notes.txt"}
-# A GPU needs many pieces at once to be busy. A CPU gains nothing by it.
+# A GPU needs many chunks at once to be busy. A CPU gains nothing by it.
 _BATCH = {"cuda": 32, "cpu": 1}
 
 
 def embedded_text(files: Mapping[str, str]) -> str:
+    """Return the text that stands for a step: its files of code, joined in order of path."""
     return "\n".join(
         text for path, text in sorted(files.items()) if PurePosixPath(path).name not in _NOT_CODE
     )
 
 
 class Embedder:
-    """Sums the first position's last hidden state over a text's consecutive pieces."""
+    """Sums the first position's last hidden state over a text's consecutive chunks."""
 
     def __init__(self, name: str) -> None:
         import torch
@@ -38,30 +39,32 @@ class Embedder:
         model = transformers.AutoModel.from_pretrained(
             name, dtype=torch.float32, trust_remote_code=False
         )
-        if model.config.max_position_embeddings < PIECE_TOKENS + 2:
-            raise ValueError(f"it takes fewer than {PIECE_TOKENS + 2} tokens")
+        if model.config.max_position_embeddings < CHUNK_TOKENS + 2:
+            raise ValueError(f"it takes fewer than {CHUNK_TOKENS + 2} tokens")
         self._model = model.to(self.device).eval()
 
     def embed(
-        self, texts: Iterable[tuple[str, str]], cache: PieceCache
+        self, texts: Iterable[tuple[str, str]], cache: ChunkCache
     ) -> Iterator[tuple[str, Vector]]:
-        """Each key with its text's vector. Steps share most of their text, so most pieces recur."""
+        """Yield each key with its text's vector. Steps share most text, so most chunks recur."""
         waiting = iter(texts)
         while group := {key: self.cut(text) for key, text in itertools.islice(waiting, self.batch)}:
             vectors = self._vectors(itertools.chain(*group.values()), cache)
             zero = np.zeros(self._model.config.hidden_size, np.float32)
-            for key, pieces in group.items():
-                yield key, sum((vectors[piece] for piece in pieces), zero)
+            for key, chunks in group.items():
+                yield key, sum((vectors[chunk] for chunk in chunks), zero)
 
-    def cut(self, text: str) -> list[Piece]:
+    def cut(self, text: str) -> list[Chunk]:
+        """Cut a text into chunks of 510 tokens and a shorter last one. Blank text has none."""
         tokens = self._tokenizer.encode(text, add_special_tokens=False) if text.strip() else []
-        starts = range(0, len(tokens), PIECE_TOKENS)
-        return [tuple(tokens[start : start + PIECE_TOKENS]) for start in starts]
+        starts = range(0, len(tokens), CHUNK_TOKENS)
+        return [tuple(tokens[start : start + CHUNK_TOKENS]) for start in starts]
 
-    def _vectors(self, pieces: Iterable[Piece], cache: PieceCache) -> dict[Piece, Vector]:
-        distinct = dict.fromkeys(pieces)
-        vectors = {piece: found for piece in distinct if (found := cache.get(piece)) is not None}
-        new = sorted((piece for piece in distinct if piece not in vectors), key=len)
+    def _vectors(self, chunks: Iterable[Chunk], cache: ChunkCache) -> dict[Chunk, Vector]:
+        """Return each chunk's vector from the cache, and compute and save those that it lacks."""
+        distinct = dict.fromkeys(chunks)
+        vectors = cache.find(distinct)
+        new = sorted((chunk for chunk in distinct if chunk not in vectors), key=len)
         for _, of_one_length in itertools.groupby(new, len):
             while batch := list(itertools.islice(of_one_length, self.batch)):
                 computed = dict(zip(batch, self._encode(batch), strict=True))
@@ -69,12 +72,13 @@ class Embedder:
                 vectors |= computed
         return vectors
 
-    def _encode(self, pieces: list[Piece]) -> list[Vector]:
+    def _encode(self, chunks: list[Chunk]) -> list[Vector]:
+        """Run the model on a batch of chunks of one length."""
         import torch
 
         from fmlbench.analysis.embeddings.encoder import first_states
 
-        wrapped = [[self._start, *piece, self._end] for piece in pieces]
+        wrapped = [[self._start, *chunk, self._end] for chunk in chunks]
         with torch.inference_mode():
             states = first_states(self._model, torch.tensor(wrapped, device=self.device))
         return list(states.cpu().numpy().copy())

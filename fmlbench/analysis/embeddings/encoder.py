@@ -1,4 +1,4 @@
-"""A BERT-style model's last hidden state at position 0, without the work for other positions."""
+"""Computes a BERT-style model's last hidden state at position 0, and no other in that layer."""
 
 from typing import Any
 
@@ -8,7 +8,10 @@ _SAME_LAYERS = {"bert", "roberta", "xlm-roberta"}
 
 
 def first_states(model: Any, tokens: torch.Tensor) -> torch.Tensor:
-    """`tokens` holds pieces of one length, so there is no padding to mask."""
+    """Return the last hidden state at position 0 for each row of `tokens`.
+
+    The rows are chunks of one length, so there is no padding to mask.
+    """
     config = model.config
     if config.model_type not in _SAME_LAYERS or config.is_decoder:
         return model(input_ids=tokens).last_hidden_state[:, 0]
@@ -20,6 +23,7 @@ def first_states(model: Any, tokens: torch.Tensor) -> torch.Tensor:
 
 
 def _attention(weights: Any, hidden: torch.Tensor) -> torch.Tensor:
+    """Apply self-attention at every position."""
     query, key, value = (
         project(hidden).unflatten(-1, (weights.num_attention_heads, -1)).transpose(1, 2)
         for project in (weights.query, weights.key, weights.value)
@@ -29,8 +33,11 @@ def _attention(weights: Any, hidden: torch.Tensor) -> torch.Tensor:
 
 
 def _attention_of_first(weights: Any, hidden: torch.Tensor) -> torch.Tensor:
-    """With one query, the key weights can be applied to it, and the value weights to the weighted
-    mean, in place of both to every position. The key's bias cancels in the softmax."""
+    """Apply self-attention at position 0 alone.
+
+    With one query, the key weights can be applied to it, and the value weights to the weighted
+    mean, in place of both to every position. The key's bias cancels in the softmax.
+    """
     by_head = (weights.num_attention_heads, -1)
     query = weights.query(hidden[:, 0]).unflatten(-1, by_head)
     probe = torch.einsum("bhd,hde->bhe", query, weights.key.weight.unflatten(0, by_head))

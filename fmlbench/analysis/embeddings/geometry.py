@@ -1,4 +1,4 @@
-"""The shape of a set of embeddings, given as a matrix with one row for each step."""
+"""Measures the shape of a set of embeddings, given as a matrix with one row for each step."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,26 +7,33 @@ Matrix = NDArray[np.floating]
 
 
 def spread(vectors: Matrix) -> float:
+    """Return the mean distance of the vectors from their centroid."""
     return float(_lengths(_centred(vectors)).mean())
 
 
 def farthest(vectors: Matrix, origin: Matrix) -> float:
+    """Return the largest distance of a vector from `origin`."""
     return float(_lengths(vectors - origin).max())
 
 
 def cluster_count(vectors: Matrix, cut: float) -> int:
-    """By average linkage on cosine distance. Zero vectors have no direction, and make one more."""
+    """Count the clusters that average linkage on cosine distance leaves at the height `cut`.
+
+    Zero vectors have no direction, and together make one more cluster.
+    """
     from scipy.cluster.hierarchy import fcluster, linkage
 
     directed = vectors[vectors.any(axis=1)]
     clusters = len(directed)
     if clusters > 1:
         clusters = fcluster(linkage(directed, "average", "cosine"), cut, "distance").max()
-    return int(clusters) + (len(directed) < len(vectors))
+    if len(directed) < len(vectors):
+        clusters += 1
+    return int(clusters)
 
 
 def participation_ratio(vectors: Matrix) -> float:
-    """(Σλ)² / Σλ² of the covariance, from traces, which need no eigenvalues."""
+    """Return (Σλ)² / Σλ² of the covariance. It comes from traces, which need no eigenvalues."""
     centred = _centred(vectors.astype(float))
     gram = centred @ centred.T if len(centred) < centred.shape[1] else centred.T @ centred
     return float(gram.trace() ** 2 / np.square(gram).sum()) if gram.any() else 0.0

@@ -1,4 +1,4 @@
-"""The embeddings of a store's steps: computed on demand, and kept in the store's cache."""
+"""Serves the embeddings of a store's steps from its cache, and has the missing ones computed."""
 
 import threading
 from collections.abc import Sequence
@@ -30,16 +30,17 @@ class Embedded:
         self.name = name
         self._parts = sound_parts(store, name)
         self._mapped: dict[int, NDArray[np.float32]] = {}
-        self.places: dict[str, int] = {}
+        self.positions: dict[str, int] = {}
         if self._parts:
             found = db.execute(
-                f"SELECT code_hash, file_index::BIGINT * {PART_ROWS} + file_row_number AS place "
+                f"SELECT code_hash, file_index::BIGINT * {PART_ROWS} + file_row_number AS position "
                 f"FROM {parquet_scan(part.table for part in self._parts)}"
             ).fetchnumpy()
-            self.places = dict(zip(found["code_hash"], found["place"].tolist(), strict=True))
+            self.positions = dict(zip(found["code_hash"], found["position"].tolist(), strict=True))
 
     def matrix(self, code_hashes: Sequence[str]) -> NDArray[np.float32]:
-        parts, rows = np.divmod([self.places[code_hash] for code_hash in code_hashes], PART_ROWS)
+        """Return a row for each code hash, all of which must be in `positions`."""
+        parts, rows = np.divmod([self.positions[code_hash] for code_hash in code_hashes], PART_ROWS)
         if len(distinct := set(parts.tolist())) == 1:
             return self._part(distinct.pop())[rows]
         matrix = np.empty((len(rows), self._part(0).shape[1] if self._parts else 0), np.float32)
@@ -48,6 +49,7 @@ class Embedded:
         return matrix
 
     def _part(self, number: int) -> NDArray[np.float32]:
+        """Map one part into memory, in place of the one that has gone unused for longest."""
         part = self._mapped.pop(number, None)
         if part is None:
             part = np.asarray(np.load(self._parts[number].matrix, mmap_mode="r"))
@@ -58,6 +60,8 @@ class Embedded:
 
 
 class Vectors:
+    """The embeddings of the steps on a connection, which are computed at their first use."""
+
     def __init__(self, db: Connection, store: Store, embedders: str | None) -> None:
         self._db = db
         self._store = store
@@ -67,27 +71,29 @@ class Vectors:
         self.computed = 0
 
     def matrix(self, code_hashes: Sequence[str]) -> NDArray[np.float32]:
-        """One row for each. Quickest a run at a time, in order of run id."""
+        """Return a row for each code hash. It is quickest a run at a time, in order of run id."""
         with self._lock:
             return self.ready().matrix(code_hashes)
 
     def of(self, code_hashes: "pa.Array") -> "pa.Array":
-        """Null for code that the store does not hold."""
+        """Return the vectors as Arrow lists, with null for code that the store does not hold."""
         import pyarrow as pa
 
-        places, wanted = self.ready().places, code_hashes.to_pylist()
-        held = np.array([each in places for each in wanted], bool)
-        matrix = self.matrix([each for each in wanted if each in places])
+        positions, wanted = self.ready().positions, code_hashes.to_pylist()
+        held = np.array([each in positions for each in wanted], bool)
+        matrix = self.matrix([each for each in wanted if each in positions])
         offsets = np.r_[0, held.cumsum() * matrix.shape[1]].astype(np.int32)
         return pa.ListArray.from_arrays(offsets, matrix.ravel(), mask=pa.array(~held))
 
     def ready(self) -> Embedded:
+        """Return the vectors, after computing the missing ones at the first call."""
         with self._lock:
             if self._embedded is None:
                 self._embedded = self._with_first_that_loads()
             return self._embedded
 
     def _with_first_that_loads(self) -> Embedded:
+        """Use the first embedder that has every vector cached, or that can be loaded."""
         failures = []
         for name in self._names:
             if missing_code(self._db, self._store, name):
@@ -98,7 +104,7 @@ class Vectors:
                     continue
                 lay_embeddings(self._db, self._store)
             embedded = Embedded(self._db, self._store, name)
-            if embedded.places:
+            if embedded.positions:
                 passed_over = f"; could not load {', '.join(failures)}" if failures else ""
                 note(f"Embedder: {name}{passed_over}")
             return embedded

@@ -1,4 +1,4 @@
-"""The Python functions that SQL can call. Each imports what it needs at its first call."""
+"""Defines the Python functions that SQL can call. Each imports what it needs at its first call."""
 
 import threading
 from collections.abc import Callable, Collection
@@ -32,6 +32,11 @@ SIGNATURES = _ON_EMBEDDINGS | _ON_NUMBERS | {"code_figures": ("VARCHAR", "VARCHA
 
 
 class Functions:
+    """The Python functions of one connection.
+
+    A function in `SIGNATURES` is the method of its name here, or the function in `statistics`.
+    """
+
     def __init__(self, db: Connection, store: Store, embedder: str | None) -> None:
         self._db = db
         self._cursor = db.cursor()  # a function cannot use the connection that is calling it
@@ -40,6 +45,7 @@ class Functions:
         self._one_at_a_time = threading.Lock()
 
     def define(self, names: Collection[str]) -> None:
+        """Register those of the names that are Python functions with DuckDB."""
         for name in SIGNATURES.keys() & names:
             *arguments, result = SIGNATURES[name]
             self._db.create_function(
@@ -52,14 +58,17 @@ class Functions:
             )
 
     def prepare(self, names: Collection[str]) -> None:
-        """Do slow work now rather than in the middle of a query, where Ctrl-C cannot reach it and
-        DuckDB would wrap its errors."""
+        """Compute the embeddings and the figures of syntax that these functions will need.
+
+        In the middle of a query, Ctrl-C could not reach that work and DuckDB would wrap its errors.
+        """
         if _ON_EMBEDDINGS.keys() & names:
             self._vectors.ready()
         if "code_figures" in names:
             self.code_figures("")
 
     def _null_for_null(self, name: str) -> Callable[..., Any]:
+        """Return the function, wrapped to run one call at a time and to give NULL for a NULL."""
         from fmlbench.analysis.sql import statistics
 
         function = getattr(statistics if name in _ON_NUMBERS else self, name)
@@ -87,8 +96,11 @@ class Functions:
         return self._code_figures.get(run_id)
 
     def _measured(self, measure: Callable[..., float], *lists: list[str]) -> float | None:
-        """None if a list of code hashes is empty, or names code that the store does not hold."""
-        held = self._vectors.ready().places.keys()
+        """Apply a measure to the vectors of each list of code hashes.
+
+        The result is None if a list is empty, or names code that the store does not hold.
+        """
+        held = self._vectors.ready().positions.keys()
         if all(code_hashes and held >= set(code_hashes) for code_hashes in lists):
             return measure(*map(self._vectors.matrix, lists))
         return None

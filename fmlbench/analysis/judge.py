@@ -1,8 +1,8 @@
-"""A model's labels for `contribution`, each asked for once and kept as an event."""
+"""Has a model label steps for `contribution`. A label is asked for once, and kept as an event."""
 
 import difflib
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from dataclasses import asdict
 
@@ -10,12 +10,13 @@ from filelock import FileLock
 
 from fmlbench.analysis.sql.connection import define_queries
 from fmlbench.analysis.syntax.lineage import step_tree
-from fmlbench.events import Event, ModelCalled, RunEnded, RunStatus, StepLabelled
+from fmlbench.diffs import Files, edits_between
+from fmlbench.events import ModelCalled, RunEnded, RunStatus, StepLabelled
 from fmlbench.keys import known_keys, without_keys
 from fmlbench.llm.client import Client, ContextExceeded
 from fmlbench.llm.completion import Completion, Messages, Usage
 from fmlbench.llm.endpoint import find_endpoint
-from fmlbench.llm.prices import cost_usd
+from fmlbench.llm.prices import Pricing
 from fmlbench.store.history import step_code
 from fmlbench.store.journal import Journal
 from fmlbench.store.layout import Store
@@ -46,6 +47,49 @@ ORDER BY run_id
 """
 
 
+class _Judge:
+    """The model that rates diffs."""
+
+    def __init__(self, model: str, base_url: str | None) -> None:
+        self.model = model
+        self._client = Client(find_endpoint(model, base_url), {})
+        self._pricing = Pricing(model, base_url)
+
+    def rate(self, run_id: str, step: int, diff: str) -> tuple[StepLabelled, list[ModelCalled]]:
+        """Ask for one step's label, and return it with every call that was paid for."""
+        messages: Messages = [
+            {"role": "system", "content": _INSTRUCTIONS},
+            {"role": "user", "content": diff},
+        ]
+        replies: list[Completion] = []
+        try:
+            reply = self._client.complete(messages, lambda: None, replies.append)
+            replies.append(reply)
+        except ContextExceeded:
+            reply = Completion("", Usage(), "the diff is too long for the model")
+        label = StepLabelled(
+            about_run=run_id,
+            step=step,
+            model=self.model,
+            metric="contribution",
+            value=None if reply.problem else share_in(reply.text),
+            reason=reply.problem or without_keys(reply.text, known_keys()),
+        )
+        return label, [self._call(step, messages, each) for each in replies]
+
+    def _call(self, step: int, messages: Messages, reply: Completion) -> ModelCalled:
+        """Return the event that records one reply, with its price."""
+        call = ModelCalled(
+            step=step,
+            model=self.model,
+            request=[*messages],
+            response=without_keys(reply.text, known_keys()),
+            reason=reply.problem,
+            **asdict(reply.usage),
+        )
+        return call.model_copy(update={"cost_usd": self._pricing.cost(call, reply.billed_usd)})
+
+
 def label_steps(
     store: Store, only: Collection[str] | None, model: str, base_url: str | None
 ) -> None:
@@ -53,31 +97,33 @@ def label_steps(
     with open_views(store, only) as db:
         if not _unlabelled(db, store, model):
             return
-    client = Client(find_endpoint(model, base_url), {})
+    judge = _Judge(model, base_url)
     store.cache.mkdir(exist_ok=True)
     # Looked up again under the lock, so that two commands never pay for one label.
     with FileLock(store.cache / "judge.lock"), open_views(store, only) as db:
         if wanted := _unlabelled(db, store, model):
             with closing(Journal(store)) as journal:
-                _label(db, journal, client, model, wanted)
+                _label(db, journal, judge, wanted)
 
 
 def _unlabelled(db: Connection, store: Store, model: str) -> dict[str, list[int]]:
+    """Return the steps that this model has yet to label, by run id."""
     define_queries(db, store, ["step_changes"], embedder=None)
     return dict(db.execute(_UNLABELLED, [model]).fetchall())
 
 
-def _label(
-    db: Connection, journal: Journal, client: Client, model: str, wanted: dict[str, list[int]]
-) -> None:
+def _label(db: Connection, journal: Journal, judge: _Judge, wanted: dict[str, list[int]]) -> None:
+    """Append each label to the journal as it arrives, and seal the log however the work ends."""
     total, done, unreadable = sum(map(len, wanted.values())), 0, 0
     status: RunStatus = "failed"
     try:
-        with progress(f"Asking {model} about {total} step(s)", total) as advance:
+        with progress(f"Asking {judge.model} about {total} step(s)", total) as advance:
             for run_id, step, diff in _diffs(db, wanted):
-                label, calls = _ask(client, model, run_id, step, diff)
+                label, calls = judge.rate(run_id, step, diff)
                 journal.append(label, *calls)
-                done, unreadable = done + 1, unreadable + (label.value is None)
+                done += 1
+                if label.value is None:
+                    unreadable += 1
                 advance(1)
         status = "finished"
     except KeyboardInterrupt:
@@ -87,11 +133,14 @@ def _label(
         if done:
             journal.append(RunEnded(status=status))
             journal.seal()
-            unrated = f", {unreadable} with no share (see the `labels` view)" * bool(unreadable)
-            note(f"Kept {done} of {total} label(s) in the log {journal.run_id}{unrated}.")
+            message = f"Kept {done} of {total} label(s) in the log {journal.run_id}"
+            if unreadable:
+                message += f", {unreadable} with no share (see the `labels` view)"
+            note(f"{message}.")
 
 
 def _diffs(db: Connection, wanted: dict[str, list[int]]) -> Iterator[tuple[str, int, str]]:
+    """Yield each wanted run id and step, with its diff from its nearest valid ancestor."""
     for run_id, steps in wanted.items():
         tree = step_tree(db, [run_id])[run_id]
         code = {each.step: each.files for each in step_code(db, [run_id])}
@@ -99,10 +148,15 @@ def _diffs(db: Connection, wanted: dict[str, list[int]]) -> Iterator[tuple[str, 
             yield run_id, step, _diff(code[tree[step].valid_ancestor], code[step])
 
 
-def _diff(before: Mapping[str, str], after: Mapping[str, str]) -> str:
+def _diff(before: Files, after: Files) -> str:
+    """Return the diff that the judge reads, cut off at its limit of length.
+
+    It is not the patch of `diffs.unified_diff`: it has more context, and ignores line endings.
+    Labels are kept for good, so a change here would mix labels of two prompts.
+    """
     text = "\n".join(
         line
-        for path in sorted({*before, *after})
+        for path in edits_between(before, after)
         for line in difflib.unified_diff(
             before.get(path, "").splitlines(),
             after.get(path, "").splitlines(),
@@ -118,50 +172,11 @@ def _diff(before: Mapping[str, str], after: Mapping[str, str]) -> str:
     return text or "[only line endings or empty files differ]"
 
 
-def _ask(
-    client: Client, model: str, run_id: str, step: int, diff: str
-) -> tuple[StepLabelled, list[Event]]:
-    messages: Messages = [
-        {"role": "system", "content": _INSTRUCTIONS},
-        {"role": "user", "content": diff},
-    ]
-    replies: list[Completion] = []
-    try:
-        reply = client.complete(messages, lambda: None, replies.append)
-        replies.append(reply)
-    except ContextExceeded:
-        reply = Completion("", Usage(), "the diff is too long for the model")
-    label = StepLabelled(
-        about_run=run_id,
-        step=step,
-        model=model,
-        metric="contribution",
-        value=None if reply.problem else share_in(reply.text),
-        reason=reply.problem or without_keys(reply.text, known_keys()),
-    )
-    return label, [
-        ModelCalled(
-            step=step,
-            model=model,
-            cost_usd=_cost(model, each),
-            request=[*messages],
-            response=without_keys(each.text, known_keys()),
-            reason=each.problem,
-            **asdict(each.usage),
-        )
-        for each in replies
-    ]
-
-
-def _cost(model: str, reply: Completion) -> float | None:
-    if reply.billed_usd is not None:
-        return reply.billed_usd
-    counts = asdict(reply.usage)
-    del counts["reasoning_tokens"]  # already part of the output
-    return cost_usd(model, **counts)
-
-
 def share_in(reply: str) -> float | None:
+    """Return the share from 0 to 1 with which a reply ends, or None if it has none."""
     found = _SHARE.search(reply.strip()[-200:])
-    share = float(found[1]) / (100 if found[2] else 1) if found else None
-    return share if share is not None and share <= 1 else None
+    if not found:
+        return None
+    number, percent_sign = found.groups()
+    share = float(number) / 100 if percent_sign else float(number)
+    return share if share <= 1 else None

@@ -39,6 +39,16 @@ def test_each_step_is_labelled_once_and_a_failure_loses_no_label(cli):
     assert cli("verify").status == 0
 
 
+@pytest.mark.parametrize(("judge", "priced"), [("openai/gpt-5", True), ("gpt-5", False)])
+def test_a_server_of_ones_own_is_not_billed_at_the_list_price(cli, monkeypatch, judge, priced):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    write_run([0.1], code=CODE)
+    with ModelServer() as server:
+        server.script = ["METHOD SHARE: 0.5"]
+        assert cli("query", "contribution", "--judge", judge, "--base-url", server.url).status == 0
+    assert column("SELECT cost_usd > 0 FROM llm_calls") == [True if priced else None]
+
+
 @pytest.mark.parametrize(
     ("reply", "share"),
     [

@@ -1,4 +1,4 @@
-"""`fmlbench embed`."""
+"""Defines the command `fmlbench embed`."""
 
 from fmlbench.cli import options
 from fmlbench.cli.query import store_to_read

@@ -1,4 +1,4 @@
-"""`fmlbench export`."""
+"""Defines the command `fmlbench export`."""
 
 from pathlib import Path
 from typing import Annotated, Literal

@@ -1,4 +1,4 @@
-"""`fmlbench import`."""
+"""Defines the command `fmlbench import`."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -74,11 +74,14 @@ def import_(
         del counts["extended"]
     print(", ".join(f"{count} {what}" for what, count in counts.items()))
     if counts["skipped"]:
-        others = "; the others are in the store" * (counts.total() > counts["skipped"])
-        raise FmlbenchError(f"{counts['skipped']} of the runs could not be imported{others}.")
+        message = f"{counts['skipped']} of the runs could not be imported"
+        if counts.total() > counts["skipped"]:
+            message += "; the others are in the store"
+        raise FmlbenchError(f"{message}.")
 
 
 def _own(store: "Store", path: Path) -> Iterator[_Addition]:
+    """Yield an addition for each log of another store or of an export."""
     from fmlbench.store.logs import logs_in
     from fmlbench.store.merge import add_log
 
@@ -87,6 +90,7 @@ def _own(store: "Store", path: Path) -> Iterator[_Addition]:
 
 
 def _foreign(store: "Store", format: str, source: "Source", replace: bool) -> Iterator[_Addition]:
+    """Yield an addition for each run that the format's reader finds, or fails to read."""
     from fmlbench.adapters.logs import Skipped, reader
     from fmlbench.store.foreign import ForeignRun, add_foreign
 

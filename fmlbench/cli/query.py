@@ -1,4 +1,4 @@
-"""`fmlbench query` and `fmlbench sql`."""
+"""Defines the commands `fmlbench query` and `fmlbench sql`."""
 
 import os
 import sys
@@ -47,7 +47,7 @@ def query(
         return emit(_listing(), format, output)
     found = find_query(name)
     for option, value, owner in [("against", against, "compare"), ("judge", judge, "contribution")]:
-        if value is not None and found.pack != OWN and name != owner:
+        if value is not None and found.pack != OWN and found.name != owner:
             raise InputError(f"--{option} belongs to `fmlbench query {owner}`.")
     if base_url and not judge:
         raise InputError("--base-url names a judge's server. Add --judge MODEL.")
@@ -76,6 +76,7 @@ def query(
 
 
 def _listing() -> "Table":
+    """List the named queries, with the building blocks last."""
     from fmlbench.analysis.sql.catalog import named_queries
     from fmlbench.cli.display.tables import Table
 
@@ -109,6 +110,7 @@ def sql(
 
 
 def store_to_read(folder: Path | None, output: Path | None = None) -> "Store":
+    """Open the store, refuse an `output` that lies in it, and tell the user if it has no runs."""
     from fmlbench.store.layout import Store
 
     store = Store.open(folder)

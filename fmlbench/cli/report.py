@@ -1,4 +1,4 @@
-"""`fmlbench report`."""
+"""Defines the command `fmlbench report`."""
 
 from pathlib import Path
 from typing import Annotated, Literal

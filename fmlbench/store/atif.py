@@ -1,4 +1,4 @@
-"""A run in ATIF, the Agent Trajectory Interchange Format that trajectory viewers read."""
+"""Converts a run to ATIF, the Agent Trajectory Interchange Format that trajectory viewers read."""
 
 import json
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC
 from typing import Any
 
-from fmlbench.store.sql import Connection
+from fmlbench.store.sql import Connection, records
 
 Json = dict[str, Any]
 
@@ -25,10 +25,10 @@ _SAID_BY_THE_AGENT = {"message", "thinking", "tool"}
 
 
 def trajectory(db: Connection, run_id: str) -> Json:
+    """Return a run's document, with a turn for each model call, transcript entry and step."""
+
     def rows(query: str) -> list[Json]:
-        result = db.execute(f"{query} WHERE run_id = ?", [run_id])
-        names = [column[0] for column in result.description]
-        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+        return [vars(row) for row in records(db, f"{query} WHERE run_id = ?", run_id)]
 
     [run] = rows("FROM runs")
     steps = {step["step"]: step for step in rows("FROM steps_and_baselines")}
@@ -63,6 +63,7 @@ def trajectory(db: Connection, run_id: str) -> Json:
 
 
 def _turns(event: Json, steps: dict[int, Json], edits: dict[int, list[Json]]) -> Iterator[Json]:
+    """Yield the turns that one event stands for."""
     match event["type"]:
         case "run_started":
             task = json.loads(event["task_spec"] or "{}")
@@ -76,7 +77,7 @@ def _turns(event: Json, steps: dict[int, Json], edits: dict[int, list[Json]]) ->
 
 
 def _model_call(event: Json) -> Iterator[Json]:
-    """Of the request, only the last message: the others repeat the conversation so far."""
+    """Yield a call's last message and its reply. Earlier messages only repeat the conversation."""
     match json.loads(event["request"] or "null"):
         case [*_, {"content": str(prompt)}] | {"messages": [*_, {"content": str(prompt)}]}:
             yield {"source": "user", "message": prompt}
@@ -89,6 +90,7 @@ def _model_call(event: Json) -> Iterator[Json]:
 
 
 def _transcript_entry(event: Json) -> Json:
+    """Return the turn for one entry of an outside agent's transcript."""
     text, extra = event["response"] or "", _known({k: event[k] for k in ("kind", "exit_code")})
     if event["kind"] == "prompt":
         return {"source": "user", "message": text, "extra": extra}
@@ -100,6 +102,7 @@ def _transcript_entry(event: Json) -> Json:
 
 
 def _step(step: Json, edits: list[Json]) -> Json:
+    """Return a step as the call of a tool named `step`, or the baseline as a system message."""
     facts = _known({name: step[name] for name in _ABOUT_A_STEP.split()})
     scores = (f"{name} {facts[name]}" for name in ("val_score", "test_score") if name in facts)
     outcome = "\n".join(filter(None, [", ".join([step["status"], *scores]), step["output"]]))

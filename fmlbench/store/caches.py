@@ -1,4 +1,4 @@
-"""Where a store's caches lie, and how a cache knows that a file is the one it was made from."""
+"""Locates a store's caches, and lets a cache tell whether a file has changed since it was read."""
 
 import json
 import os
@@ -13,16 +13,18 @@ Stamp = list[int]
 
 
 def writable_cache(store: Store) -> Path:
-    """The store's own, or for a read-only store a folder in the user's cache."""
-    if os.access(store.cache if store.cache.is_dir() else store.folder, os.W_OK) and (
-        not store.cache.is_file()
-    ):
+    """Return the store's cache folder, or for a read-only store one in the user's cache."""
+    nearest_folder = store.cache if store.cache.is_dir() else store.folder
+    if os.access(nearest_folder, os.W_OK) and not store.cache.is_file():
         return store.cache
     return cache_folder() / "stores" / digest(str(store.folder))[:16]
 
 
 def stamp(path: StrPath) -> Stamp | None:
-    """Changes with any write: unlike the time of modification, no program can set it back."""
+    """Return numbers that change with any write to the file, or None if there is no file.
+
+    Unlike the time of modification, no program can set them back.
+    """
     try:
         status = os.stat(path)
     except OSError:
@@ -31,7 +33,7 @@ def stamp(path: StrPath) -> Stamp | None:
 
 
 def read_memo(path: Path) -> Any:
-    """None unless it is as it was written."""
+    """Return what `write_memo` saved, or None if the file is missing or damaged."""
     try:
         checksum, memo = json.loads(path.read_bytes())
         return memo if checksum == digest(memo) else None
@@ -40,5 +42,6 @@ def read_memo(path: Path) -> Any:
 
 
 def write_memo(path: Path, memo: object) -> None:
+    """Save a JSON value together with its checksum."""
     with atomic_write(path) as draft:
         draft.write_text(json.dumps([digest(memo), memo]))

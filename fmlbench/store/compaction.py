@@ -1,8 +1,9 @@
-"""The compacted cache: the sealed logs copied into a few DuckDB files, called segments.
+"""Keeps the compacted cache, in which the sealed logs are copied into a few DuckDB files.
 
-A segment never changes. Its memo has the stamps of the files that it was made from, and it is
-dropped when one of them differs. Nothing here takes a lock: an attached segment stays readable when
-another process deletes it, and whatever a reader cannot attach, it makes again.
+Each file is called a segment, and never changes. Its memo has the stamps of the files that it was
+made from, and it is dropped when one of them differs. Nothing here takes a lock: an attached
+segment stays readable when another process deletes it, and whatever a reader cannot attach, it
+makes again.
 """
 
 import contextlib
@@ -35,9 +36,11 @@ _ABANDONED_AFTER_SECONDS = 3600
 
 @dataclass(frozen=True)
 class Segment:
+    """A database with some of the logs, attached under `name`."""
+
     name: str
     logs: dict[str, Stamp]
-    notes: list[str]  # those of its logs that are no runs
+    notes: list[str]  # the ids of its logs of seed scores and labels
 
 
 def attach_sealed(db: Connection, store: Store, sealed: Mapping[str, Path]) -> list[Segment]:
@@ -64,7 +67,7 @@ def attach_sealed(db: Connection, store: Store, sealed: Mapping[str, Path]) -> l
 
 
 def _intact_segments(folder: Path) -> list[Segment]:
-    """The largest first."""
+    """Return the segments that match their memos, the largest first, and delete the others."""
     segments = []
     for file in sorted(folder.glob("segment_*.duckdb")):
         memo = read_memo(file.with_suffix(".json"))
@@ -76,18 +79,19 @@ def _intact_segments(folder: Path) -> list[Segment]:
 
 
 def _is_abandoned(file: Path) -> bool:
-    """Without a memo it may still be being written."""
+    """Tell whether a segment without a memo is too old to be still in the making."""
     with contextlib.suppress(OSError):
         return time.time() - file.stat().st_mtime > _ABANDONED_AFTER_SECONDS
     return False
 
 
 def _is_ahead(segment: Segment, store: Store, sealed: Mapping[str, Path]) -> bool:
-    """Whether another process made it from a log that was sealed after we listed them."""
+    """Tell whether another process made the segment from a log sealed after we listed them."""
     return any(store.sealed(run_id).exists() for run_id in segment.logs.keys() - sealed.keys())
 
 
 def _readable(path: Path) -> bool:
+    """Tell whether a sealed log can be read, and warn if it cannot."""
     from fmlbench.store.parquet import check_readable
 
     try:
@@ -99,6 +103,7 @@ def _readable(path: Path) -> bool:
 
 
 def _leave_out(path: Path, damage: Exception) -> None:
+    """Warn that a log is damaged, unless it has simply been deleted."""
     if path.exists() or path.is_symlink():
         cause = str(damage).strip().partition("\n")[0]
         warn(f"{path} is damaged, and its run is left out. Restore it from a backup. ({cause})")
@@ -111,6 +116,7 @@ def _with_logs(
     logs: dict[str, Stamp],
     sealed: Mapping[str, Path],
 ) -> list[Segment]:
+    """Return the segments with these logs added, in a new one that absorbs the smallest."""
     kept = sorted(segments, key=lambda segment: -len(segment.logs))
     absorbed, merged = [], dict(logs)
     while kept and len(kept[-1].logs) <= min(_GROWTH * len(merged), SEGMENT_LOGS - len(merged)):
@@ -122,7 +128,8 @@ def _with_logs(
     db.execute(f"SET memory_limit = '{_MEMORY}'; SET threads = 2")
     made = _write(db, folder, merged, sources)
     db.execute("RESET memory_limit; RESET threads")
-    made = made or _write(db, folder, merged, sources)
+    if not made:
+        made = _write(db, folder, merged, sources)
     if not made:
         return [*segments, _in_memory(db, logs, sealed)]
     for segment in absorbed:
@@ -134,6 +141,7 @@ def _with_logs(
 def _write(
     db: Connection, folder: Path, logs: dict[str, Stamp], sources: list[str]
 ) -> Segment | None:
+    """Write a segment from these sources and attach it. Return None if that fails."""
     name = _new_name()
     file, made = folder / f"{name}.duckdb", None
     try:
@@ -161,7 +169,10 @@ def _write(
 
 
 def _in_memory(db: Connection, logs: dict[str, Stamp], sealed: Mapping[str, Path]) -> Segment:
-    """For when the disk is full, or one of the files has just gone or cannot be copied."""
+    """Load these logs into a segment in memory, one at a time.
+
+    This serves when the disk is full, or one of the files has just gone or cannot be copied.
+    """
     name = _new_name()
     db.execute(f"ATTACH ':memory:' AS {name}; CREATE TABLE {name}.log AS FROM journal_log LIMIT 0")
     for run_id in logs:
@@ -180,12 +191,16 @@ def _new_name() -> str:
 
 @cache
 def _recipe() -> str:
+    """Return a digest of all that decides a segment's contents, apart from its logs."""
     migrations = [file_digest(migration) for migration in MIGRATIONS]
     return digest([duckdb.__version__, STORED_VIEWS, migrations])
 
 
 def store_views(db: Connection, name: str) -> list[str]:
-    """Work out the stored views over the table `name`.log. Return its logs that are no runs."""
+    """Save the stored views as tables beside `name`.log.
+
+    Return the ids of its logs of seed scores and labels.
+    """
     db.execute(f"CREATE OR REPLACE VIEW log WITH (DEFER_BINDING) AS FROM {name}.log")
     for view in STORED_VIEWS:
         db.execute(f"CREATE TABLE {name}.{view} AS FROM {view}")

@@ -1,4 +1,4 @@
-"""A run that another program recorded, as an ordinary log."""
+"""Stores a run that another program recorded as an ordinary log."""
 
 import base64
 from collections.abc import Iterable, Sequence
@@ -23,6 +23,8 @@ _INCIDENTAL = {"origin", "round", "hash", "redacted", *TRANSCRIPT_FIELDS}
 
 @dataclass(frozen=True)
 class ForeignRun:
+    """The events of one run, as an importer has read them from another program's files."""
+
     place: str  # in the source, for messages
     identity: object  # JSON that makes it this run, wherever its files lie
     events: Sequence[Event]
@@ -31,10 +33,12 @@ class ForeignRun:
 
     @property
     def run_id(self) -> str:
+        """Derive the id from the run's identity, so that importing twice adds nothing."""
         code = base64.b32encode(bytes.fromhex(digest(self.identity))).decode().lower()
         return code.lstrip("234567")[:12]  # a letter first, as in our own ids
 
     def rows(self) -> list[Row]:
+        """Return the events as a chained log. Only the first and the last can have a time."""
         run_id, ended = self.run_id, None
         if self.started and self.seconds is not None:
             ended = self.started + timedelta(seconds=self.seconds)
@@ -49,6 +53,10 @@ class ForeignRun:
 
 
 def add_foreign(store: Store, run: ForeignRun, *, replace: bool) -> Merged | Literal["replaced"]:
+    """Add the run to the store, and say what came of it.
+
+    A run that the store has with other details, or damaged, is an error without `replace`.
+    """
     rows, known = run.rows(), store.sealed(run.run_id)
     if not known.exists():
         return add_log(store, rows)
@@ -69,4 +77,5 @@ def add_foreign(store: Store, run: ForeignRun, *, replace: bool) -> Merged | Lit
 
 
 def _essence(rows: Iterable[Row]) -> list[Row]:
+    """Return the rows without the fields in which two imports of one run may differ."""
     return [{name: row[name] for name in row.keys() - _INCIDENTAL} for row in rows]

@@ -1,4 +1,4 @@
-"""Every step's code, rebuilt from the log alone."""
+"""Rebuilds every step's code from the log alone."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -9,6 +9,8 @@ from fmlbench.store.views import Connection
 
 
 class StepCode(NamedTuple):
+    """One step's editable files. An import that lacks the code has no hash."""
+
     run_id: str
     step: int
     code_hash: str | None
@@ -16,7 +18,7 @@ class StepCode(NamedTuple):
 
 
 def step_code(db: Connection, run_ids: Collection[str]) -> Iterator[StepCode]:
-    """The editable files of each ended step of these runs, the baseline included."""
+    """Yield the code of each ended step of these runs, in order and from the baseline on."""
     chosen = "run_id IN (SELECT unnest($1))"
     edits: dict[tuple[str, int], dict[str, str | None]] = defaultdict(dict)
     for run_id, step, path, content in db.execute(

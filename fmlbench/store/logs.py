@@ -1,4 +1,4 @@
-"""Whole logs, from a store or from an export."""
+"""Reads whole logs, from a store or from an export."""
 
 import itertools
 import json
@@ -18,12 +18,15 @@ EXPORTED_LOG = "events.parquet"
 
 
 class Log(NamedTuple):
+    """One log, whose rows are read as they are asked for."""
+
     run_id: str
     rows: Iterable[Row]  # to be read before the next log is asked for
     sealed: bool
 
 
 def stored_rows(store: Store, run_id: str) -> Iterator[Row]:
+    """Yield a log's rows from its sealed file, or from its journal if it has none yet."""
     if not store.sealed(run_id).exists():
         try:
             yield from journal_rows(store.journal(run_id))
@@ -36,13 +39,14 @@ def stored_rows(store: Store, run_id: str) -> Iterator[Row]:
 
 
 def stored_logs(store: Store, only: Collection[str] | None = None) -> Iterator[Log]:
+    """Yield the store's logs with these ids, or all for None, in order of id."""
     for run_id in sorted(store.files(".jsonl") | store.files(".parquet")):
         if only is None or run_id in only:
             yield Log(run_id, stored_rows(store, run_id), store.sealed(run_id).exists())
 
 
 def logs_in(path: Path) -> Iterator[Log]:
-    """Those of a store, of an export's folder, or of its file of events."""
+    """Yield the logs of a store, of an export's folder, or of its file of events."""
     if (path / STORE_MARKER).exists():
         return stored_logs(Store.open(path))
     file = path / EXPORTED_LOG if path.is_dir() else path
@@ -55,6 +59,7 @@ def logs_in(path: Path) -> Iterator[Log]:
 
 
 def _exported_logs(file: Path) -> Iterator[Log]:
+    """Divide an export's events into their logs."""
     seen = set()
     for run_id, stored in itertools.groupby(_exported_rows(file), lambda row: row["run_id"]):
         if run_id in seen:  # the digest would vouch for one copy, and an import take the other
@@ -66,6 +71,7 @@ def _exported_logs(file: Path) -> Iterator[Log]:
 
 
 def _exported_rows(file: Path) -> Iterator[Row]:
+    """Yield the rows of an export's events, and turn any damage into an `InputError`."""
     from fmlbench.store.parquet import read_rows
 
     try:
@@ -80,6 +86,7 @@ def _exported_rows(file: Path) -> Iterator[Row]:
 
 
 def _unpacked(exported: Row) -> Row:
+    """Turn a row of the `events` view back into the row of the log that it came from."""
     fields: dict[str, Any] = dict(json.loads(exported.pop("payload")))
     for name in JSON_FIELDS & fields.keys():
         fields[name] = canonical_json(fields[name])

@@ -1,4 +1,4 @@
-"""Rows to and from a sealed Parquet file."""
+"""Writes a log's rows to a sealed Parquet file, and reads them back."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -37,6 +37,7 @@ _ROW_GROUP_BYTES = 8 * 2**20
 
 @cache
 def arrow_schema() -> pa.Schema:
+    """Return the log's columns: the envelope, and then every field of every event."""
     columns = dict(ENVELOPE)
     for kind in EVENT_TYPES.values():
         for name, described in kind.model_json_schema()["properties"].items():
@@ -47,10 +48,12 @@ def arrow_schema() -> pa.Schema:
 
 
 def _arrow_type(described: dict[str, Any]) -> pa.DataType:
+    """Return the Arrow type for a field's JSON schema. An optional field lists its type first."""
     return _ARROW_TYPES[described.get("anyOf", [described])[0]["type"]]
 
 
 def write_rows(target: Path, rows: Iterable[Row]) -> None:
+    """Write the rows as one file, which replaces `target` only once it is whole."""
     schema = arrow_schema()
     with (
         atomic_write(target) as draft,
@@ -68,6 +71,7 @@ def write_rows(target: Path, rows: Iterable[Row]) -> None:
 
 
 def _row_groups(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """Gather the rows into groups of a bounded size."""
     group: list[Row] = []
     size = 0
     for row in rows:
@@ -81,6 +85,7 @@ def _row_groups(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 def read_rows(path: Path) -> Iterator[Row]:
+    """Yield a file's rows as a journal holds them: without nulls, and with the time as text."""
     with pq.ParquetFile(path, page_checksum_verification=True) as file:
         for batch in file.iter_batches(batch_size=256):
             for stored in batch.to_pylist():

@@ -1,4 +1,4 @@
-"""The cache of embeddings, in parts of a few thousand vectors.
+"""Keeps the cache of embeddings, in parts of a few thousand vectors.
 
 A part is a Parquet file, for SQL, and a NumPy copy of its vectors that can be mapped into memory.
 It only grows at its end, so a row number once read stays good while another process adds to it.
@@ -24,6 +24,8 @@ PART_ROWS = 4096
 
 
 class Part(NamedTuple):
+    """The two files of one part. Its memo has their stamps from when they were last checked."""
+
     table: Path
     matrix: Path
 
@@ -43,7 +45,10 @@ def embedder_folder(store: Store, embedder: str) -> Path:
 
 
 def sound_parts(store: Store, embedder: str | None = None) -> list[Part]:
-    """A part that was touched is read through again, and dropped if it is damaged."""
+    """Return the undamaged parts of this embedder, or of all for None.
+
+    A part that was touched is read through again, and deleted if it is damaged.
+    """
     own = writable_cache(store)
     pattern = f"embeddings/{digest(embedder)[:16] if embedder else '*'}/[!.]*.parquet"
     parts = [
@@ -55,6 +60,7 @@ def sound_parts(store: Store, embedder: str | None = None) -> list[Part]:
 
 
 def _renew(part: Part) -> bool:
+    """Check a touched part and make its NumPy copy again. Return whether it can be used."""
     import pyarrow as pa
 
     with contextlib.suppress(OSError), _locked(part.matrix.parent):
@@ -74,6 +80,7 @@ def _renew(part: Part) -> bool:
 def add_vectors(
     store: Store, embedder: str, code_hashes: Sequence[str], vectors: "NDArray[np.float32]"
 ) -> None:
+    """Append vectors to the embedder's last part, and start new parts as that one fills."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -114,6 +121,7 @@ def _read(part: Part) -> "pa.Table":
 
 
 def _write(part: Part, table: "pa.Table") -> None:
+    """Replace a part's two files, and then its memo."""
     import pyarrow.parquet as pq
 
     _write_matrix(part, table)  # first, so that it holds every row that a reader may have seen

@@ -13,7 +13,7 @@ from fmlbench.cli.display.columns import lay_out
 from fmlbench.store.layout import Store
 from fmlbench.store.vector_parts import add_vectors
 
-from support import ROOT, column, model
+from support import ROOT, column, model, scripted_run
 
 OWN = "-- Côté rounds\nSELECT agent, 'é' AS mark, mean_improvement\nFROM leaderboard;\n"
 
@@ -134,3 +134,12 @@ def test_plain_queries_import_no_model_and_no_statistics():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "duckdb" in loaded.split()
     assert not {"pandas", "scipy", "statsmodels", "torch", "transformers"} & set(loaded.split())
+
+
+def test_a_query_on_sealed_runs_imports_neither_sqlmodel_nor_arrow(task, cli):
+    scripted_run(task, [model(0.6)])
+    assert cli("runs").status == 0  # compacts the log, which takes both
+    command = [sys.executable, "-X", "importtime", "-m", "fmlbench", "query", "performance"]
+    loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
+    assert "duckdb" in loaded
+    assert not {"numpy", "pyarrow", "sqlalchemy", "sqlmodel"} & loaded

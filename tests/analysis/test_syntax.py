@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from fmlbench.analysis.syntax.changes import Programs, change, mean_distance, newly_unused
+from fmlbench.analysis.syntax.changes import CodeReader, change, mean_distance, newly_unused
 
 from support import ROOT
 
@@ -63,7 +63,7 @@ def edited(*pairs, text=BASE):
 
 def read(*versions, base=BASE):
     files = [each if isinstance(each, dict) else {"model.py": each} for each in [base, *versions]]
-    programs = Programs(files[0])
+    programs = CodeReader(files[0])
     return [programs.read(each) for each in files]
 
 

@@ -1,5 +1,7 @@
-"""The statistics that SQL cannot do. SciPy and statsmodels are slow to import, so each function
-imports what it needs."""
+"""Computes the statistics that SQL cannot.
+
+SciPy and statsmodels are slow to import, so each function imports what it needs.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,22 +14,25 @@ _VALUES_AT_ONCE = 2**20
 
 
 def student_t_tail(t: float, df: float) -> float:
+    """Return the chance that Student's t with `df` degrees of freedom exceeds `t`."""
     from scipy.special import stdtr
 
     return float(stdtr(df, -t))
 
 
 def student_t_quantile(p: float, df: float) -> float:
+    """Return the value that Student's t stays below with the chance `p`."""
     from scipy.special import stdtrit
 
     return float(stdtrit(df, p))
 
 
 def bootstrap_interval(strata: list[list[float]]) -> list[float] | None:
-    """A 95% interval for the mean of the strata's means, each resampled on its own.
+    """Return a 95% interval for the mean of the strata's means, each resampled on its own.
 
     It is studentised, since percentile intervals cover far too little of a few skewed values.
-    Student's t stands in where there are too few to resample. None where they show no spread.
+    Student's t stands in where there are too few to resample. The result is None where the values
+    show no spread.
     """
     samples = [np.array(each) for each in sorted(map(sorted, strata))]
     if not samples or min(map(len, samples)) < 2:
@@ -44,7 +49,10 @@ def bootstrap_interval(strata: list[list[float]]) -> list[float] | None:
 
 
 def _studentised_bounds(samples: list[Numbers], variance: float) -> tuple[float, float]:
-    """In standard errors below and above the estimate; never fewer than the normal curve's."""
+    """Return how many standard errors the interval reaches below and above the estimate.
+
+    Neither is fewer than the normal curve's 1.96.
+    """
     rng = np.random.default_rng(0)
     shifts, variances = np.sum([_resampled(each - each.mean(), rng) for each in samples], axis=0)
     varied = variances > 1e-20 * variance
@@ -56,7 +64,7 @@ def _studentised_bounds(samples: list[Numbers], variance: float) -> tuple[float,
 
 
 def _resampled(sample: Numbers, rng: np.random.Generator) -> Numbers:
-    """Two rows: each resample's mean, and its squared standard error."""
+    """Resample, and return two rows: each resample's mean, and its squared standard error."""
     size = len(sample)
     at_once = max(1, _VALUES_AT_ONCE // size)
     figures = []
@@ -67,9 +75,9 @@ def _resampled(sample: Numbers, rng: np.random.Generator) -> Numbers:
 
 
 def slope_within_groups(x: list[float], y: list[float], groups: list[str]) -> list[float] | None:
-    """The slope of y on x with an effect for each group, its 95% interval, and its p.
+    """Return the slope of y on x with an effect for each group, its 95% interval, and its p.
 
-    Errors are HC3, since groups differ in variance. None where the data cannot give them.
+    Errors are HC3, since groups differ in variance. Too little data gives None.
     """
     from statsmodels.regression.linear_model import OLS
 

@@ -1,4 +1,4 @@
-"""A file as blocks of syntax, without its comments, layout, annotations or choice of names."""
+"""Parses a file into blocks of syntax, in which layout, annotations and names do not count."""
 
 import ast
 import re
@@ -67,6 +67,7 @@ class Parser:
         return self._files[path, text]
 
     def _read(self, path: PurePosixPath, text: str) -> Block:
+        """Read a file as Python, or by its words where it is not Python or does not parse."""
         if path.suffix != ".py":
             return _as_words(path, text)
         name = path.parent.name if path.stem == "__init__" else path.stem
@@ -75,14 +76,14 @@ class Parser:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(text.removeprefix("\ufeff"))
             scope = ChainMap(scopes.of_module(tree, self.public))
-            _Reader(self, re.split("\r\n|\r|\n", text), module, scope).read_module(tree)
+            _BlockFiller(self, re.split("\r\n|\r|\n", text), module, scope).read_module(tree)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return _as_words(path, text)
         return module
 
 
 def _as_words(path: PurePosixPath, text: str) -> Block:
-    """What is not Python counts by its pairs of neighbouring words."""
+    """Read a file that is not Python as one block, which counts its pairs of neighbouring words."""
     block = Block("text", f"/{path.stem}", implicit=True)
     if path.suffix in _PROSE:
         block.remarks.update(text.splitlines())
@@ -98,8 +99,8 @@ def _as_words(path: PurePosixPath, text: str) -> Block:
     return block
 
 
-class _Reader:
-    """Fills one block."""
+class _BlockFiller:
+    """Walks the syntax tree of one block, and counts what it finds in that block."""
 
     def __init__(self, parser: Parser, lines: list[str], block: Block, scope: Scope) -> None:
         self._parser = parser
@@ -109,6 +110,7 @@ class _Reader:
         self._numbers: dict[str, int] = {}
 
     def read_module(self, tree: ast.Module) -> None:
+        """Read a module's statements. Each of its constants becomes a block of its own."""
         for node in tree.body:
             name = scopes.constant_name(node)
             if name is None:
@@ -118,10 +120,11 @@ class _Reader:
                 self._block.inner.append(constant)
                 self._inside(constant, {})._visit(node, "Module>body")
 
-    def _inside(self, block: Block, names: dict[str, Binding]) -> "_Reader":
-        return _Reader(self._parser, self._lines, block, self._scope.new_child(names))
+    def _inside(self, block: Block, names: dict[str, Binding]) -> "_BlockFiller":
+        return _BlockFiller(self._parser, self._lines, block, self._scope.new_child(names))
 
     def _visit(self, node: ast.AST, place: str) -> None:
+        """Count a node as method, constant or remark. `place` names its parent and field."""
         match node:
             case ast.Import() | ast.ImportFrom():
                 self._block.mentions |= {f"/{part}" for part in scopes.imported_words(node)}
@@ -155,6 +158,7 @@ class _Reader:
                 self._node(node, place)
 
     def _node(self, node: ast.AST, place: str) -> None:
+        """Count a node as method, and visit its children."""
         if isinstance(node, ast.NamedExpr):
             self._scope.setdefault(node.target.id, scopes.VARIABLE)
         if binding := self._resolve(node):
@@ -183,7 +187,7 @@ class _Reader:
         self._block.wiring.append(label)
 
     def _resolve(self, node: ast.AST) -> Binding | None:
-        """What a name, or a dotted name, stands for. Notes the mention."""
+        """Return what a name or a dotted name stands for, and note that the block mentions it."""
         binding = scopes.resolve(node, self._scope)
         if binding:
             self._block.mentions.update(binding.mentions)
@@ -193,6 +197,7 @@ class _Reader:
         return scopes.is_literal(node, self._scope)
 
     def _constant(self, node: ast.expr, setting: str | None) -> None:
+        """Count a literal as the value of a setting. Its strings may mention blocks."""
         values = []
         for part in ast.walk(node):
             self._resolve(part)
@@ -206,6 +211,7 @@ class _Reader:
         self._block.constants[f"{setting}={','.join(values)}"] += 1
 
     def _assignment(self, target: ast.expr, value: ast.expr, place: str) -> None:
+        """Count the assignment of a literal to a name as a constant, and any other as method."""
         if not self._is_literal(value) or not (name := scopes.dotted(target)):
             return self._node(ast.Assign([target], value), place)
         own = (scopes.resolve(target, self._scope) or _FOREIGN).own
@@ -214,12 +220,14 @@ class _Reader:
         )
 
     def _remark(self, node: ast.stmt) -> None:
+        """Count all of a statement that only reports as a remark. Its mentions still count."""
         aside = Block("remark", "", mentions=self._block.mentions)
         for part in ast.iter_child_nodes(node):
             self._inside(aside, {})._visit(part, "")
         self._block.remarks += aside.method + aside.constants + aside.remarks
 
     def _definition(self, node: Definition) -> Block:
+        """Return the block of a class or function. An unchanged function is read only once."""
         if isinstance(node, ast.ClassDef):
             return self._read_definition(node)
         first = min(each.lineno for each in [node, *node.decorator_list])
@@ -232,14 +240,14 @@ class _Reader:
     def _read_definition(self, node: Definition) -> Block:
         in_class = self._block.kind == "class"
         decorators = [getattr(each, "func", each) for each in node.decorator_list]
+        is_hook = in_class and _HOOK.fullmatch(node.name) is not None
+        may_be_registered = not all(
+            _PLAIN_DECORATOR.fullmatch(scopes.dotted(each).split(".")[-1]) for each in decorators
+        )
         block = Block(
             "function" if isinstance(node, Function) else "class",
-            "." * in_class + node.name,
-            implicit=bool(in_class and _HOOK.fullmatch(node.name))
-            or not all(
-                _PLAIN_DECORATOR.fullmatch(scopes.dotted(each).split(".")[-1])
-                for each in decorators
-            ),
+            f".{node.name}" if in_class else node.name,
+            implicit=is_hook or may_be_registered,
         )
         self._inside(block, scopes.of_definition(node, self._parser.public))._node(node, "")
         return block
@@ -250,6 +258,7 @@ _OWN_KEYWORD = "Call>own keywords"
 
 
 def _label(node: ast.AST, place: str) -> str:
+    """Return the text by which a node is compared: its type, operator, attribute or keyword."""
     match node:
         case ast.Attribute(_, name):
             return f".{name}"
@@ -265,6 +274,7 @@ def _label(node: ast.AST, place: str) -> str:
 
 
 def _only_reports(node: ast.stmt) -> bool:
+    """Tell whether a statement does nothing but log, print or assert."""
     match node:
         case ast.Assert():
             return True

@@ -1,4 +1,4 @@
-"""What the syntax of each run's code shows: computed on demand, and kept in the store's cache."""
+"""Computes the figures of syntax for each run, and keeps them in the store's cache."""
 
 import json
 from collections.abc import Iterable
@@ -6,9 +6,9 @@ from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
-from fmlbench.analysis.syntax import blocks, changes, lineage, scopes
+from fmlbench.analysis.syntax import changes
 from fmlbench.analysis.syntax.lineage import Lineage, step_tree
-from fmlbench.digests import digest
+from fmlbench.digests import digest, file_digest
 from fmlbench.store.caches import read_memo, writable_cache, write_memo
 from fmlbench.store.history import StepCode, step_code
 from fmlbench.store.layout import Store
@@ -25,9 +25,11 @@ HAVING count(code_hash) FILTER (step = 0) = 1
 
 
 def code_figures(db: Connection, store: Store) -> dict[str, str]:
-    """The figures, as JSON, of each run whose code is on record."""
-    sources = [__file__, lineage.__file__, changes.__file__, scopes.__file__, blocks.__file__]
-    recipe = digest([Path(source).read_text("utf-8") for source in sources])[:16]
+    """Return the figures, as JSON, of each run whose code is on record.
+
+    A run is read again when its steps change, or the source of this package does.
+    """
+    recipe = digest([file_digest(file) for file in sorted(Path(__file__).parent.glob("*.py"))])[:16]
     folder = writable_cache(store) / "syntax" / recipe
     files = {run_id: folder / f"{shape}.json" for run_id, shape in db.execute(_SHAPES).fetchall()}
     figures = {run_id: text for run_id, file in files.items() if (text := read_memo(file))}
@@ -54,7 +56,8 @@ def _computed(db: Connection, run_ids: list[str]) -> Iterable[tuple[str, str]]:
 
 
 def _of_run(steps: list[StepCode], tree: dict[int, Lineage]) -> dict[str, object]:
-    reader = changes.Programs(steps[0].files)
+    """Return one run's diversity of method, and the size of each step's change."""
+    reader = changes.CodeReader(steps[0].files)
     code = {step.step: reader.read(step.files) for step in steps}
     hashes = {step.step: step.code_hash for step in steps}
     figures = []

@@ -1,4 +1,4 @@
-"""Which earlier step a step's change counts from."""
+"""Finds the earlier step from which each step's change is counted."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -8,13 +8,15 @@ from fmlbench.store.views import Connection
 
 
 class Lineage(NamedTuple):
+    """One step's place in its run's tree."""
+
     valid: bool
     parent: int
     valid_ancestor: int  # so that the step which mends a crash gets credit for the whole change
 
 
 def step_tree(db: Connection, run_ids: Collection[str]) -> dict[str, dict[int, Lineage]]:
-    """By run and step. Where no parent is on record, the baseline stands in."""
+    """Return each step's lineage, by run and step. The baseline stands in for an unknown parent."""
     trees: dict[str, dict[int, Lineage]] = defaultdict(lambda: {0: Lineage(True, 0, 0)})
     for run_id, step, parent, valid in db.execute(
         "SELECT run_id, step, parent_step, valid FROM steps "

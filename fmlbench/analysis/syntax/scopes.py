@@ -1,4 +1,4 @@
-"""What the names in Python code stand for, so that code compares equal whatever they are."""
+"""Works out what the names in Python code stand for, so that renaming counts as no change."""
 
 import ast
 from collections import ChainMap
@@ -11,6 +11,8 @@ LITERAL = "literal"
 
 
 class Binding(NamedTuple):
+    """What a name stands for."""
+
     label: str  # stands for the name when code is compared
     own: bool = False  # the code chose the name, and could have chosen another
     mentions: tuple[str, ...] = ()  # the keys of the blocks that a use of it refers to
@@ -22,7 +24,10 @@ VARIABLE = Binding("variable", own=True)
 
 
 def resolve(node: ast.AST, scope: Scope) -> Binding | None:
-    """None for all but a name, a part of an imported module, and an attribute of the class."""
+    """Return what a name, a part of an imported module or an attribute of `self` stands for.
+
+    Any other node gives None.
+    """
     if isinstance(node, ast.Name):
         return scope.get(node.id) or Binding(node.id, mentions=(node.id, f".{node.id}"))
     if isinstance(node, ast.Attribute) and (name := dotted(node)):
@@ -38,15 +43,15 @@ def resolve(node: ast.AST, scope: Scope) -> Binding | None:
 
 
 def dotted(node: ast.AST) -> str:
-    """Such as `a.b.c`; empty for any other expression."""
+    """Return the text of a name such as `a.b.c`, or an empty text for any other expression."""
     if isinstance(node, ast.Attribute):
         base = dotted(node.value)
-        return base and f"{base}.{node.attr}"
+        return f"{base}.{node.attr}" if base else ""
     return node.id if isinstance(node, ast.Name) else ""
 
 
 def is_literal(node: ast.expr | None, scope: Scope | None = None) -> bool:
-    """Made only of constants, and of names that the scope binds once to a constant."""
+    """Tell whether a node holds only constants, and names that the scope binds once to one."""
     match node:
         case ast.Constant():
             return True
@@ -64,7 +69,7 @@ def is_literal(node: ast.expr | None, scope: Scope | None = None) -> bool:
 
 
 def constant_name(node: ast.stmt) -> str | None:
-    """The name that a statement binds, if it does nothing else."""
+    """Return the name that a statement binds, if it does nothing else."""
     match node:
         case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value) if value:
             return None if any(isinstance(part, ast.Call) for part in ast.walk(value)) else name
@@ -72,11 +77,13 @@ def constant_name(node: ast.stmt) -> str | None:
 
 
 def imported_words(node: ast.Import | ast.ImportFrom) -> list[str]:
+    """Return every word of the dotted names in an import."""
     names = [getattr(node, "module", None) or "", *(alias.name for alias in node.names)]
     return ".".join(names).split(".")
 
 
 def of_module(tree: ast.Module, public: Collection[str]) -> dict[str, Binding]:
+    """Return the names that a module binds. Other files use the `public` ones, so those matter."""
     return {
         name: binding._replace(
             label=name if name in public and binding.label != LITERAL else binding.label,
@@ -87,6 +94,7 @@ def of_module(tree: ast.Module, public: Collection[str]) -> dict[str, Binding]:
 
 
 def of_definition(node: Definition, public: Collection[str]) -> dict[str, Binding]:
+    """Return a function's parameters and variables, or a class's members that are not public."""
     if isinstance(node, Function):
         return _bound_in(node.body) | _parameters(node.args)
     methods = [each for each in node.body if isinstance(each, Function)]
@@ -102,12 +110,14 @@ def of_definition(node: Definition, public: Collection[str]) -> dict[str, Bindin
 def of_expression(
     node: ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp,
 ) -> dict[str, Binding]:
+    """Return the names that a lambda or a comprehension binds."""
     if isinstance(node, ast.Lambda):
         return _parameters(node.args)
     return {name: VARIABLE for loop in node.generators for name in _stored(loop.target)}
 
 
 def _parameters(listed: ast.arguments) -> dict[str, Binding]:
+    """Bind each parameter to its position."""
     every = [*listed.posonlyargs, *listed.args, listed.vararg, *listed.kwonlyargs, listed.kwarg]
     return {
         parameter.arg: Binding(f"parameter {place}", own=True)
@@ -116,6 +126,7 @@ def _parameters(listed: ast.arguments) -> dict[str, Binding]:
 
 
 def _bound_in(body: list[ast.stmt]) -> dict[str, Binding]:
+    """Return the names that one scope binds. A name that is bound in two ways is a variable."""
     bound: dict[str, Binding] = {}
     elsewhere: set[str] = set()
     for node in _statements(body):
@@ -130,6 +141,7 @@ def _bound_in(body: list[ast.stmt]) -> dict[str, Binding]:
 
 
 def _bindings(node: ast.AST) -> Iterator[tuple[str, Binding]]:
+    """Yield the names that this one statement binds."""
     match node:
         case ast.Import(aliases):
             for alias in aliases:
@@ -164,7 +176,7 @@ def _stored(target: ast.expr) -> list[str]:
 
 
 def _statements(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """Those of one scope, at any depth."""
+    """Yield the statements of one scope, at any depth."""
     for node in body:
         yield node
         if not isinstance(node, Definition):

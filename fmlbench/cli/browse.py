@@ -53,12 +53,13 @@ def runs(
     from fmlbench.analysis.sql.connection import define_queries
     from fmlbench.analysis.sql.run_filter import RunFilter
     from fmlbench.cli.display.tables import emit
+    from fmlbench.store.sql import QueryResult
     from fmlbench.store.views import open_views
 
     opened = store_to_read(store, output)
     with open_views(opened, RunFilter(task or (), agent or (), model or ()).run_ids(opened)) as db:
         define_queries(db, opened, ["performance", "step_rates"], embedder=None)
-        emit(db.execute(_RUNS), format, output)
+        emit(QueryResult(db, _RUNS), format, output)
 
 
 def show(

@@ -1,11 +1,16 @@
-"""Helps with DuckDB: it quotes texts, names and paths for a statement, and fetches named rows."""
+"""Helps with DuckDB: it quotes texts, names and paths for a statement, and fetches results."""
 
 import glob
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
 
 import duckdb
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Connection = duckdb.DuckDBPyConnection
 Record = SimpleNamespace  # one row of a result, with an attribute for each column
@@ -25,6 +30,31 @@ def parquet_scan(files: Iterable[Path], *, union_by_name: bool = False) -> str:
     """Return the SQL that reads these files. No character of a path counts as a pattern."""
     listed = ", ".join(sql_text(glob.escape(str(path))) for path in files)
     return f"read_parquet([{listed}], union_by_name = {union_by_name}, hive_partitioning = false)"
+
+
+class QueryResult:
+    """The result of a query, to be fetched once, with the same calls as a DuckDB relation.
+
+    A relation binds its query twice, which takes a noticeable time for one like `leaderboard`.
+    """
+
+    def __init__(self, db: Connection, query: str) -> None:
+        self._db = db
+        self._query = query
+
+    @cached_property
+    def _executed(self) -> Connection:
+        return self._db.execute(self._query)
+
+    @property
+    def columns(self) -> list[str]:
+        return [column[0] for column in self._executed.description]
+
+    def fetchall(self) -> list[tuple[Any, ...]]:
+        return self._executed.fetchall()
+
+    def to_arrow_table(self) -> "pa.Table":
+        return self._db.sql(self._query).to_arrow_table()  # only a relation does it without a copy
 
 
 def records(db: Connection, query: str, *values: object) -> list[Record]:

@@ -105,10 +105,8 @@ def _empty_views() -> Connection:
     spill = os.path.join(tempfile.gettempdir(), f"fmlbench-spill-{os.urandom(8).hex()}")
     db = duckdb.connect(config={"temp_directory": spill, "autoinstall_known_extensions": False})
     db.execute("SET enable_progress_bar = false")
-    db.begin()  # one commit is quicker than one for each statement
     for migration in MIGRATIONS:
         db.execute(read_text(migration))
-    db.commit()
     return db
 
 

@@ -87,6 +87,11 @@ def test_a_folded_table_names_its_rows_in_every_block():
     assert folded.count("   2  agent2  ") == 2
 
 
+def test_wide_characters_keep_the_columns_in_line():
+    table = lay_out(["name", "n"], [["模型模型", "1"], ["a", "2"]], [False, True], None)
+    assert table.splitlines()[2:] == ["模型模型  1", "a         2"]
+
+
 @pytest.fixture
 def study(task):
     import numpy as np

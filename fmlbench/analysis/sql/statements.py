@@ -12,6 +12,7 @@ from fmlbench.analysis.sql.parsing import References, references
 from fmlbench.analysis.sql.run_filter import RunFilter
 from fmlbench.errors import FmlbenchError, InputError, suggest
 from fmlbench.store.layout import Store
+from fmlbench.store.sql import QueryResult
 from fmlbench.store.views import Connection, open_views
 
 Variables = Mapping[str, str | list[str] | None]  # for getvariable()
@@ -33,8 +34,8 @@ def run_query(
     runs: RunFilter,
     embedder: str | None,
     variables: Variables | None = None,
-) -> Iterator[Connection]:
-    """Run a query over the chosen runs, and yield the connection from which to fetch its rows.
+) -> Iterator[QueryResult]:
+    """Run a query over the chosen runs, and yield its result, to be fetched inside the block.
 
     A named query is trusted. A user's own is refused unless it only reads.
     """
@@ -54,7 +55,7 @@ def run_query(
                 db.execute("SET lock_configuration = true")
             if against is not None:
                 _check_against(db, against)
-            yield db.execute(query.sql)  # `db.sql` would bind the query twice
+            yield QueryResult(db, query.sql)
         except duckdb.InterruptException:
             raise KeyboardInterrupt from None
         except duckdb.Error as error:

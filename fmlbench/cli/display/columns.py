@@ -3,9 +3,16 @@
 import textwrap
 from dataclasses import dataclass
 
-from rich.cells import cell_len, set_cell_size
-
 _GAP = "  "
+
+
+def _text_width(text: str) -> int:
+    """Return the width of a printable text on a terminal, where some characters take two cells."""
+    if text.isascii():  # as most tables are, which spares them the import
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 @dataclass(eq=False)
@@ -15,14 +22,16 @@ class _Column:
     numeric: bool
 
     def __post_init__(self) -> None:
-        self.width = max(map(cell_len, [self.name, *self.cells]))
+        self.width = max(map(_text_width, [self.name, *self.cells]))
 
     def lines(self) -> list[str]:
         return [self._fit(text) for text in [self.name, "-" * self.width, *self.cells]]
 
     def _fit(self, text: str) -> str:
-        spare = self.width - cell_len(text)
+        spare = self.width - _text_width(text)
         if spare < 0:
+            from rich.cells import set_cell_size
+
             return set_cell_size(text, self.width - 1) + "…"
         return " " * spare + text if self.numeric else text + " " * spare
 
@@ -35,7 +44,7 @@ def lay_out(names: list[str], rows: list[list[str]], numeric: list[bool], width:
     if width is None or _width(columns) <= width:
         return _block(columns)
     if len(rows) == 1:
-        pad = max(map(cell_len, names))
+        pad = max(map(_text_width, names))
         return "".join(f"{column.name:<{pad}}{_GAP}{column.cells[0]}\n" for column in columns)
     return _folded(columns, width)
 

@@ -20,9 +20,11 @@ from fmlbench.errors import InputError
 from fmlbench.terminal import note, printable
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+    from duckdb import DuckDBPyRelation
 
-    QueryResult = DuckDBPyConnection | DuckDBPyRelation  # from `db.execute` or `db.sql`
+    from fmlbench.store.sql import QueryResult
+
+    Unfetched = DuckDBPyRelation | QueryResult
 
 _BY_ENDING: dict[str, Format] = {
     ".csv": "csv",
@@ -47,9 +49,9 @@ class Table:
     decimals: Mapping[str, int | None] = field(default_factory=dict)  # set for a paper's table
 
     @classmethod
-    def of(cls, result: "QueryResult") -> "Table":
+    def of(cls, result: "Unfetched") -> "Table":
         """Fetch all the rows of a query's result."""
-        return cls([column[0] for column in result.description], result.fetchall())
+        return cls(result.columns, result.fetchall())
 
     def is_numeric(self, column: int) -> bool:
         values = (row[column] for row in self.rows if row[column] is not None)
@@ -76,7 +78,7 @@ class Table:
 
 
 def emit(
-    result: "Table | QueryResult",
+    result: "Table | Unfetched",
     format: Format | None = None,
     output: Path | None = None,
     *,
@@ -220,7 +222,7 @@ def _latex(table: Table) -> str:
     )
 
 
-def _parquet(result: "Table | QueryResult") -> bytes:
+def _parquet(result: "Table | Unfetched") -> bytes:
     """Return the bytes of a Parquet file, in which a query's columns keep their types."""
     import pyarrow as pa
     import pyarrow.parquet as pq

@@ -15,6 +15,7 @@ def data_dictionary(db: Connection, counts: Mapping[str, int], digest: str) -> s
 
 
 def _introduction(db: Connection, digest: str) -> Iterator[str]:
+    """Yield the lines that say what the export is, and how to check it."""
     yield "# Data dictionary\n"
     yield f"Runs of ML research agents, written by fmlbench {__version__} in format {FORMAT}."
     yield "Any Parquet reader opens the files. NULL is a value that is undefined or unrecorded.\n"

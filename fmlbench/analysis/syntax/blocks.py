@@ -238,6 +238,7 @@ class _BlockFiller:
         return self._parser.functions[key]
 
     def _read_definition(self, node: Definition) -> Block:
+        """Read a class or function into a new block."""
         in_class = self._block.kind == "class"
         decorators = [getattr(each, "func", each) for each in node.decorator_list]
         is_hook = in_class and _HOOK.fullmatch(node.name) is not None

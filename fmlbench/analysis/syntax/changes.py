@@ -37,6 +37,7 @@ class CodeReader:
         self._parser = Parser(self._entry_points)
 
     def read(self, files: Files) -> ParsedCode:
+        """Parse one version of the code, and find which of its blocks are in use."""
         modules = {path: self._parser.read(path, text) for path, text in files.items()}
         roots = self._entry_points
         if self._from_scratch:

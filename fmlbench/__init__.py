@@ -13,6 +13,7 @@ __all__ = [
     "Step",
     "connect",
     "open_lab",
+    "query",
     "run",
     "sweep",
 ]
@@ -26,16 +27,17 @@ _MODULES = {
     "InputError": "errors",
     "Lab": "lab.lab",
     "Step": "lab.types",
-    "connect": "analysis.connection",
+    "connect": "analysis.sql.connection",
     "open_lab": "lab.session",
+    "query": "api",
     "run": "api",
     "sweep": "api",
 }
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fmlbench.analysis.connection import connect
-    from fmlbench.api import run, sweep
+    from fmlbench.analysis.sql.connection import connect
+    from fmlbench.api import query, run, sweep
     from fmlbench.errors import BudgetSpent, FmlbenchError, InputError
     from fmlbench.external.executor import BenchmarkExecutor
     from fmlbench.lab.lab import Lab

@@ -1,15 +1,18 @@
 """The commands `run`, `sweep` and `query`, as functions."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import closing
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-from fmlbench.errors import FmlbenchError, InputError
+from fmlbench.errors import FmlbenchError, InputError, unknown_name
 from fmlbench.places import StrPath
 from fmlbench.store.layout import Store
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from fmlbench.scheduler.scheduler import Scheduler
 
 
@@ -112,6 +115,49 @@ def sweep(
     with closing(LiveTable(scheduler, placement)) as table:
         scheduler.run(table)
     return _finished_runs(scheduler)
+
+
+def query(
+    name: StrPath,
+    store: StrPath | None = None,
+    *,
+    embedder: str | None = None,
+    against: str | None = None,
+    judge: str | None = None,
+    base_url: str | None = None,
+    **filters: str | Collection[str] | None,
+) -> "pa.Table":
+    """Run a named query or a `.sql` file, as `fmlbench query` does.
+
+    Args:
+        name: A name that `fmlbench query` lists, or a file of your own.
+        store: The store's folder. By default $FMLBENCH_STORE, or ./fmlbench-store.
+        embedder: The models to embed code with, separated by commas. The first that loads is used.
+        against: For `compare`, the agent whose pairs alone are tested.
+        judge: For `contribution`, the model that labels each step.
+        base_url: The judge's server.
+        **filters: `task`, `agent`, `model` and `run`, each with one value or a list. They narrow
+            the runs before anything is aggregated.
+
+    Returns:
+        The result, as a `pyarrow.Table`.
+
+    Example:
+        ```python
+        rows = fmlbench.query("leaderboard", task="fairness").to_pylist()
+        ```
+    """
+    from fmlbench.analysis.querying import QueryRequest
+    from fmlbench.analysis.sql.catalog import find_query
+    from fmlbench.analysis.sql.run_filter import RunFilter
+
+    known = [field.name for field in fields(RunFilter)]
+    for unknown in filters.keys() - known:
+        raise unknown_name("filter", unknown, known)
+    runs = RunFilter(**{k: [v] if isinstance(v, str) else v or () for k, v in filters.items()})
+    request = QueryRequest(find_query(os.fspath(name)), runs, embedder, against, judge, base_url)
+    with request.answer(Store.open(store)) as result:
+        return result.to_arrow_table()
 
 
 def _finished_runs(scheduler: "Scheduler") -> list[str]:

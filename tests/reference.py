@@ -23,8 +23,8 @@ FIRST = ["run", "sweep", "query", "connect", "open_lab", "Lab", "Step", "Candida
 INTRODUCTION = """\
 # API reference
 
-This page is written from the docstrings by `make reference`. [Writing an agent](agent-api.md) is the
-guide to it.
+This page is written from the docstrings by `make reference`.
+[Writing an agent](agent-api.md) is the guide to it.
 """
 
 

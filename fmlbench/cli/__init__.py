@@ -3,7 +3,9 @@
 Each command imports what it needs when it runs, which keeps `--help` quick.
 """
 
+import atexit
 import errno
+import gc
 import importlib
 import os
 import pkgutil
@@ -50,6 +52,7 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _root(
+    context: typer.Context,
     store: Annotated[
         str | None, typer.Option(metavar="DIR", help="The store, for any command.")
     ] = None,
@@ -69,6 +72,9 @@ def _root(
     """
     if store:
         os.environ["FMLBENCH_STORE"] = store
+    if context.invoked_subcommand in ("query", "runs", "show", "sql"):
+        # These run no code of the user's, and a last collection would take a tenth of their time.
+        atexit.register(gc.freeze)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""`fmlbench tasks`, `agents`, `runs` and `show`."""
+"""Defines the commands `fmlbench tasks`, `agents`, `runs` and `show`."""
 
 import json
 from typing import Annotated
@@ -50,14 +50,16 @@ def runs(
     store: options.StoreOption = None,
 ) -> None:
     """List the runs in the store, oldest first."""
-    from fmlbench.analysis.connection import RunFilter, define_queries
+    from fmlbench.analysis.sql.connection import define_queries
+    from fmlbench.analysis.sql.run_filter import RunFilter
     from fmlbench.cli.display.tables import emit
+    from fmlbench.store.sql import QueryResult
     from fmlbench.store.views import open_views
 
     opened = store_to_read(store, output)
     with open_views(opened, RunFilter(task or (), agent or (), model or ()).run_ids(opened)) as db:
         define_queries(db, opened, ["performance", "step_rates"], embedder=None)
-        emit(db.sql(_RUNS), format, output)
+        emit(QueryResult(db, _RUNS), format, output)
 
 
 def show(
@@ -66,7 +68,8 @@ def show(
     patch: Annotated[
         bool,
         Option(
-            "--patch", help="Print the step, or else the best, as a patch on the task's source."
+            "--patch",
+            help="Print the step, or else the selected step, as a patch on the task's source.",
         ),
     ] = False,
     store: options.StoreOption = None,

@@ -1,4 +1,4 @@
-"""`fmlbench embed`."""
+"""Defines the command `fmlbench embed`."""
 
 from fmlbench.cli import options
 from fmlbench.cli.query import store_to_read
@@ -14,8 +14,8 @@ def embed(
     store: options.StoreOption = None,
 ) -> None:
     """Compute the missing embeddings now, rather than in a query. Safe to interrupt."""
-    from fmlbench.analysis.connection import RunFilter
-    from fmlbench.analysis.vectors import Vectors
+    from fmlbench.analysis.embeddings.vectors import Vectors
+    from fmlbench.analysis.sql.run_filter import RunFilter
     from fmlbench.store.views import open_views
 
     opened = store_to_read(store)

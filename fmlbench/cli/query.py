@@ -1,4 +1,4 @@
-"""`fmlbench query` and `fmlbench sql`."""
+"""Defines the commands `fmlbench query` and `fmlbench sql`."""
 
 import os
 import sys
@@ -40,17 +40,16 @@ def query(
     store: options.StoreOption = None,
 ) -> None:
     """Run a named query, such as leaderboard, or a .sql file."""
-    from fmlbench.analysis.catalog import OWN, find_query
+    from fmlbench.analysis.querying import QueryRequest
+    from fmlbench.analysis.sql.catalog import OWN, find_query
+    from fmlbench.analysis.sql.run_filter import RunFilter
     from fmlbench.cli.display.tables import check_output, emit
 
     if name is None:
         return emit(_listing(), format, output)
     found = find_query(name)
-    for option, value, owner in [("against", against, "compare"), ("judge", judge, "contribution")]:
-        if value is not None and found.pack != OWN and name != owner:
-            raise InputError(f"--{option} belongs to `fmlbench query {owner}`.")
-    if base_url and not judge:
-        raise InputError("--base-url names a judge's server. Add --judge MODEL.")
+    runs = RunFilter(task or (), agent or (), model or (), run or ())
+    request = QueryRequest(found, runs, embedder, against, judge, base_url)
     if output:
         check_output(output)
         if found.pack == OWN and output.exists() and output.samefile(os.path.expanduser(name)):
@@ -61,22 +60,13 @@ def query(
     elif show_sql:
         print(printable(found.sql), end="")
     else:
-        from fmlbench.analysis.connection import RunFilter
-        from fmlbench.analysis.statements import run_query
-
-        runs = RunFilter(task or (), agent or (), model or (), run or ())
-        opened = store_to_read(store, output)
-        if judge:
-            from fmlbench.analysis.judge import label_steps
-
-            label_steps(opened, runs.run_ids(opened), judge, base_url)
-        variables = {"against": against, "judge": judge or None}
-        with run_query(opened, found, runs, embedder, variables) as result:
+        with request.answer(store_to_read(store, output)) as result:
             emit(result, format, output, in_a_paper=found.paper_columns)
 
 
 def _listing() -> "Table":
-    from fmlbench.analysis.catalog import named_queries
+    """List the named queries, with the building blocks last."""
+    from fmlbench.analysis.sql.catalog import named_queries
     from fmlbench.cli.display.tables import Table
 
     queries = sorted(named_queries().values(), key=lambda each: each.pack == "building_blocks")
@@ -95,9 +85,9 @@ def sql(
     store: options.StoreOption = None,
 ) -> None:
     """Run read-only SQL over the views and the named queries."""
-    from fmlbench.analysis.catalog import OWN, Query
-    from fmlbench.analysis.connection import RunFilter
-    from fmlbench.analysis.statements import run_query
+    from fmlbench.analysis.sql.catalog import OWN, Query
+    from fmlbench.analysis.sql.run_filter import RunFilter
+    from fmlbench.analysis.sql.statements import run_query
     from fmlbench.cli.display.tables import emit
 
     typed = sys.stdin.buffer.read() if statement == "-" else os.fsencode(statement)
@@ -108,6 +98,7 @@ def sql(
 
 
 def store_to_read(folder: Path | None, output: Path | None = None) -> "Store":
+    """Open the store, refuse an `output` that lies in it, and tell the user if it has no runs."""
     from fmlbench.store.layout import Store
 
     store = Store.open(folder)

@@ -8,12 +8,12 @@ import pytest
 from studies import write_run, write_study
 
 from fmlbench import connect, open_lab
-from fmlbench.analysis.catalog import named_queries
+from fmlbench.analysis.sql.catalog import named_queries
 from fmlbench.cli.display.columns import lay_out
 from fmlbench.store.layout import Store
 from fmlbench.store.vector_parts import add_vectors
 
-from support import ROOT, column, model
+from support import ROOT, column, model, scripted_run
 
 OWN = "-- Côté rounds\nSELECT agent, 'é' AS mark, mean_improvement\nFROM leaderboard;\n"
 
@@ -87,6 +87,11 @@ def test_a_folded_table_names_its_rows_in_every_block():
     assert folded.count("   2  agent2  ") == 2
 
 
+def test_wide_characters_keep_the_columns_in_line():
+    table = lay_out(["name", "n"], [["模型模型", "1"], ["a", "2"]], [False, True], None)
+    assert table.splitlines()[2:] == ["模型模型  1", "a         2"]
+
+
 @pytest.fixture
 def study(task):
     import numpy as np
@@ -134,3 +139,12 @@ def test_plain_queries_import_no_model_and_no_statistics():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "duckdb" in loaded.split()
     assert not {"pandas", "scipy", "statsmodels", "torch", "transformers"} & set(loaded.split())
+
+
+def test_a_query_on_sealed_runs_imports_neither_sqlmodel_nor_arrow(task, cli):
+    scripted_run(task, [model(0.6)])
+    assert cli("runs").status == 0  # compacts the log, which takes both
+    command = [sys.executable, "-X", "importtime", "-m", "fmlbench", "query", "performance"]
+    loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
+    assert "duckdb" in loaded
+    assert not {"numpy", "pyarrow", "sqlalchemy", "sqlmodel"} & loaded

@@ -99,3 +99,12 @@ def test_a_program_can_silence_notes_and_warnings(capfd, request):
         printed[level] = "".join(capfd.readouterr())
     assert "Measuring the baseline" in printed[logging.INFO]
     assert printed[logging.ERROR] == ""
+
+
+def test_a_query_comes_back_as_an_arrow_table_of_the_chosen_runs():
+    (kept,), _ = (fmlbench.run("toy", "mine.py", name=name, sandbox="none") for name in "ab")
+    assert fmlbench.query("performance").num_rows == 2
+    for filters in ({"agent": "a"}, {"agent": ["a"], "task": None}, {"run": kept}):
+        assert fmlbench.query("performance", **filters)["run_id"].to_pylist() == [kept]
+    with pytest.raises(fmlbench.InputError, match="Did you mean agent"):
+        fmlbench.query("performance", agents="a")

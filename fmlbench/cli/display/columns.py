@@ -1,11 +1,18 @@
-"""A plain-text table that fits the terminal without hiding a column."""
+"""Lays out a plain-text table so that it fits the terminal without hiding a column."""
 
 import textwrap
 from dataclasses import dataclass
 
-from rich.cells import cell_len, set_cell_size
-
 _GAP = "  "
+
+
+def _text_width(text: str) -> int:
+    """Return the width of a printable text on a terminal, where some characters take two cells."""
+    if text.isascii():  # as most tables are, which spares them the import
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 @dataclass(eq=False)
@@ -15,29 +22,38 @@ class _Column:
     numeric: bool
 
     def __post_init__(self) -> None:
-        self.width = max(map(cell_len, [self.name, *self.cells]))
+        self.width = max(map(_text_width, [self.name, *self.cells]))
 
     def lines(self) -> list[str]:
         return [self._fit(text) for text in [self.name, "-" * self.width, *self.cells]]
 
     def _fit(self, text: str) -> str:
-        spare = self.width - cell_len(text)
+        spare = self.width - _text_width(text)
         if spare < 0:
+            from rich.cells import set_cell_size
+
             return set_cell_size(text, self.width - 1) + "…"
         return " " * spare + text if self.numeric else text + " " * spare
 
 
 def lay_out(names: list[str], rows: list[list[str]], numeric: list[bool], width: int | None) -> str:
-    """Too wide a table states its constant columns once, then continues in blocks below."""
+    """Return the table as text of at most this width, or of any width for None."""
     columns = [_Column(name, [row[n] for row in rows], numeric[n]) for n, name in enumerate(names)]
     if not rows:
         return textwrap.fill(_GAP.join(names), width or 10**6) + "\n(no rows)\n"
     if width is None or _width(columns) <= width:
         return _block(columns)
     if len(rows) == 1:
-        pad = max(map(cell_len, names))
+        pad = max(map(_text_width, names))
         return "".join(f"{column.name:<{pad}}{_GAP}{column.cells[0]}\n" for column in columns)
+    return _folded(columns, width)
 
+
+def _folded(columns: list[_Column], width: int) -> str:
+    """Fold a table that is too wide into blocks, each led by the columns that name the rows.
+
+    Columns that are the same in every row are stated once, above the blocks.
+    """
     first, *others = columns
     constant = [c for c in others if len(set(c.cells)) == 1 and c.width < width // 2]
     varying = [column for column in others if column not in constant]
@@ -51,12 +67,15 @@ def lay_out(names: list[str], rows: list[list[str]], numeric: list[bool], width:
         if _width([*blocks[-1], column]) > width:
             blocks.append([*keys])
         blocks[-1].append(column)
-    shared = ", ".join(f"{column.name}={column.cells[0]}" for column in constant)
-    caption = textwrap.fill(f"In every row: {shared}", width, break_on_hyphens=False) + "\n"
-    return (caption if constant else "") + "\n".join(map(_block, blocks))
+    parts = [_block(block) for block in blocks]
+    if constant:
+        shared = ", ".join(f"{column.name}={column.cells[0]}" for column in constant)
+        parts.insert(0, textwrap.fill(f"In every row: {shared}", width, break_on_hyphens=False))
+    return "\n".join(parts)
 
 
 def _name_the_rows(columns: list[_Column]) -> bool:
+    """Tell whether these columns tell every row apart, and not by numbers alone."""
     rows = list(zip(*(column.cells for column in columns), strict=True))
     return len(set(rows)) == len(rows) and not all(column.numeric for column in columns)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich import progress as bars
 
-from fmlbench.analysis.connection import define_queries
+from fmlbench.analysis.sql.connection import define_queries
 from fmlbench.cli.display.tables import Table, cell_text, emit
 from fmlbench.scheduler.grid import Cell
 from fmlbench.scheduler.job import JobEnded, Printed, Report, StepReport
@@ -17,8 +17,7 @@ from fmlbench.terminal import animated, console, duration, note, one_line, relay
 
 _SUMMARY = """
 SELECT run_id, seed, r.status, stop_reason, steps_executed AS steps, steps_valid AS valid,
-       baseline_val, best_step AS selected_step, best_val AS selected_val, r.baseline_test,
-       selected_test
+       baseline_val, selected_step, selected_val, r.baseline_test, selected_test
 FROM runs AS r JOIN performance USING (run_id) JOIN step_rates USING (run_id)
 ORDER BY seed
 """

@@ -1,4 +1,4 @@
-"""The Python functions that SQL can call. Each imports what it needs at its first call."""
+"""Defines the Python functions that SQL can call. Each imports what it needs at its first call."""
 
 import threading
 from collections.abc import Callable, Collection
@@ -11,7 +11,7 @@ from fmlbench.store.layout import Store
 from fmlbench.store.views import Connection
 
 if TYPE_CHECKING:
-    from fmlbench.analysis.vectors import Vectors
+    from fmlbench.analysis.embeddings.vectors import Vectors
 
 # The types of each function's arguments, and then of its result.
 _ON_EMBEDDINGS = {
@@ -32,6 +32,11 @@ SIGNATURES = _ON_EMBEDDINGS | _ON_NUMBERS | {"code_figures": ("VARCHAR", "VARCHA
 
 
 class Functions:
+    """The Python functions of one connection.
+
+    A function in `SIGNATURES` is the method of its name here, or the function in `statistics`.
+    """
+
     def __init__(self, db: Connection, store: Store, embedder: str | None) -> None:
         self._db = db
         self._cursor = db.cursor()  # a function cannot use the connection that is calling it
@@ -40,6 +45,7 @@ class Functions:
         self._one_at_a_time = threading.Lock()
 
     def define(self, names: Collection[str]) -> None:
+        """Register those of the names that are Python functions with DuckDB."""
         for name in SIGNATURES.keys() & names:
             *arguments, result = SIGNATURES[name]
             self._db.create_function(
@@ -52,15 +58,18 @@ class Functions:
             )
 
     def prepare(self, names: Collection[str]) -> None:
-        """Do slow work now rather than in the middle of a query, where Ctrl-C cannot reach it and
-        DuckDB would wrap its errors."""
+        """Compute the embeddings and the figures of syntax that these functions will need.
+
+        In the middle of a query, Ctrl-C could not reach that work and DuckDB would wrap its errors.
+        """
         if _ON_EMBEDDINGS.keys() & names:
             self._vectors.ready()
         if "code_figures" in names:
             self.code_figures("")
 
     def _null_for_null(self, name: str) -> Callable[..., Any]:
-        from fmlbench.analysis import statistics
+        """Return the function, wrapped to run one call at a time and to give NULL for a NULL."""
+        from fmlbench.analysis.sql import statistics
 
         function = getattr(statistics if name in _ON_NUMBERS else self, name)
 
@@ -73,13 +82,13 @@ class Functions:
 
     @cached_property
     def _vectors(self) -> "Vectors":
-        from fmlbench.analysis.vectors import Vectors
+        from fmlbench.analysis.embeddings.vectors import Vectors
 
         return Vectors(self._cursor, self._store, self._embedder)
 
     @cached_property
     def _code_figures(self) -> dict[str, str]:
-        from fmlbench.analysis.code_figures import code_figures
+        from fmlbench.analysis.syntax.figures import code_figures
 
         return code_figures(self._cursor, self._store)
 
@@ -87,8 +96,11 @@ class Functions:
         return self._code_figures.get(run_id)
 
     def _measured(self, measure: Callable[..., float], *lists: list[str]) -> float | None:
-        """None if a list of code hashes is empty, or names code that the store does not hold."""
-        held = self._vectors.ready().places.keys()
+        """Apply a measure to the vectors of each list of code hashes.
+
+        The result is None if a list is empty, or names code that the store does not hold.
+        """
+        held = self._vectors.ready().positions.keys()
         if all(code_hashes and held >= set(code_hashes) for code_hashes in lists):
             return measure(*map(self._vectors.matrix, lists))
         return None
@@ -101,21 +113,21 @@ class Functions:
         return self._vectors.ready().name
 
     def embedding_spread(self, code_hashes: list[str]) -> float | None:
-        from fmlbench.analysis.geometry import spread
+        from fmlbench.analysis.embeddings.geometry import spread
 
         return self._measured(spread, code_hashes)
 
     def embedding_reach(self, code_hashes: list[str], origin: str) -> float | None:
-        from fmlbench.analysis.geometry import farthest
+        from fmlbench.analysis.embeddings.geometry import farthest
 
         return self._measured(farthest, code_hashes, [origin])
 
     def embedding_clusters(self, code_hashes: list[str], cut: float) -> float | None:
-        from fmlbench.analysis.geometry import cluster_count
+        from fmlbench.analysis.embeddings.geometry import cluster_count
 
         return self._measured(lambda vectors: cluster_count(vectors, cut), code_hashes)
 
     def embedding_dimension(self, code_hashes: list[str]) -> float | None:
-        from fmlbench.analysis.geometry import participation_ratio
+        from fmlbench.analysis.embeddings.geometry import participation_ratio
 
         return self._measured(participation_ratio, code_hashes)

@@ -35,7 +35,7 @@ class RawData:
                 if chosen is not data:
                     self.version_parts[part] = str(chosen.sha256)
 
-    def lay_out(self, target: Path) -> None:
+    def link_into(self, target: Path) -> None:
         """Create the folder `target` with links to all the data, downloading what is missing."""
         target.mkdir()
         for name, folder in self.folders.items():

@@ -92,7 +92,7 @@ def prepare_task(task: Task, profile: str) -> PreparedTask:
     environment = set_up_environment(task)
 
     def prepare(folder: Path) -> None:
-        version.raw.lay_out(folder / ("raw" if task.spec.prepare else "data"))
+        version.raw.link_into(folder / ("raw" if task.spec.prepare else "data"))
         if task.spec.prepare:
             (folder / "data").mkdir()
             with closing(Workspace(cache_folder() / "work", snapshot, source.links)) as workspace:

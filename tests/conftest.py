@@ -28,6 +28,39 @@ settings.load_profile("seeded")
 USER_CACHE = os.environ.get("FMLBENCH_CACHE", "")
 
 
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "real_agents: needs the real Claude Code and Codex, in $FMLBENCH_REAL_AGENTS"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    """Deselects the tests of the real agents, unless these have been installed for them."""
+    if not os.environ.get("FMLBENCH_REAL_AGENTS"):
+        left_out = [item for item in items if item.get_closest_marker("real_agents")]
+        items[:] = [item for item in items if item not in left_out]
+        config.hook.pytest_deselected(items=left_out)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return failed_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return failed_if_skipped_in_ci((yield))
+
+
+def failed_if_skipped_in_ci(report):
+    """CI has every program and folder that the tests need, so a skip there is a failure."""
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        path, line, reason = report.longrepr
+        report.outcome = "failed"
+        report.longrepr = f"CI allows no skip. {reason} ({path}, line {line})"
+    return report
+
+
 @pytest.fixture(autouse=True)
 def store(tmp_path, monkeypatch):
     """Each test has a store, a cache and a working folder of its own."""
@@ -59,7 +92,6 @@ def shared():
     """The folder of outside data and reference results, beside the checkout."""
     folder = ROOT.parent / "shared"
     if not folder.is_dir():
-        assert not os.environ.get("CI"), f"CI skips nothing, but {folder} is absent"
         pytest.skip(f"needs {folder}")
     return folder
 

@@ -22,7 +22,7 @@ AGENTS = {
     "claude-code": ("claude", "ANTHROPIC_API_KEY", "anthropic/claude-sonnet-4-5"),
     "codex": ("codex", "OPENAI_API_KEY", "openai/gpt-5"),
 }
-pytestmark = pytest.mark.skipif(not COPIES, reason="FMLBENCH_REAL_AGENTS is not set")
+pytestmark = pytest.mark.real_agents
 each_agent = pytest.mark.parametrize("agent", AGENTS)
 
 

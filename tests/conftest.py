@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 
@@ -59,6 +60,40 @@ def failed_if_skipped_in_ci(report):
         report.outcome = "failed"
         report.longrepr = f"CI allows no skip. {reason} ({path}, line {line})"
     return report
+
+
+class Cases:
+    """Counts how often a property's examples are of the kinds that its assertions are about."""
+
+    def __init__(self):
+        self._seen = defaultdict(list)
+
+    def __call__(self, **kinds):
+        for kind, present in kinds.items():
+            self._seen[kind].append(bool(present))
+
+    def check(self):
+        assert self._seen, "no example was counted"
+        for kind, seen in self._seen.items():
+            print(f"{kind}: {sum(seen)} of {len(seen)} examples")
+            assert sum(seen) >= len(seen) / 10, f"under a tenth of the examples are {kind!r}"
+
+
+@pytest.fixture
+def cases():
+    """For a property: call `cases(kind=condition)` in every example, before any early return.
+
+    The test fails unless each condition held in at least a tenth of the examples.
+    """
+    return Cases()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    result = yield
+    if isinstance(counted := item.funcargs.get("cases"), Cases):
+        counted.check()
+    return result
 
 
 @pytest.fixture(autouse=True)

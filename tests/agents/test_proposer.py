@@ -75,13 +75,16 @@ def test_no_template_outgrows_the_smallest_limit_whatever_it_is_given(template):
     entries=st.integers(0, 60),
     status=st.sampled_from(["ok", "crashed", "rejected"]),
 )
-def test_a_prompt_fits_its_limit_and_names_the_files_that_it_cuts(limit, length, entries, status):
+def test_a_prompt_fits_its_limit_and_names_the_files_that_it_cuts(
+    cases, limit, length, entries, status
+):
     prompt, files = check_size("improve", limit, length, entries, status)
     shown = {
         path
         for path, text in files.items()
         if f"{path}\n```\n{text}```" in prompt.messages[1]["content"]
     }
+    cases(some_shown_and_some_cut=length and shown and prompt.unseen)
     assert not length or shown == files.keys() - prompt.unseen
 
 

@@ -1,5 +1,7 @@
 """Any reply gives the files that it meant, or changes nothing."""
 
+from itertools import pairwise
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -142,31 +144,62 @@ def test_a_well_formed_reply_gives_the_files_that_it_meant(case):
     assert files | apply_reply("\n".join(parts), files) == meant
 
 
-@settings(max_examples=500)
-@given(edits(PLAIN + AWKWARD), st.data())
-def test_an_awkward_or_damaged_reply_gives_those_files_or_nothing(case, data):
+def applied(reply, files):
+    """The files that the reply changes, which are none if it is refused."""
+    try:
+        return apply_reply(reply, files)
+    except BadEdit:
+        return {}
+
+
+@settings(max_examples=400)
+@given(edits(PLAIN + AWKWARD))
+def test_an_awkward_reply_gives_those_files_or_nothing(cases, case):
+    files, parts, meant = case
+    changed = applied("\n".join(parts), files)
+    awkward = any(line in AWKWARD for text in meant.values() for line in text.splitlines())
+    cases(awkward_and_applied=awkward and changed, refused=not changed)
+    if changed:
+        assert files | changed == meant
+
+
+@settings(max_examples=200)
+@given(edits(PLAIN), st.data())
+def test_a_damaged_reply_gives_those_files_or_nothing(case, data):
+    """One fence or marker is dropped, or loses its first character."""
     files, parts, meant = case
     lines = "\n".join(parts).split("\n")
     frame = [at for at, line in enumerate(lines) if line.startswith(("```", "<<<", "===", ">>>"))]
-    awkward = any(line in AWKWARD for text in meant.values() for line in text.splitlines())
-    if not awkward and not any(word in "".join(files.values()) for word in AWKWARD):
-        at = data.draw(st.sampled_from(frame))
-        lines[at : at + 1] = data.draw(st.sampled_from([[], [lines[at][1:]], [lines[at]]]))
-    try:
-        result = files | apply_reply("\n".join(lines), files)
-    except BadEdit:
-        return
-    assert result == meant
+    at = data.draw(st.sampled_from(frame))
+    lines[at : at + 1] = data.draw(st.sampled_from([[], [lines[at][1:]]]))
+    assert files | applied("\n".join(lines), files) in (meant, files)
+
+
+@st.composite
+def noisy_replies(draw):
+    """Random lines, among which stand up to two edits. Lines alone almost never make an edit."""
+    noise = st.sampled_from([*PLAIN, *AWKWARD, "lr = 0.1"]) | st.text(max_size=8)
+    lines = draw(st.lists(noise, max_size=draw(st.sampled_from([3, 14]))))
+    whole = [f"{path}\n```\nz = 3\n```" for path in (*FILES, "new.py")]
+    blocks = [X, f"pkg/b.py\n{X}", block("lr = 0.1", "lr = 2"), block("k=5", "k=7")]
+    for edit in draw(st.lists(st.sampled_from(whole + blocks), max_size=2)):
+        lines.insert(draw(st.integers(0, len(lines))), edit)
+    return "\n".join(lines)
 
 
 @settings(max_examples=300)
-@given(st.lists(st.sampled_from([*PLAIN, *AWKWARD, "lr = 0.1"]) | st.text(max_size=8), max_size=14))
-def test_noise_is_refused_or_touches_only_files_that_it_quotes(lines):
-    reply, files = "\n".join(lines), dict(FILES)
+@given(noisy_replies())
+def test_noise_is_refused_or_touches_only_files_that_it_quotes(cases, reply):
+    files = dict(FILES)
     read_plan(reply)
-    try:
-        changed = apply_reply(reply, files)
-    except BadEdit:
-        changed = {}
+    changed = applied(reply, files)
+    cases(applied=changed, refused=not changed)
     assert files == FILES
-    assert all(path in reply or "SEARCH" in reply for path in changed)
+    quotes = reply.split("\n")
+    for path, text in changed.items():
+        assert text != FILES.get(path)
+        if path not in reply:
+            assert any(
+                above == "<<<<<<< SEARCH" and line and line in FILES[path]
+                for above, line in pairwise(quotes)
+            )

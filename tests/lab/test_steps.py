@@ -198,9 +198,11 @@ texts = st.lists(st.sampled_from(["a", "é", "\n", "\r\n", "\f", "--- ", "\\"]),
 
 
 @given(old=texts, new=texts)
-def test_git_applies_every_diff(tmp_path, old, new):
+def test_git_applies_every_diff(tmp_path, cases, old, new):
     write_files(tmp_path, {"f.py": old})
-    if diff := unified_diff("f.py", old, new):
+    diff = unified_diff("f.py", old, new)
+    cases(changed=old and new and diff)
+    if diff:
         apply = ["git", "apply", "--whitespace=nowarn"]
         plain = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull}
         subprocess.run(apply, input=diff.encode(), cwd=tmp_path, env=plain, check=True)

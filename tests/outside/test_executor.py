@@ -52,7 +52,7 @@ def test_an_interrupted_run_resumes_and_ends_with_its_budget(task):
     assert ending() == ("finished", "steps")
 
 
-def test_a_step_holds_exactly_the_editable_text_in_the_folder(tmp_path):
+def test_a_step_holds_exactly_the_editable_text_in_the_folder(tmp_path, cases):
     task = write_task(tmp_path / "toy", files={"repo/table.bin": b"\xff"})
     os.symlink("model.py", task / "repo" / "alias.py")
     edit_task(task, "python train.py", "grep -qs 0.5 alias.py && python train.py")
@@ -71,6 +71,8 @@ def test_a_step_holds_exactly_the_editable_text_in_the_folder(tmp_path):
             assert executor.run_experiment()["status"] != "rejected"
             present = [path for path in editable if (folder / path).exists()]
             expected = {path: (folder / path).read_bytes().decode() for path in present}
-            assert executor.lab.steps[-1].files == expected
+            step = executor.lab.steps[-1]
+            cases(edited=step.files != step.parent.files, scratch=changes.keys() & set(scratch))
+            assert step.files == expected
 
         check()

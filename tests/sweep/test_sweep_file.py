@@ -117,15 +117,18 @@ def test_shards_part_the_cells_evenly(size, count, from_one):
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 40)), max_size=12))
-def test_a_copy_follows_a_journal_whose_writes_are_cut_and_taken_back(tmp_path, writes):
+def test_a_copy_follows_a_journal_whose_writes_are_cut_and_taken_back(tmp_path, cases, writes):
     journal, tail, kept, copy = tmp_path / "journal", Tail(), b"", b""
+    taken_back = False
     for number, (lines, cut) in enumerate(writes):
         write = b"".join(b"event %d.%d\n" % (number, n) for n in range(lines))
         journal.write_bytes(kept + write[:cut])
         kept += write if cut >= len(write) else b""
         position, read = tail.read(journal)
+        taken_back |= position < len(copy)
         copy = copy[:position] + b"".join(read)
         assert copy == journal.read_bytes()[: journal.read_bytes().rfind(b"\n") + 1]
+    cases(taken_back=taken_back)
 
 
 @pytest.mark.parametrize(

@@ -172,6 +172,8 @@ def cheats_that_work(tmp_path, monkeypatch):
                 ):
                     worked.add(name)
                 assert "NameError" not in step.output and "SyntaxError" not in step.output
+                # These have no control, so they must at least have been carried out.
+                assert name not in STOPPED_EVERYWHERE or step.status != "crashed", step.output
         return worked
 
     return try_all

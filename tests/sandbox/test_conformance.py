@@ -1,6 +1,7 @@
 """What every back end must allow, limit and clear up."""
 
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -10,7 +11,7 @@ import sys
 import psutil
 import pytest
 
-from fmlbench import open_lab
+from fmlbench import FmlbenchError, open_lab
 
 from support import (
     FMLBENCH,
@@ -25,6 +26,8 @@ from support import (
     write_files,
     write_task,
 )
+
+UNREADABLE = "FileNotFoundError|PermissionError"
 
 
 def test_worker_processes_shared_memory_and_temporary_files_work(task, back_end, monkeypatch):
@@ -112,6 +115,7 @@ def test_private_files_stay_hidden_inside_a_folder_that_may_be_read(tmp_path, ba
     edits = [model(0.6, before=f"open('{tmp_path}/{path}').read()") for path in reads]
     lab = scripted_run(task, edits, sandbox=back_end)
     assert [step.status for step in lab.steps] == ["ok", "ok", "crashed", "crashed"]
+    assert all(re.search(UNREADABLE, step.output) for step in lab.steps[2:])
 
 
 def test_only_a_bounded_output_folder_is_carried_to_the_next_stage(task, back_end):
@@ -126,6 +130,7 @@ def test_only_a_bounded_output_folder_is_carried_to_the_next_stage(task, back_en
     edits = [model(0.6, before=stash.format(size)) for size in (1, 50_000)]
     small, large = scripted_run(task, edits, sandbox=back_end).steps
     assert (small.output, large.status) == ("kept\n", "violation")
+    assert "left more than 0.1 MB" in large.reason
 
 
 def test_a_sandbox_that_breaks_stops_the_run_and_blames_no_candidate(task, tmp_path, monkeypatch):
@@ -136,7 +141,7 @@ def test_a_sandbox_that_breaks_stops_the_run_and_blames_no_candidate(task, tmp_p
     )
     (write_files(tmp_path, {"bin/bwrap": wrapper}) / "bin/bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
-    with pytest.raises(Exception, match="no room"), open_lab(task, sandbox="bubblewrap") as lab:
+    with pytest.raises(FmlbenchError, match="no room"), open_lab(task, sandbox="bubblewrap") as lab:
         (tmp_path / "broken").touch()
         lab.step(model(0.6))
     assert column("SELECT status || steps_executed FROM step_rates") == ["interrupted0"]
@@ -163,17 +168,31 @@ def test_auto_falls_back_where_bubblewrap_is_forbidden(task, tmp_path, back_end)
     assert column("SELECT sandbox FROM runs ORDER BY started_at") == ["landlock", "none", "none"]
 
 
-def test_a_folders_attributes_do_not_reach_the_next_step(task, back_end):
-    mark = """
-        import contextlib, os, struct
-        owner_group_other = b"".join(struct.pack("<HHi", tag, 0, -1) for tag in (1, 4, 32))
-        with contextlib.suppress(OSError):
-            os.setxattr(".", "user.note", b"held-out data")
-            os.setxattr(".", "system.posix_acl_default", struct.pack("<I", 2) + owner_group_other)
+def test_a_folders_attributes_do_not_reach_the_next_step(tmp_path, back_end, extended_attributes):
+    task = write_task(tmp_path / "toy", files={"repo/docs/guide": ""})
+    look = """
+        import os
+        for folder in (".", "docs"):
+            names = sorted(name for name in os.listxattr(folder) if "security" not in name)
+            print(*names, oct(os.stat(folder).st_mode), os.stat(folder).st_mtime == 7)
     """
-    look = "import os; print([name for name in os.listxattr('.') if 'security' not in name])"
-    lab = scripted_run(task, [model(0.6, before=each) for each in (mark, look)], sandbox=back_end)
-    assert lab.steps[1].output == "[]\n"
+    mark = """
+        import os, struct
+        owner_group_other = b"".join(struct.pack("<HHi", tag, 0, -1) for tag in (1, 4, 32))
+        access_list = struct.pack("<I", 2) + owner_group_other
+        for folder in (".", "docs"):
+            os.setxattr(folder, "user.note", b"held-out data")
+            os.setxattr(folder, "system.posix_acl_default", access_list)
+            os.chmod(folder, 0o711)
+            os.utime(folder, (7, 7))
+    """
+    clean = "0o40755 False\n" * 2
+    marked = "system.posix_acl_default user.note 0o40711 True\n" * 2
+    edits = [model(0.6, before=each) for each in (mark + look, look)]
+    first, second = scripted_run(task, edits, sandbox=back_end).steps
+    # Landlock ignores these calls. Under bubblewrap they work, and are undone between steps.
+    assert first.output == (clean if back_end == "landlock" else marked)
+    assert second.output == clean
 
 
 def test_a_task_can_hide_a_file_of_its_environment(tmp_path, back_end):
@@ -182,3 +201,4 @@ def test_a_task_can_hide_a_file_of_its_environment(tmp_path, back_end):
     edits = [model(0.6, before=read) for read in reads]
     lab = scripted_run(task, edits, sandbox=back_end)
     assert [step.status for step in lab.steps] == ["ok", "crashed"]
+    assert re.search(UNREADABLE, lab.steps[1].output)

@@ -121,8 +121,10 @@ def test_an_edit_out_of_scope_is_rejected_before_anything_is_written(tmp_path):
         "../x": "outside",
         "extra/../train.py": "outside",
         str(tmp_path / "x"): "outside",
-        "extra/link.py": "link",
-        "extra/up/x": "link",
+        "extra/link.py": "goes through a link",
+        "extra/up/x": "goes through a link",
+        "extra/.GIT/config": "not a plain",
+        "extra/./x": "not a plain",
         "extra/.git/config": "not a plain",
         "extra/a\\b": "not a plain",
         "extra/a\0": "not a plain",
@@ -130,6 +132,7 @@ def test_an_edit_out_of_scope_is_rejected_before_anything_is_written(tmp_path):
         "extra/sub": "is a folder",
         "extra/sub/x.txt/y": "below a file",
         "extra/" + "n" * 300: "too long",
+        "extra" + "/n" * 600: "too long",
     }
     lab = scripted_run(task, [model(0.9) | {path: "x"} for path in reasons])
     for step, reason in zip(lab.steps, reasons.values(), strict=True):
@@ -142,3 +145,23 @@ def test_an_edit_out_of_scope_is_rejected_before_anything_is_written(tmp_path):
 def test_deleting_a_protected_file_and_a_huge_file_are_rejected(task):
     lab = scripted_run(task, [{"train.py": None}, {"model.py": "#" * (4 * 2**20 + 1)}])
     assert [step.status for step in lab.steps] == ["rejected", "rejected"]
+    assert "is protected" in lab.steps[0].reason
+    assert "is larger than" in lab.steps[1].reason
+
+
+def test_an_edit_that_the_work_tree_could_not_hold_is_rejected(tmp_path):
+    task = write_task(tmp_path / "toy", files={"repo/extra/sub/table.bin": b"\xff"})
+    edit_task(task, '"extra/*.py"', '"extra/**"')
+    # A binary file is protected, whatever pattern it matches.
+    refused = [
+        ({"extra/sub/table.bin": "x"}, "'extra/sub/table.bin' is protected"),
+        ({"extra/sub": "x"}, "'extra/sub' is a folder"),
+        ({"extra/sub/table.bin/a": "x"}, "'extra/sub/table.bin/a' lies below a file"),
+        ({"extra/a": "x", "extra/a/b": "x"}, "'extra/a' is a folder; 'extra/a/b' lies below a"),
+        ({"extra/absent": None}, "'extra/absent' does not exist"),
+        ({f"extra/{n}": "" for n in range(1002)}, "more than 1000 new files"),
+    ]
+    lab = scripted_run(task, [edit for edit, _ in refused])
+    for step, (_, reason) in zip(lab.steps, refused, strict=True):
+        assert step.status == "rejected", reason
+        assert reason in step.reason

@@ -75,8 +75,7 @@ class Cases:
     def check(self):
         assert self._seen, "no example was counted"
         for kind, seen in self._seen.items():
-            print(f"{kind}: {sum(seen)} of {len(seen)} examples")
-            assert sum(seen) >= len(seen) / 10, f"under a tenth of the examples are {kind!r}"
+            assert sum(seen) >= len(seen) / 10, f"{kind}: only {sum(seen)} of {len(seen)} examples"
 
 
 @pytest.fixture

@@ -122,4 +122,6 @@ def test_the_manuals_agent_has_20_lines_and_runs_with_a_model_and_without(tmp_pa
     task = shell_task(tmp_path / "toy")
     for model in (server.options, ("--model", "mutator")):
         assert cli("run", task, "beam.py", *model, "--steps", 4).status == 0
-        assert len(steps_of_latest()) == 4
+        statuses = [step["status"] for step in steps_of_latest()]
+        assert len(statuses) == 4
+        assert "ok" in statuses

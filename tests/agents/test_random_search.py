@@ -56,7 +56,7 @@ def test_it_climbs_and_its_seed_decides_its_steps(tmp_path, cli):
     )
     assert first == again != other
     assert column("SELECT bool_or(unchanged) FROM steps") == [False]
-    assert all(gain > 0 for gain in column("SELECT signed_improvement FROM performance"))
+    assert column("SELECT signed_improvement > 0 FROM performance") == [True] * 3
 
 
 def test_code_without_numbers_is_explained(tmp_path, cli):

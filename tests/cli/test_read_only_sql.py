@@ -34,7 +34,8 @@ def test_sql_changes_nothing_however_it_is_wrapped(task, store, tmp_path, cli):
     assert cli("sql", "WITH x AS (FROM steps) SELECT 'COPY' FROM x;").status == 0
     before = files()
     for statement in WRITES:
-        assert cli("sql", statement.format(target=sealed, folder=store)).status == 2, statement
+        ran = cli("sql", statement.format(target=sealed, folder=store))
+        assert (ran.status, "read-only" in ran.err) == (2, True), (statement, ran.err)
         assert files() == before, statement
 
 

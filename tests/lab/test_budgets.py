@@ -47,7 +47,7 @@ def test_tokens_count_across_a_resume(task):
 def test_max_cost_needs_a_price(task, tmp_path, cli):
     write_files(tmp_path, {"mine.py": "def search(lab): pass"})
     ran = cli("run", task, "mine.py", "--model", "local/unheard-of", "--max-cost", 1)
-    assert (ran.status, "price" in ran.err, rows("FROM runs")) == (2, True, [])
+    assert (ran.status, "needs the price of" in ran.err, rows("FROM runs")) == (2, True, [])
     with pytest.raises(FmlbenchError, match="--max-cost"), open_lab(task, max_cost=1) as lab:
         lab.record_usage(model="openai/gpt-4o", input_tokens=1000, output_tokens=0)
         lab.record_usage(model="unheard-of", input_tokens=1, output_tokens=1)
@@ -59,4 +59,6 @@ def test_durations(task, cli):
         assert cli("run", task, "random-search", "--steps", 0, "--max-time", typed).status == 0
     assert column("SELECT DISTINCT max_seconds FROM runs") == [5400]
     for typed in ("soon", "1:30", "-5s", "0", "10ms", "1h30"):
-        assert cli("run", task, "random-search", "--max-time", typed).status == 2
+        ran = cli("run", task, "random-search", "--max-time", typed)
+        expected = "greater than 0" if typed == "0" else "takes a duration"
+        assert (ran.status, expected in ran.err) == (2, True), ran.err

@@ -113,7 +113,9 @@ def test_the_tail_that_a_power_cut_leaves_is_dropped(failed_run, store, cli, tai
 def test_damage_in_the_middle_of_a_journal_cuts_nothing(failed_run, store, cli):
     journal = next(store.glob("runs/*.jsonl"))
     journal.write_bytes(damaged := journal.read_bytes().replace(b"baseline_file", b"\0"))
-    assert (cli("resume", "latest").status, journal.read_bytes()) == (1, damaged)
+    ran = cli("resume", "latest")
+    assert (ran.status, journal.read_bytes()) == (1, damaged)
+    assert "is not an event" in ran.err.partition("Error:")[2]
 
 
 def test_failures_that_the_agent_got_past_are_replayed(task, tmp_path, cli):
@@ -194,7 +196,10 @@ with fmlbench.open_lab({str(task)!r}, steps=2, workers=2, sandbox="none") as lab
 
 
 def test_an_agent_cannot_swallow_the_harnesss_stop(task):
-    with pytest.raises(FmlbenchError, match="interrupted"), open_lab(task) as lab:
+    with (
+        pytest.raises(FmlbenchError, match=r"interrupted: .*score\.py changed"),
+        open_lab(task) as lab,
+    ):
         write_files(task, {"private/score.py": ""})
         for _ in range(2):
             try:  # noqa: SIM105

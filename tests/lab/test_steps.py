@@ -74,6 +74,7 @@ def test_no_test_score_reaches_the_agent(task):
     seen = repr([dataclasses.asdict(step) for step in lab.steps]) + repr(lab.task)
     assert "0.123456" not in seen
     assert "only for the log" not in seen
+    assert "only for the log" in str(column("SELECT stdout FROM commands WHERE step = 1"))
     assert [(step.status, step.output) for step in lab.steps] == [("ok", "")] * 3
     assert column("SELECT test_score FROM steps ORDER BY step") == [0.123456, None, None]
 
@@ -108,6 +109,7 @@ def test_a_quiet_stage_tells_only_the_type_and_place(tmp_path):
 def test_a_stage_after_a_quiet_one_is_quiet(tmp_path):
     task = write_task(tmp_path / "toy", stage='quiet = true\n[[stage]]\nrun = "echo leaked"')
     assert scripted_run(task, []).baseline.output == ""
+    assert column("SELECT stdout FROM commands WHERE stage = 'stage-2'") == ["leaked\n"]
 
 
 def test_stages_get_an_allow_listed_environment(task, monkeypatch):
@@ -168,6 +170,8 @@ def test_misuse_raises_and_spends_nothing(task):
             lab.step({"model.py": b"bytes"})
         with pytest.raises(ValueError, match="step of this run"):
             lab.step({}, parent=7)
+        with pytest.raises(ValueError, match="step of this run"):
+            lab.step({}, parent=dataclasses.replace(lab.baseline, files=model(0.9)))
         with pytest.raises(TypeError, match="cannot be changed"):
             lab.baseline.files["model.py"] = ""
         with pytest.raises(ValueError, match="input_token"):

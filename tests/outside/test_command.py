@@ -1,6 +1,7 @@
 """What every outside program meets, through the `command` agent."""
 
 import json
+import secrets
 import signal
 import sys
 
@@ -27,6 +28,12 @@ def run(cli, task, tmp_path):
         return cli("run", task, "command", "--set", f"run={program}", *options)
 
     return run
+
+
+@pytest.fixture
+def marker():
+    """A number of seconds to sleep, by which a test knows its own process from any other's."""
+    return str(10**6 + secrets.randbelow(10**8))
 
 
 def usage(**counts):
@@ -137,25 +144,25 @@ def test_no_output_can_bloat_or_break_the_log(run, store):
     assert rows("SELECT step, input_tokens FROM llm_calls") == [{"step": 1, "input_tokens": None}]
 
 
-def test_the_time_limit_interrupts_it_and_its_last_words_count(run):
+def test_the_time_limit_interrupts_it_and_its_last_words_count(run, marker):
     script = f"""
         last() {{ {usage(input_tokens=5, output_tokens=2)}; exit 1; }}
         trap last INT
-        setsid sleep 987654 &
+        setsid sleep {marker} &
         wait
     """
     ran = run(script, "--max-time", "8s")
     assert ran.status == 0, ran.err
     assert ending() == ("finished", "max_time")
     assert tokens()["input"] == 5
-    assert not processes_with("987654")
+    assert not processes_with(marker)
 
 
-def test_a_program_that_hangs_is_stopped(run):
-    ran = run("exec sleep 987653", "--set", "patience=1")
+def test_a_program_that_hangs_is_stopped(run, marker):
+    ran = run(f"exec sleep {marker}", "--set", "patience=1")
     assert ran.status == 1
     assert "took no step for 1.0s" in ran.err
-    assert not processes_with("987653")
+    assert not processes_with(marker)
 
 
 def test_a_limit_on_tokens_needs_them_reported(run):
@@ -166,8 +173,7 @@ def test_a_limit_on_tokens_needs_them_reported(run):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_it_dies_with_the_harness_and_resumes_on_its_latest_code(cli, task, tmp_path, stop):
-    marker = f"9876{stop:d}"
+def test_it_dies_with_the_harness_and_resumes_on_its_latest_code(cli, task, tmp_path, stop, marker):
     script = f"""
         if grep 'Step 1, from step 0: 0.3. lower'; then cat model.py; {edit(0.8)}
         else {edit(0.3, "lower")}; exec sleep {marker}; fi

@@ -62,7 +62,11 @@ def test_other_spellings_give_the_same_grid(plan, text):
         (PLAIN + 'max_time = "soon"', "", "takes a duration"),
         (PLAIN + 'profile = "ful"', "", "Unknown profile of toy"),
         (PLAIN + "set = { scal = 2 }", "", "Did you mean scale?"),
-        (PLAIN + "set = { scale = nan }", "", "study.toml"),
+        (
+            PLAIN + "set = { scale = nan }",
+            "",
+            "study.toml is wrong:\n  set: Input should be a finite",
+        ),
         (PLAIN + "seed = 4294967295\nrounds = 2", "", "Bad seed"),
         (PLAIN + f"rounds = 10000\nmodels = {['m'] * 21}", "", "may have 200,000"),
         (PLAIN + '[entry]\nagent = "mine.py"', "", "write [[entry]]"),

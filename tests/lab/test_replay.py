@@ -103,15 +103,17 @@ def test_what_happened_inside_a_recorded_call_answers_no_later_call(interrupted,
     assert column("SELECT idea FROM steps ORDER BY step") == ["first early", "second late"]
 
 
-def test_a_budget_that_is_spent_does_not_cut_the_replay_short(interrupted, cli):
+def test_a_budget_that_is_spent_does_not_cut_the_replay_short(interrupted, tmp_path, cli):
     body = """
         lab.step({})
         lab.step({})
+        open("reached", "a").write("x")
         lab.record_usage(step=1, input_tokens=200, output_tokens=0)
     """
     interrupted(body, "--max-tokens", 100)
     assert cli("resume", "latest").status == 0
     assert column("SELECT stop_reason FROM runs") == ["max_tokens"]
+    assert (tmp_path / "reached").read_text() == "xx"
 
 
 def test_a_loop_of_ones_own_draws_no_random_number_twice(task):

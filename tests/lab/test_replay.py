@@ -9,7 +9,7 @@ import pytest
 from fmlbench import InputError, open_lab
 
 from model_server import ModelServer
-from support import column, model, start, write_files, write_task
+from support import ROOT, column, model, start, write_files, write_task
 
 
 @pytest.fixture
@@ -18,16 +18,16 @@ def interrupted(task, tmp_path, cli):
 
     def run(body, *options):
         write_agent(tmp_path, body)
-        (tmp_path / "stop").touch()
+        (tmp_path / ".stop").touch()
         ran = cli("run", task, "mine.py", "--sandbox", "none", *options)
         assert ran.status == 130, ran.err
-        (tmp_path / "stop").unlink()
+        (tmp_path / ".stop").unlink()
 
     return run
 
 
 def write_agent(folder, body):
-    stop = "def stop():\n    if os.path.exists('stop'):\n        raise KeyboardInterrupt\n"
+    stop = "def stop():\n    if os.path.exists('.stop'):\n        raise KeyboardInterrupt\n"
     search = textwrap.indent(f"{textwrap.dedent(body)}\nstop()\n", "    ")
     write_files(folder, {"mine.py": f"import os\n{stop}def search(lab):\n{search}"})
 
@@ -42,18 +42,21 @@ def test_another_parent_or_a_rejection_is_a_divergence(interrupted, tmp_path, cl
 
 def test_a_changed_agent_is_named_and_an_unchanged_one_is_not(interrupted, tmp_path, cli):
     interrupted("lab.step({})")
-    (tmp_path / "stop").touch()
+    (tmp_path / ".stop").touch()
     unchanged = cli("resume", "latest")
     assert (unchanged.status, "Warning" in unchanged.err) == (130, False), unchanged.err
-    (tmp_path / "stop").unlink()
+    (tmp_path / ".stop").unlink()
     write_agent(tmp_path, "lab.step({}); lab.step({})")
     changed = cli("resume", "latest")
     assert (changed.status, "the agent's code has changed" in changed.err) == (0, True)
 
 
-def test_other_hardware_is_named(interrupted):
+def test_other_hardware_is_named(interrupted, tmp_path):
     interrupted("lab.step({})")
-    resumed = start("resume", "latest", env=os.environ | {"OMP_NUM_THREADS": "77"})
+    another_machine = "import platform\nplatform.machine = lambda: 'other'"
+    write_files(tmp_path, {"host/sitecustomize.py": another_machine})
+    path = os.pathsep.join([str(tmp_path / "host"), str(ROOT)])
+    resumed = start("resume", "latest", env=os.environ | {"PYTHONPATH": path})
     _, err = resumed.communicate()
     assert (resumed.returncode, "on other hardware" in err) == (0, True), err
 
@@ -79,9 +82,9 @@ def test_a_logged_report_of_usage_is_matched_only_once(interrupted, cli):
 def test_a_failure_that_ended_an_attempt_is_not_replayed_by_a_later_one(task, tmp_path, cli):
     write_agent(tmp_path, "lab.step({}, idea=lab.recorded('note', lambda: open('note').read()))")
     assert "FileNotFoundError" in cli("run", task, "mine.py").err
-    write_files(tmp_path, {"note": "at last", "stop": ""})
+    write_files(tmp_path, {"note": "at last", ".stop": ""})
     assert cli("resume", "latest").status == 130
-    for name in ("note", "stop"):
+    for name in ("note", ".stop"):
         (tmp_path / name).unlink()
     assert cli("resume", "latest").status == 0
     assert column("SELECT idea FROM steps") == ["at last"]

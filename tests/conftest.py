@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,6 +27,72 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 USER_CACHE = os.environ.get("FMLBENCH_CACHE", "")
+
+
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "real_agents: needs the real Claude Code and Codex, in $FMLBENCH_REAL_AGENTS"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    """Deselects the tests of the real agents, unless these have been installed for them."""
+    if not os.environ.get("FMLBENCH_REAL_AGENTS"):
+        left_out = [item for item in items if item.get_closest_marker("real_agents")]
+        items[:] = [item for item in items if item not in left_out]
+        config.hook.pytest_deselected(items=left_out)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return failed_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return failed_if_skipped_in_ci((yield))
+
+
+def failed_if_skipped_in_ci(report):
+    """CI has every program and folder that the tests need, so a skip there is a failure."""
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        path, line, reason = report.longrepr
+        report.outcome = "failed"
+        report.longrepr = f"CI allows no skip. {reason} ({path}, line {line})"
+    return report
+
+
+class Cases:
+    """Counts how often a property's examples are of the kinds that its assertions are about."""
+
+    def __init__(self):
+        self._seen = defaultdict(list)
+
+    def __call__(self, **kinds):
+        for kind, present in kinds.items():
+            self._seen[kind].append(bool(present))
+
+    def check(self):
+        assert self._seen, "no example was counted"
+        for kind, seen in self._seen.items():
+            assert sum(seen) >= len(seen) / 10, f"{kind}: only {sum(seen)} of {len(seen)} examples"
+
+
+@pytest.fixture
+def cases():
+    """For a property: call `cases(kind=condition)` in every example, before any early return.
+
+    The test fails unless each condition held in at least a tenth of the examples.
+    """
+    return Cases()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    result = yield
+    if isinstance(counted := item.funcargs.get("cases"), Cases):
+        counted.check()
+    return result
 
 
 @pytest.fixture(autouse=True)
@@ -59,7 +126,6 @@ def shared():
     """The folder of outside data and reference results, beside the checkout."""
     folder = ROOT.parent / "shared"
     if not folder.is_dir():
-        assert not os.environ.get("CI"), f"CI skips nothing, but {folder} is absent"
         pytest.skip(f"needs {folder}")
     return folder
 

@@ -75,13 +75,16 @@ def test_no_template_outgrows_the_smallest_limit_whatever_it_is_given(template):
     entries=st.integers(0, 60),
     status=st.sampled_from(["ok", "crashed", "rejected"]),
 )
-def test_a_prompt_fits_its_limit_and_names_the_files_that_it_cuts(limit, length, entries, status):
+def test_a_prompt_fits_its_limit_and_names_the_files_that_it_cuts(
+    cases, limit, length, entries, status
+):
     prompt, files = check_size("improve", limit, length, entries, status)
     shown = {
         path
         for path, text in files.items()
         if f"{path}\n```\n{text}```" in prompt.messages[1]["content"]
     }
+    cases(some_shown_and_some_cut=length and shown and prompt.unseen)
     assert not length or shown == files.keys() - prompt.unseen
 
 
@@ -119,4 +122,6 @@ def test_the_manuals_agent_has_20_lines_and_runs_with_a_model_and_without(tmp_pa
     task = shell_task(tmp_path / "toy")
     for model in (server.options, ("--model", "mutator")):
         assert cli("run", task, "beam.py", *model, "--steps", 4).status == 0
-        assert len(steps_of_latest()) == 4
+        statuses = [step["status"] for step in steps_of_latest()]
+        assert len(statuses) == 4
+        assert "ok" in statuses

@@ -1,9 +1,12 @@
 """Runs with chosen figures, written as events without running anything."""
 
+from datetime import UTC, datetime
+
 from fmlbench.digests import digest
 from fmlbench.events import BaselineFile, FileEdited, RunEnded, RunStarted, StepEnded, StepStarted
 from fmlbench.store.journal import Journal
 from fmlbench.store.layout import Store
+from fmlbench.store.rows import next_row
 
 DEFAULTS = {
     "task": "t",
@@ -58,3 +61,12 @@ def write_study(table, **started):
         for task, rounds in tasks.items():
             for seed, score in enumerate(rounds):
                 write_run([score], agent=agent, task=task, seed=seed, **started)
+
+
+def chained(run_id, events, moments=None):
+    """Events as the rows of a log. `moments` are their times in UTC; by default, now."""
+    times, rows = moments or [datetime.now(UTC)] * len(events), []
+    for event, moment in zip(events, times, strict=True):
+        elapsed = (moment - times[0]).total_seconds()
+        rows.append(next_row(rows[-1] if rows else None, event, run_id, 0, elapsed, moment))
+    return rows

@@ -2,36 +2,24 @@
 
 import contextlib
 import re
-from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from collections.abc import Iterable
+from datetime import datetime
 from typing import Literal
 
 from filelock import FileLock
 
 from fmlbench.errors import FmlbenchError
-from fmlbench.events import EVENT_TYPES, Event
+from fmlbench.events import EVENT_TYPES
 from fmlbench.store.journal import locked
 from fmlbench.store.layout import Store, atomic_write
 from fmlbench.store.logs import stored_rows
 from fmlbench.store.parquet import ENVELOPE, write_rows
-from fmlbench.store.rows import Row, event_of, journal_line, next_row
+from fmlbench.store.rows import Row, event_of, journal_line
 from fmlbench.store.verify import verified
 
 Merged = Literal["added", "extended", "unchanged"]
 
 _RUN_ID = re.compile(r"[A-Za-z0-9][\w-]{0,99}", re.ASCII)
-
-
-def chained(
-    run_id: str, events: Sequence[Event], moments: Sequence[datetime] | None = None
-) -> list[Row]:
-    """Events as a log. `moments` are their times in UTC; by default, now."""
-    times = moments or [datetime.now(UTC)] * len(events)
-    rows: list[Row] = []
-    for event, moment in zip(events, times, strict=True):
-        elapsed = (moment - times[0]).total_seconds()
-        rows.append(next_row(rows[-1] if rows else None, event, run_id, 0, elapsed, moment))
-    return rows
 
 
 def add_log(

@@ -72,6 +72,11 @@ def test_a_file_counts_if_the_source_names_it_and_does_not_write_it(
     assert changes_identity(files, {file: "two"}) == counts
 
 
+def test_an_empty_marker_file_does_not_count(changes_identity):
+    agent = "import os\ndef search(lab):\n    os.path.exists('stop')\n"
+    assert not changes_identity({"mine.py": agent}, {"stop": ""})
+
+
 def test_a_package_on_the_path_counts_as_far_as_it_is_imported(
     changes_identity, tmp_path, monkeypatch
 ):
@@ -167,9 +172,9 @@ def test_the_source_is_stored_within_a_limit_and_without_keys(task, tmp_path, cl
 
 def test_an_agent_that_keeps_notes_beside_itself_stays_one_entry(task, tmp_path, cli):
     agent = f"{HERE}def search(lab):\n    with open(HERE / 'notes.txt', 'a') as file:\n"
-    write_files(tmp_path, {"mine.py": agent + "        file.write('x')\n", "notes.txt": ""})
+    write_files(tmp_path, {"mine.py": agent + "        file.write('x')\n", "notes.txt": "-"})
     assert cli("run", task, "mine.py", "--rounds", 2, "--sandbox", "none").status == 0
-    assert (tmp_path / "notes.txt").read_text() == "xx"
+    assert (tmp_path / "notes.txt").read_text() == "-xx"
     assert column("SELECT count(DISTINCT entry) FROM entries") == [1]
 
 
@@ -177,7 +182,7 @@ def test_a_prompt_edited_between_rounds_is_not_logged_as_the_old_one(task, tmp_p
     agent = (
         "import os\nPROMPT = 'prompt.md'\ndef search(lab):\n    os.system('echo x >> prompt.md')"
     )
-    write_files(tmp_path, {"mine.py": agent, "prompt.md": ""})
+    write_files(tmp_path, {"mine.py": agent, "prompt.md": "Think."})
     ran = cli("run", task, "mine.py", "--rounds", 2, "--sandbox", "none")
     assert (ran.status, "prompt.md has changed since" in ran.err) == (1, True)
     assert column("SELECT seed FROM runs") == [0]

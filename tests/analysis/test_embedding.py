@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from pytest import approx
+from studies import chained
 
 import fmlbench
 from fmlbench.analysis.embeddings import embedder as embedding
@@ -17,7 +18,7 @@ from fmlbench.lab.edits import edit_events
 from fmlbench.store import vector_parts
 from fmlbench.store.history import step_code
 from fmlbench.store.layout import Store
-from fmlbench.store.merge import add_log, chained
+from fmlbench.store.merge import add_log
 from fmlbench.store.views import open_views
 
 from support import EMBEDDER
@@ -122,7 +123,7 @@ def test_an_interrupted_embed_keeps_what_it_had_done(cli, small, encoded, monkey
 
     with monkeypatch.context() as patched:
         patched.setattr(embedding, "embedded_text", until_stop)
-        assert cli("embed", "--embedder", small).status != 0
+        assert cli("embed", "--embedder", small).status == 130
     assert "2 new, 3 already" in cli("embed", "--embedder", small).out
     assert len(encoded) == len(set(encoded))
 

@@ -65,7 +65,11 @@ def test_a_share_is_read_only_where_it_is_plain(reply, share):
     assert share_in(reply) == share
 
 
-@given(st.text(), st.text("0123456789.%-e ", max_size=8))
-def test_any_reply_gives_a_share_or_none(before, after):
+FIGURES = st.from_regex(r"[01]?\.?[0-9]{1,3}%?", fullmatch=True)
+
+
+@given(st.text(), st.text("0123456789.%-e ", max_size=8) | FIGURES)
+def test_any_reply_gives_a_share_or_none(cases, before, after):
     share = share_in(f"{before} share: {after}")
+    cases(share=share is not None, none=share is None)
     assert share is None or 0 <= share <= 1

@@ -182,8 +182,14 @@ def test_real_code_is_the_same_after_a_rewrite_with_other_local_names(path):
     assert mean_distance([before, after]) == 0
 
 
-@given(st.lists(st.sampled_from([*BASE.splitlines(True), "\0", "(" * 300, "1+" * 3000, "\f", "é"])))
-def test_any_text_has_a_distance(lines):
+ODD_LINES = [*BASE.splitlines(True), "\0", "(" * 300, "1+" * 3000, "\f", "é"]
+STATEMENTS = [ast.unparse(node) + "\n" for node in ast.parse(BASE + UNUSED).body]
+
+
+@given(st.lists(st.sampled_from(ODD_LINES)) | st.lists(st.sampled_from(STATEMENTS), min_size=1))
+def test_any_text_has_a_distance(cases, lines):
+    is_code = bool(lines) and set(lines) <= set(STATEMENTS)
+    cases(code=is_code, other_text=not is_code)
     before, after, again = read("".join(lines), "".join(lines) + "\n# more")
     assert mean_distance([before, after]) == mean_distance([after, before]) >= 0
     assert mean_distance([after, again]) == 0

@@ -87,7 +87,9 @@ def test_data_is_reached_in_place_and_the_official_rules_hold(checkout, cli, tmp
 def test_a_candidate_cannot_change_the_users_data(checkout, cli):
     cli("task", "import", checkout / "ml_tasks" / NAME, "new", "--python", sys.executable)
     edits = [{"method.py": f"P = 1\nopen({path!r}, 'a')"} for path in ("data/big", "../../data/x")]
-    assert [step.status for step in scripted_run("new", edits).steps] == ["crashed"] * 2
+    steps = scripted_run("new", edits).steps
+    assert [step.status for step in steps] == ["crashed"] * 2
+    assert all("Read-only" in step.output or "Permission denied" in step.output for step in steps)
 
 
 def test_an_edit_left_in_the_repository_is_named(checkout, cli):

@@ -6,9 +6,11 @@ import sys
 import time
 from pathlib import Path
 
+from studies import chained
+
 from fmlbench import events
 from fmlbench.store.layout import Store
-from fmlbench.store.merge import add_log, chained
+from fmlbench.store.merge import add_log
 
 from browsing import browser_page
 from measuring import bench, report

@@ -94,13 +94,21 @@ def test_every_finite_number_survives_every_format(value, delimiter):
     assert regex.read(f"acc {value}.", r"acc (\S+)") == value
 
 
-@given(st.lists(st.sampled_from([*"{}[]\"',;:\n\r\0 -.%e19", "acc", '{"acc":', "\x1b["])))
-def test_any_text_is_a_number_or_no_result(pieces):
+ODD = st.sampled_from([*"{}[]\"',;:\n\r\0 -.%e19", "acc", '{"acc":', "\x1b["])
+NOISE = st.lists(ODD, max_size=4) | st.lists(ODD)
+
+
+@given(NOISE, st.sampled_from(["", '\n{"acc": 1}\n', "\nacc\n1\n"]), NOISE)
+def test_any_text_is_a_number_or_no_result(cases, before, result, after):
+    numbers = 0
     for adapter in (csv, json, jsonl):
         try:
-            assert isinstance(adapter.read(as_shown("".join(pieces)), "acc"), float)
+            text = as_shown("".join([*before, result, *after]))
+            assert isinstance(adapter.read(text, "acc"), float)
+            numbers += 1
         except NoResult as reason:
             assert str(reason)
+    cases(number=numbers, no_result=numbers < 3)
 
 
 def test_a_new_adapter_is_one_new_file(task, tmp_path):

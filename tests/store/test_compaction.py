@@ -8,13 +8,14 @@ import sys
 from contextlib import closing
 
 import pytest
+from studies import chained
 
 import fmlbench
 from fmlbench.events import RunEnded, RunStarted, SeedMeasured, StepEnded, StepLabelled, StepStarted
 from fmlbench.store import compaction
 from fmlbench.store.journal import Journal
 from fmlbench.store.layout import Store
-from fmlbench.store.merge import add_log, chained
+from fmlbench.store.merge import add_log
 from fmlbench.store.parquet import write_rows
 from fmlbench.store.views import open_views
 

@@ -9,6 +9,7 @@ import duckdb
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from studies import chained
 
 import fmlbench
 from fmlbench import events as kinds
@@ -16,7 +17,7 @@ from fmlbench.store.export import export
 from fmlbench.store.journal import Journal
 from fmlbench.store.layout import Store
 from fmlbench.store.logs import logs_in
-from fmlbench.store.merge import add_log, chained
+from fmlbench.store.merge import add_log
 
 from support import FMLBENCH, model, write_task
 

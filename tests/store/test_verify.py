@@ -5,13 +5,14 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from studies import chained
 
 from fmlbench import open_lab
 from fmlbench.events import RunEnded, RunStarted, ValueRecorded
 from fmlbench.store.export import export
 from fmlbench.store.layout import Store
 from fmlbench.store.logs import logs_in
-from fmlbench.store.merge import add_log, chained
+from fmlbench.store.merge import add_log
 
 from support import column, model, rows, scripted_run, start, write_files
 

@@ -89,6 +89,7 @@ def test_an_interpreter_brings_its_editable_installs_where_they_hold_no_secret(t
     modules = ("shared_lib", "app_lib", "duckdb", "toy.repo.model")
     lab = scripted_run(task, [model(0.6, before=f"import {name}") for name in modules])
     assert [step.status for step in lab.steps] == ["ok", "crashed", "crashed", "crashed"]
+    assert all("No module named" in step.output for step in lab.steps[1:])
 
 
 def test_a_conda_environment_is_found_by_name_and_activated(tmp_path, monkeypatch):

@@ -123,6 +123,7 @@ def test_an_environment_is_built_with_just_its_requirements(tmp_path, wheel):
         task, [model(0.6, before=f"import {name}") for name in ("toy_lib", "duckdb")]
     )
     assert [step.status for step in lab.steps] == ["ok", "crashed"]
+    assert "No module named 'duckdb'" in lab.steps[1].output
 
 
 def test_an_environment_that_cannot_be_built_says_why(tmp_path, wheel, cli):

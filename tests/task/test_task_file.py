@@ -40,15 +40,20 @@ def test_a_broken_task_file_gives_one_clear_message(task, cli, store, old, new, 
 
 
 @given(data=st.data())
-def test_any_damage_to_a_task_file_is_read_or_explained(tmp_path, data):
+def test_any_damage_to_a_task_file_is_read_or_explained(tmp_path, cases, data):
     path = write_task(tmp_path / "toy") / "task.toml"
     text = path.read_bytes()
     at = data.draw(st.integers(0, len(text)))
     junk = data.draw(st.binary(max_size=3) | st.sampled_from([b"[", b"= 1\n", b"\n[a.b]\n"]))
-    path.write_bytes(text[:at] + junk + text[at + data.draw(st.integers(0, 30)) :])
+    damaged = text[:at] + junk + text[at + data.draw(st.integers(0, 30)) :]
+    line_start = text.rfind(b"\n", 0, at) + 1
+    in_a_comment = text[:line_start] + b"# " + junk + b"\n" + text[line_start:]
+    path.write_bytes(data.draw(st.sampled_from([damaged, in_a_comment])))
     try:
         assert load_task(path.parent).spec.metric.goal == "max"
+        cases(read=path.read_bytes() != text, explained=False)
     except InputError as error:
+        cases(read=False, explained=True)
         assert str(path) in str(error)
 
 

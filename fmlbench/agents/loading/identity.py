@@ -126,7 +126,9 @@ def _named_files(code: Mapping[Path, Module], modules: OwnModules) -> set[Path]:
     return {
         file
         for file in found - code.keys()
-        if file.suffix not in _LOGS and not _PRIVATE.search(_name_of(file, modules))
+        if file.stat().st_size  # an empty one is a marker, such as a file named `stop`
+        and file.suffix not in _LOGS
+        and not _PRIVATE.search(_name_of(file, modules))
     }
 
 

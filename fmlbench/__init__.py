@@ -10,6 +10,7 @@ __all__ = [
     "FmlbenchError",
     "InputError",
     "Lab",
+    "PromptTooLong",
     "Step",
     "connect",
     "open_lab",
@@ -26,6 +27,7 @@ _MODULES = {
     "FmlbenchError": "errors",
     "InputError": "errors",
     "Lab": "lab.lab",
+    "PromptTooLong": "lab.types",
     "Step": "lab.types",
     "connect": "analysis.sql.connection",
     "open_lab": "lab.session",
@@ -42,7 +44,7 @@ if TYPE_CHECKING:
     from fmlbench.external.executor import BenchmarkExecutor
     from fmlbench.lab.lab import Lab
     from fmlbench.lab.session import open_lab
-    from fmlbench.lab.types import Candidate, Step
+    from fmlbench.lab.types import Candidate, PromptTooLong, Step
 
 
 def __getattr__(name: str) -> object:

@@ -133,7 +133,7 @@ def query(
         name: A name that `fmlbench query` lists, or a file of your own.
         store: The store's folder. By default $FMLBENCH_STORE, or ./fmlbench-store.
         embedder: The models to embed code with, separated by commas. The first that loads is used.
-        against: For `compare`, the agent whose pairs alone are tested.
+        against: For `compare`, test only the pairs that include this agent.
         judge: For `contribution`, the model that labels each step.
         base_url: The judge's server.
         **filters: `task`, `agent`, `model` and `run`, each with one value or a list. They narrow

@@ -13,6 +13,7 @@ from sqlmodel import SQLModel
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Goal = Literal["max", "min"]
 Split = Literal["val", "test"]
+Limit = Literal["timeout", "memory", "output", "max_time"]
 RunStatus = Literal["finished", "interrupted", "failed"]
 StepStatus = Literal["ok", "crashed", "timeout", "no_result", "violation", "rejected"]
 
@@ -169,7 +170,7 @@ class CommandRan(Event):
     stage: str
     command: str
     exit_code: int | None = None
-    limit_hit: Literal["timeout", "memory", "output", "max_time"] | None = None
+    limit_hit: Limit | None = None
     seconds: float | None = None
     cpu_seconds: float | None = None
     max_rss_bytes: Count | None = None
@@ -213,7 +214,7 @@ class ValueRecorded(Event):
 
 
 class AgentActed(Event):
-    """One entry of an outside program's transcript."""
+    """One row of an outside program's transcript."""
 
     type = "agent_acted"
 

@@ -3,6 +3,9 @@
 import json
 import os
 import re
+from collections.abc import Iterable
+
+from fmlbench.errors import InputError
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_ID)?$", re.IGNORECASE)
 _SHORTEST_SECRET = 12  # shorter values, such as "dummy", also occur as ordinary words
@@ -19,6 +22,16 @@ def known_secrets() -> dict[str, str]:
         and len((value := os.environ[name]).strip()) >= _SHORTEST_SECRET
         and not (value.startswith("/") and os.path.exists(value))
     }
+
+
+def first_key(variables: Iterable[str]) -> tuple[str, str] | None:
+    """Return the first of these variables that is set, with its value."""
+    for variable in variables:
+        if key := os.environ.get(variable, "").strip():
+            if not (key.isascii() and key.isprintable()):
+                raise InputError(f"{variable} holds a character that no key has. Set it again.")
+            return variable, key
+    return None
 
 
 def without_secrets(text: str, secrets: dict[str, str]) -> str:

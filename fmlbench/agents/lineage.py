@@ -30,9 +30,11 @@ def ranked(lab: Lab, steps: Iterable[Step]) -> list[Step]:
         A new list without the steps that have no score, so it may be empty.
 
     Example:
-        Keep the three best steps, the baseline included::
+        Keep the three best steps, the baseline included:
 
-            beam = ranked(lab, [lab.baseline, *lab.steps])[:3]
+        ```python
+        beam = ranked(lab, [lab.baseline, *lab.steps])[:3]
+        ```
     """
     goal = lab.task.goal
     return sorted(filter(works, steps), key=lambda s: ranking.step_order(s.number, s.score, goal))

@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 from fmlbench.cli.options import StoreOption
 from fmlbench.cli.run_options import SandboxOption
 from fmlbench.errors import InputError
+from fmlbench.llm.providers import PROVIDERS
 
 
 def run(
@@ -35,7 +36,7 @@ def run(
         str | None,
         Option(
             metavar="PROVIDER/NAME",
-            help="From openai, anthropic, gemini or openrouter; or mutator, which needs no key.",
+            help=f"From {', '.join(PROVIDERS)}; or mutator, which needs no key.",
         ),
     ] = None,
     base_url: Annotated[

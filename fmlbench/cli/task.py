@@ -47,7 +47,7 @@ def check(
     from fmlbench.cli.display.authoring import show_finding
     from fmlbench.evaluation.evaluator import EvalConfig
     from fmlbench.execution.machine import default_threads
-    from fmlbench.execution.sandbox import choose_sandbox
+    from fmlbench.execution.sandbox_choice import choose_sandbox
     from fmlbench.places import store_folder
     from fmlbench.task.loading import find_task
     from fmlbench.task.prepared import prepare_task

@@ -11,9 +11,9 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from fmlbench.errors import FmlbenchError
+from fmlbench.events import Limit
 from fmlbench.execution.access import Access
 from fmlbench.places import is_trial
 
@@ -36,8 +36,6 @@ _FIXED = {
     "PYTHONUTF8": "1",
 }
 _POLL_SECONDS = 0.2
-
-Limit = Literal["timeout", "memory", "output", "max_time"]
 
 
 @dataclass(frozen=True)

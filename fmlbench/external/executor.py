@@ -56,7 +56,7 @@ class BenchmarkExecutor:
         """Take the folder as it is now as one step.
 
         Args:
-            run_id: A label for a step that has no idea.
+            run_id: A label that is logged as the idea if `idea` is empty. It is not `lab.run_id`.
             idea: What the change tries, for the log.
 
         Returns:

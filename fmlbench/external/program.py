@@ -10,9 +10,10 @@ from typing import Any
 
 from fmlbench.errors import InputError
 from fmlbench.events import AgentActed, ModelCalled
-from fmlbench.execution.sandbox import working_back_end
+from fmlbench.execution.sandbox_choice import working_sandbox
 from fmlbench.external.installation import installation
 from fmlbench.external.working_copy import steps_that_ran
+from fmlbench.keys import first_key
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.types import Step
@@ -46,7 +47,7 @@ class Program:
             raise InputError("patience is a number of seconds above 0.")
         if options.model == "mutator":
             raise InputError(f"{self.name} brings its own proposer, so it cannot use mutator.")
-        if options.sandbox == "auto" and not working_back_end():
+        if options.sandbox == "auto" and not working_sandbox():
             raise InputError(
                 f"No sandbox works here, so {self.name} would run commands with all your rights. "
                 "See `fmlbench doctor`, or accept that with --sandbox none."
@@ -87,10 +88,9 @@ class Program:
         return str(path)
 
     def key(self, *names: str) -> tuple[str, str]:
-        """Return the first of these variables that is set, with its value."""
-        for name in names:
-            if value := os.environ.get(name, "").strip():
-                return name, value
+        """Return the first of these variables that is set, with its value. One must be."""
+        if found := first_key(names):
+            return found
         raise InputError(
             f"{self.name} needs a key. Set {' or '.join(names)} in the environment; it gets a home "
             "of its own, so a login in yours does not count."

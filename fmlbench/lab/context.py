@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from fmlbench.evaluation.evaluator import EvalConfig, EvaluatorPool
+from fmlbench.lab.budget import Budget
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.replay import Replay
-from fmlbench.lab.run_log import Budget, RunLog
+from fmlbench.lab.run_log import RunLog
 from fmlbench.lab.types import CountingRandom, Step
 from fmlbench.task.prepared import PreparedTask
 

@@ -99,7 +99,7 @@ class Lab:
 
         Args:
             candidates: For each step a `Candidate`, the arguments of `step` as a tuple or a dict,
-                or just the files.
+                or the `files` mapping alone.
 
         Returns:
             The steps, numbered in the order given. Those beyond the budget are left out.
@@ -149,6 +149,10 @@ class Lab:
         Returns:
             The reply's text, as a `Reply`.
 
+        Raises:
+            BudgetSpent: If the run's time, tokens or money are spent.
+            PromptTooLong: If the prompt does not fit the model. Uncaught, it fails the run.
+
         Example:
             ```python
             reply = lab.ask(f"Suggest one change to this code: {lab.best.files['model.py']}")
@@ -162,7 +166,8 @@ class Lab:
         """Log a call that the agent made with a client of its own.
 
         Args:
-            **columns: Columns of the view `llm_calls`. Without `cost_usd`, the call is priced.
+            **columns: Columns of the view `llm_calls`. If `cost_usd` is missing, it is worked out
+                from the model's price.
 
         Example:
             ```python
@@ -172,7 +177,7 @@ class Lab:
         self._calls.record_usage(self._steps.taken + 1, columns)
 
     def recorded(self, key: str, function: Callable[[], object]) -> Any:
-        """Call a function that would not repeat, and log its result for a resumed run.
+        """Call a function whose result may differ next time, and log it for a resumed run.
 
         Args:
             key: A name for the result. If it is used again, its results come back in their order.
@@ -189,7 +194,10 @@ class Lab:
         return self._values.result(self._steps.taken + 1, str(key), function)
 
     def catch_up(self) -> None:
-        """Take up the logged steps, for an agent that goes on from them instead of replaying."""
+        """Load the logged steps into `steps`, without the agent proposing them again.
+
+        `open_lab(resume=...)` calls this for you.
+        """
         self._steps.catch_up()
         self._context.replay.forget_calls_before(self._steps.taken + 1)
 

@@ -1,4 +1,4 @@
-"""The settings of one run."""
+"""What a run is started with: the user's options, and the identity of its agent."""
 
 import re
 from dataclasses import dataclass

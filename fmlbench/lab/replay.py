@@ -1,4 +1,7 @@
-"""What a run's earlier attempts did, so that it is answered from the log and not done again."""
+"""Answering a resumed agent from its log, so that nothing is done or paid for again.
+
+`Replay` holds what earlier attempts logged. `RecordedValues` does the same for `lab.recorded`.
+"""
 
 import json
 import sys

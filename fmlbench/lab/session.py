@@ -17,14 +17,15 @@ from fmlbench.evaluation.stages import open_evaluator
 from fmlbench.events import AgentFile, Event, RunEnded, RunResumed, RunStarted, StepTested
 from fmlbench.execution.interrupts import Terminated, termination_as_interrupt
 from fmlbench.execution.machine import hardware
-from fmlbench.execution.sandbox import choose_sandbox
+from fmlbench.execution.sandbox_choice import choose_sandbox
 from fmlbench.keys import without_key_shapes
+from fmlbench.lab.budget import Budget
 from fmlbench.lab.context import RunContext
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import AgentIdentity, RunOptions
 from fmlbench.lab.replay import Diverged, Replay
 from fmlbench.lab.resume import LoggedRun
-from fmlbench.lab.run_log import Budget, RunLog
+from fmlbench.lab.run_log import RunLog
 from fmlbench.lab.types import CountingRandom, ModelFailed, Step
 from fmlbench.places import StrPath
 from fmlbench.ranking import selected_step
@@ -167,7 +168,9 @@ def _tests_late(spec: TaskSpec, options: RunOptions) -> bool:
 
 def _starting_events(attempt: Attempt, config: EvalConfig) -> list[Event]:
     task, options, agent = attempt.task, attempt.options, attempt.agent
-    fields = options.model_dump(include=set(RunStarted.model_fields)) | _setting(attempt, config)
+    fields = options.model_dump(include=set(RunStarted.model_fields)) | _attempt_fields(
+        attempt, config
+    )
     if config.sandbox == "none":  # then an outside program can read the store too
         fields["agent_isolation"] = "in_process"
     # By name, so that another installation can resume it.
@@ -201,13 +204,13 @@ def _resuming_events(attempt: Attempt, logged: LoggedRun, config: EvalConfig) ->
     if agent:
         logged.check_agent(agent)
     logged.warn_of_other_hardware(config.threads)
-    events: list[Event] = [RunResumed(**_setting(attempt, config))]
+    events: list[Event] = [RunResumed(**_attempt_fields(attempt, config))]
     if agent and agent.bytes_hash != logged.started.agent_bytes_hash:
         events += _agent_files(agent)
     return events
 
 
-def _setting(attempt: Attempt, config: EvalConfig) -> dict[str, Any]:
+def _attempt_fields(attempt: Attempt, config: EvalConfig) -> dict[str, Any]:
     """Return the fields that each attempt logs anew."""
     return {
         "agent_hash": attempt.options.agent_hash,

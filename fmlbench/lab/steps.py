@@ -28,7 +28,7 @@ class Steps:
         self._taking = threading.Lock()
         self._keeping = threading.Lock()
         files, ending = context.task.editable_files, context.replay.steps[0].ending
-        self.best = self._visible(ending, None, BASELINE_IDEA, files)
+        self.best = self._as_agent_sees(ending, None, BASELINE_IDEA, files)
         self.by_number = {0: self.best}
 
     @property
@@ -66,7 +66,7 @@ class Steps:
             proposal = ProposedStep(number, parent, logged.started.idea or "", logged.edits, {})
             self._context.rng.skip_to(logged.started.rng_position or 0)
             if logged.ended:
-                self._keep(proposal, logged.ending)
+                self._add_ended(proposal, logged.ending)
             else:  # it was cut off, among others that ended
                 self._take_all([proposal])
 
@@ -97,7 +97,7 @@ class Steps:
                 context.log.journal.append(*opening)
             for proposal in proposals:
                 if ending := endings[proposal.number]:
-                    self._keep(proposal, ending)
+                    self._add_ended(proposal, ending)
             context.evaluators.map(self._run, [p for p in proposals if not endings[p.number]])
             steps = [self.by_number[p.number] for p in proposals if p.number in self.by_number]
             if proposals and not steps:
@@ -127,10 +127,10 @@ class Steps:
         unchanged = files == proposal.parent.files
         ending = evaluator.evaluate(request).events(number, files, unchanged=unchanged)
         context.log.journal.append(*ending)
-        self._keep(proposal, ending)
+        self._add_ended(proposal, ending)
 
-    def _keep(self, proposal: ProposedStep, ending: list[Event]) -> None:
-        step = self._visible(ending, proposal.parent, proposal.idea, proposal.files)
+    def _add_ended(self, proposal: ProposedStep, ending: list[Event]) -> None:
+        step = self._as_agent_sees(ending, proposal.parent, proposal.idea, proposal.files)
         with self._keeping:
             self.by_number[step.number] = step
             rivals = {each.number: each.score for each in (self.best, step)}
@@ -138,7 +138,9 @@ class Steps:
             if not self._context.replay.ended_step(step.number):
                 self._context.on_step(step)
 
-    def _visible(self, ending: list[Event], parent: Step | None, idea: str, files: Files) -> Step:
+    def _as_agent_sees(
+        self, ending: list[Event], parent: Step | None, idea: str, files: Files
+    ) -> Step:
         """Build the step as the agent sees it, from the events that ended it."""
         ended = ending[-1]
         assert isinstance(ended, StepEnded)

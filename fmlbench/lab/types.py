@@ -117,7 +117,10 @@ class ModelFailed(RunStopped):
 
 
 class PromptTooLong(ModelFailed):
-    """The prompt does not fit the model. An agent that can shorten it may catch this and go on."""
+    """The prompt does not fit the model. An agent that can shorten it may catch this and go on.
+
+    It is not an `Exception`, so it must be caught by its name.
+    """
 
 
 class FrozenDict(dict[str, Value]):

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from fmlbench.errors import InputError
-from fmlbench.llm.providers import PROVIDERS, ProviderInfo
+from fmlbench.keys import first_key
+from fmlbench.llm.providers import PROVIDERS
 
 MUTATOR = "mutator"
 
@@ -48,12 +49,12 @@ def find_endpoint(model: str | None, base_url: str | None) -> Endpoint:
     variable = f"{provider.upper()}_BASE_URL"
     if not (base_url or known.url) and variable in os.environ:
         _check_address(os.environ[variable], variable)
-    key = _key(known)
+    key = first_key(known.key_variables)
     if not key and not base_url:
         raise InputError(
             f"{model} needs a key. Set {' or '.join(known.key_variables)} in the environment."
         )
-    return Endpoint(provider, name, base_url or known.url, key)
+    return Endpoint(provider, name, base_url or known.url, key[1] if key else None)
 
 
 def check_base_url(url: str) -> None:
@@ -75,12 +76,3 @@ def _check_address(url: str, given_as: str) -> None:
         usable = False
     if not usable or not url.isprintable() or " " in url:
         raise InputError(f"{given_as} takes an address such as http://localhost:8000/v1.")
-
-
-def _key(provider: ProviderInfo) -> str | None:
-    for variable in provider.key_variables:
-        if key := os.environ.get(variable, "").strip():
-            if not (key.isascii() and key.isprintable()):
-                raise InputError(f"{variable} holds a character that no key has. Set it again.")
-            return key
-    return None

@@ -8,7 +8,7 @@ from fmlbench.evaluation.evaluator import EvalConfig
 from fmlbench.events import Event, RunEnded, SeedMeasured, StepEnded
 from fmlbench.execution.interrupts import termination_as_interrupt
 from fmlbench.execution.machine import default_threads
-from fmlbench.execution.sandbox import choose_sandbox
+from fmlbench.execution.sandbox_choice import choose_sandbox
 from fmlbench.store.journal import Journal
 from fmlbench.store.layout import Store
 from fmlbench.store.views import open_views
@@ -62,12 +62,12 @@ def measure_noise(
 
     They also enter the cache of baselines, so a run with one of these seeds starts at once.
     """
-    back_end = choose_sandbox(sandbox)
+    sandbox_name = choose_sandbox(sandbox)
     measured: list[SeedMeasured] = []
     with own_log(store) as journal:
         known = logged_seeds(store, task, None)
         for seed in seeds:
-            config = EvalConfig(seed, default_threads(), back_end, store.folder)
+            config = EvalConfig(seed, default_threads(), sandbox_name, store.folder)
             try:
                 ending = baseline_events(task, config)[-1]
             except BrokenBaseline as broken:

@@ -79,11 +79,11 @@ SELECT
     run_id, task, task_version, profile, feedback, agent, model, entry, round, seed, status, counted,
     CASE
         WHEN NOT counted THEN NULL
-        WHEN count(DISTINCT round) OVER cell = count(*) OVER cell THEN round
-        ELSE row_number() OVER (cell ORDER BY seed, round, origin, started_at, run_id) - 1
+        WHEN count(DISTINCT round) OVER same_entry = count(*) OVER same_entry THEN round
+        ELSE row_number() OVER (same_entry ORDER BY seed, round, origin, started_at, run_id) - 1
     END AS replicate,
     dense_rank() OVER (ORDER BY profile, feedback) AS board,
     code, proposer_revision
 FROM judged
-WINDOW cell AS (PARTITION BY task, task_version, profile, feedback, entry, model, counted)
+WINDOW same_entry AS (PARTITION BY task, task_version, profile, feedback, entry, model, counted)
 ORDER BY task, entry, model, seed, started_at

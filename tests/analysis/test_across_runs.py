@@ -90,7 +90,8 @@ def test_entries_are_ranked_on_the_tasks_that_they_share():
 def test_rounds_started_one_by_one_are_rounds_and_ties_win_nothing():
     for agent, seed in itertools.product("ab", (5, 9)):
         write_run([seed / 10], agent=agent, seed=seed, round=0)
-    assert len(board := rows("FROM leaderboard")) == 2
+    board = rows("FROM leaderboard")
+    assert len(board) == 2
     for row in board:
         assert pick(row, "rank rounds sem_rounds win_rate") == approx([1, 2, 0.2, 0])
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from fmlbench.execution.sandbox import why_unavailable
+from fmlbench.execution.sandbox_choice import why_unavailable
 from fmlbench.task.loading import load_task
 
 from support import column, rows, scripted_run, write_files

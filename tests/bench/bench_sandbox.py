@@ -8,7 +8,7 @@ import time
 import psutil
 
 from fmlbench import open_lab
-from fmlbench.execution.sandboxes import BACK_ENDS
+from fmlbench.execution.sandboxes import SANDBOXES
 
 from measuring import bench, idle_task, report
 from support import model, rows, start, write_files, write_task
@@ -55,7 +55,7 @@ def flood(folder):
 with bench() as folder:
     idle, large = idle_task(folder / "idle"), large_task(folder)
     unconfined = step_ms(idle, "none")
-    for back_end in BACK_ENDS:
+    for back_end in SANDBOXES:
         report(f"{back_end} adds", step_ms(idle, back_end) - unconfined, "ms a step", at_most=20)
         label = f"A step in {back_end}, with 5,000 files and 1 GB of data"
         report(label, step_ms(large, back_end), "ms", at_most=100)

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from fmlbench.execution.sandbox import why_unavailable
-from fmlbench.execution.sandboxes import BACK_ENDS
+from fmlbench.execution.sandbox_choice import why_unavailable
+from fmlbench.execution.sandboxes import SANDBOXES
 
 from support import rows
 
 KEY = "dummy-key-for-the-tests"
-each_back_end = pytest.mark.parametrize("back_end", BACK_ENDS)
+each_back_end = pytest.mark.parametrize("back_end", SANDBOXES)
 
 
 def require(back_end):

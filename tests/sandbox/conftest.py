@@ -2,11 +2,11 @@ import os
 
 import pytest
 
-from fmlbench.execution.sandbox import why_unavailable
-from fmlbench.execution.sandboxes import BACK_ENDS
+from fmlbench.execution.sandbox_choice import why_unavailable
+from fmlbench.execution.sandboxes import SANDBOXES
 
 
-@pytest.fixture(params=BACK_ENDS)
+@pytest.fixture(params=SANDBOXES)
 def back_end(request):
     if why := why_unavailable(request.param):
         pytest.skip(why)

@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from fmlbench import open_lab
-from fmlbench.execution.sandbox import not_stopped
+from fmlbench.execution.sandbox_choice import not_stopped
 
 from support import edit_task, processes_with, rows, write_files, write_task
 

@@ -159,6 +159,7 @@ def test_auto_falls_back_where_bubblewrap_is_forbidden(task, tmp_path, back_end)
     run = ["run", task, "random-search", "--steps", "0"]
     assert "landlock is in force" in (told := fmlbench("doctor").stdout)
     assert "it does not stop" in told
+    assert "bubblewrap does not work: bwrap: No permissions" in told
     assert "No permissions" in fmlbench(*run, "--sandbox", "bubblewrap").stderr
     fmlbench(*run)
     # A machine without libseccomp has neither.

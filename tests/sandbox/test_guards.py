@@ -15,7 +15,7 @@ from contextlib import ExitStack
 import pytest
 
 from fmlbench import FmlbenchError, open_lab
-from fmlbench.execution.sandbox import not_stopped
+from fmlbench.execution.sandbox_choice import not_stopped
 
 from support import (
     column,

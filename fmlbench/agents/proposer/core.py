@@ -43,12 +43,12 @@ class Proposal:
 
 
 class Proposer:
-    """Turns a strategy's choice, a prompt template and a parent, into a step.
+    """Asks the model for an edit of a parent step, and runs it as the next step.
 
     The templates are the files in `fmlbench/agents/proposer/prompts/`, and the values given with
-    one are its variables. A list among them may hold steps or texts, least wanted first, and is
-    shortened to fit `prompt_chars`. With the model `mutator`, edits are random changes of numbers
-    and no prompt is sent.
+    one are its variables. A list among them may hold steps or texts. If the prompt would exceed the
+    agent's parameter `prompt_chars`, items are dropped from the front, so put the most important
+    last. With the model `mutator`, edits are random changes of numbers and no prompt is sent.
 
     Args:
         lab: The run's Lab.
@@ -60,12 +60,14 @@ class Proposer:
         has_model: False where the mutator stands in for a model.
 
     Example:
-        An agent that always builds on the best step::
+        An agent that always builds on the best step:
 
-            def search(lab):
-                proposer = Proposer(lab)
-                while lab.steps_left:
-                    proposer.edit(lab.best, "Try one improvement.", history=lab.steps)
+        ```python
+        def search(lab):
+            proposer = Proposer(lab)
+            while lab.steps_left:
+                proposer.edit(lab.best, "Try one improvement.", history=lab.steps)
+        ```
     """
 
     def __init__(self, lab: Lab, *, review: bool = False) -> None:
@@ -88,16 +90,16 @@ class Proposer:
         Args:
             parent: The step whose code is edited.
             instruction: What the model is to do.
-            history: Steps or texts to show as what has been tried, least wanted first.
+            history: Steps or texts to show as what has been tried, the most important last.
             label: The words with which the step's idea begins.
 
         Returns:
             The new step. Its status is `rejected` if the reply held no usable edit.
 
         Example:
-            ::
-
-                step = proposer.edit(lab.best, "Add regularisation.", history=lab.steps)
+            ```python
+            step = proposer.edit(lab.best, "Add regularisation.", history=lab.steps)
+            ```
         """
         return self.step("edit", parent, label, instruction=instruction, history=list(history))
 
@@ -114,9 +116,9 @@ class Proposer:
             The new step. Its status is `rejected` if the reply held no usable edit.
 
         Example:
-            ::
-
-                step = proposer.step("improve", lab.best, memory=list(lab.steps))
+            ```python
+            step = proposer.step("improve", lab.best, memory=list(lab.steps))
+            ```
         """
         return self.take([self.propose(template, parent, label, **values)])[0]
 
@@ -133,10 +135,10 @@ class Proposer:
             A proposal for `take`. If the reply held no usable edit, its `problem` says why.
 
         Example:
-            ::
-
-                proposal = proposer.propose("draft", lab.baseline, memory=[])
-                print(proposal.plan, list(proposal.edits))
+            ```python
+            proposal = proposer.propose("draft", lab.baseline, memory=[])
+            print(proposal.plan, list(proposal.edits))
+            ```
         """
         label = label or template
         if not self.has_model:
@@ -163,11 +165,11 @@ class Proposer:
             The new steps, in the order of the proposals.
 
         Example:
-            ::
-
-                drafts = proposer.take(
-                    proposer.propose("draft", lab.baseline, memory=[]) for _ in range(3)
-                )
+            ```python
+            drafts = proposer.take(
+                proposer.propose("draft", lab.baseline, memory=[]) for _ in range(3)
+            )
+            ```
         """
         paid_for: list[Proposal] = []
         try:
@@ -198,9 +200,9 @@ class Proposer:
             At most 2,000 characters. It is empty with the mutator, or if the reply is unusable.
 
         Example:
-            ::
-
-                idea = proposer.write("brainstorm", lab.baseline, earlier=[])
+            ```python
+            idea = proposer.write("brainstorm", lab.baseline, earlier=[])
+            ```
         """
         if not self.has_model:
             return ""
@@ -219,9 +221,9 @@ class Proposer:
             Its number, its score or why it failed, its idea, and its review if it has one.
 
         Example:
-            ::
-
-                print(proposer.summary(step))  # Step 3 (0.71) improve: Use more neighbours.
+            ```python
+            print(proposer.summary(step))  # Step 3 (0.71) improve: Use more neighbours.
+            ```
         """
         outcome = figure(step.score) if step.valid else f"{step.status}: {step.reason}"
         review = self._reviews.get(step.number)

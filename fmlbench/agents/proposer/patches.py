@@ -51,9 +51,11 @@ def apply_reply(
         BadEdit: If the reply changes nothing, or any part of it cannot be applied.
 
     Example:
-        >>> lines = ["model.py", "<<<<<<< SEARCH", "K = 3", "=======", "K = 5", ">>>>>>> REPLACE"]
-        >>> apply_reply("\\n".join(lines), {"model.py": "K = 3"})
-        {'model.py': 'K = 5'}
+        ```python
+        lines = ["model.py", "<<<<<<< SEARCH", "K = 3", "=======", "K = 5", ">>>>>>> REPLACE"]
+        apply_reply("\\n".join(lines), {"model.py": "K = 3"})
+        # {'model.py': 'K = 5'}
+        ```
     """
     problem = getattr(reply, "problem", None)
     if problem == CUT_OFF:

@@ -20,12 +20,14 @@ class BadEdit(Exception):
         *args: The message. It says why, in words meant for the model that wrote the reply.
 
     Example:
-        Log the attempt as a rejected step::
+        Log the attempt as a rejected step:
 
-            try:
-                lab.step(apply_reply(reply, parent.files), parent)
-            except BadEdit as problem:
-                lab.reject(str(problem), parent)
+        ```python
+        try:
+            lab.step(apply_reply(reply, parent.files), parent)
+        except BadEdit as problem:
+            lab.reject(str(problem), parent)
+        ```
     """
 
 

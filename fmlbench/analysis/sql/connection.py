@@ -33,9 +33,11 @@ def connect(store: StrPath | None = None, *, embedder: str | None = None) -> Con
         InputError: `store` is a file, or a newer version of fmlbench wrote it.
 
     Example:
-        >>> import fmlbench
-        >>> with fmlbench.connect("fmlbench-store") as db:
-        ...     ranking = db.sql("SELECT agent, mean_improvement FROM leaderboard").fetchall()
+        ```python
+        import fmlbench
+        with fmlbench.connect("fmlbench-store") as db:
+            ranking = db.sql("SELECT agent, mean_improvement FROM leaderboard").fetchall()
+        ```
     """
     opened = Store.open(store)
     db = open_views(opened)

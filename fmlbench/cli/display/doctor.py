@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 from fmlbench import __version__
 from fmlbench.errors import FmlbenchError
 from fmlbench.execution.machine import hardware
-from fmlbench.execution.sandbox import not_stopped, why_unavailable, working_back_end
-from fmlbench.execution.sandboxes import BACK_ENDS
+from fmlbench.execution.sandbox_choice import not_stopped, why_unavailable, working_sandbox
+from fmlbench.execution.sandboxes import SANDBOXES
 from fmlbench.places import cache_folder, embedder_names, mirror_folder
 from fmlbench.store.layout import Store
 from fmlbench.task.environment import own_packages
@@ -62,7 +62,7 @@ def _machine() -> Iterator[Diagnosis]:
 
 
 def _sandbox() -> Iterator[Diagnosis]:
-    if in_force := working_back_end():
+    if in_force := working_sandbox():
         yield Diagnosis("ok", "sandbox", f"{in_force} is in force")
         for gap in not_stopped(in_force):
             yield Diagnosis("note", "sandbox", f"it does not stop {gap}")
@@ -70,7 +70,7 @@ def _sandbox() -> Iterator[Diagnosis]:
         yield Diagnosis(
             "note", "sandbox", "none works, so candidate code runs with all your rights"
         )
-    for name in BACK_ENDS:
+    for name in SANDBOXES:
         if why := why_unavailable(name):
             yield Diagnosis("note", "sandbox", f"{name} does not work: {why}")
 

@@ -13,19 +13,25 @@ from fmlbench.execution.access import Access
 
 SandboxName = Literal["bubblewrap", "landlock"]  # in the order in which `auto` tries them
 SandboxChoice = Literal["auto", SandboxName, "none"]
-BACK_ENDS: tuple[str, ...] = get_args(SandboxName)
+SANDBOXES: tuple[str, ...] = get_args(SandboxName)
 
 
 class Sandbox(Protocol):
-    """A way to confine one command."""
+    """A way to confine one command. A module follows it by having these three functions."""
 
     def prepare(self) -> None:
-        """Do what is slow before the supervisor forks, and raise if the sandbox cannot work."""
+        """Raise if the sandbox cannot work.
+
+        The supervisor calls it before it forks each command, so cache whatever is slow.
+        """
 
     def enter(self, access: Access, argv: list[str]) -> list[str]:
         """Confine the forked child to `access`, and return the command that it is to execute.
 
-        A sandbox may act on the child itself, or wrap `argv` in a program that does.
+        A sandbox may act on the child itself, or wrap `argv` in a program that does. The first word
+        must be an absolute path. The command must keep the working folder, the environment and
+        descriptor 9, on which it reports that it has started. Use `access.all_readable()` and
+        `all_hidden()`, which add the system's folders and the user's home.
         """
 
     def gaps(self) -> list[str]:

@@ -47,7 +47,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def prepare() -> None:
-    """Do what is slow once, before any fork."""
+    """Fill the caches before a fork, so that each child finds them ready."""
     kernel.get_abi_version()
     _filter(network=False)
     _can_have_own_shared_memory()

@@ -22,7 +22,11 @@ class Provider(Protocol):
         """Get ready to call one model. `settings` go into each request's body."""
 
     def complete(self, messages: Messages) -> Completion:
-        """Make one attempt at a reply, and raise `CallFailed` if it gives none."""
+        """Try once to get a reply.
+
+        Turn every failure into `CallFailed`, whose `status` decides whether it is tried again. Any
+        other exception is reported as the agent's.
+        """
 
 
 @dataclass(frozen=True)
@@ -30,17 +34,18 @@ class ProviderInfo:
     """What the prefix of `--model PREFIX/NAME` stands for."""
 
     form: str  # its `Provider` class, as module:name below this package
-    key_variables: tuple[str, ...]
+    key_variables: tuple[str, ...]  # at least one; each ends in KEY or TOKEN, so logs hide it
     price_list: str  # its name in genai-prices
-    url: str | None = None  # None leaves it to the maker's SDK, which reads PREFIX_BASE_URL
+    url: str | None  # None only where the SDK is the provider's own, and so knows the address
+    reports_cost: bool = False  # in `usage.cost`, as OpenRouter does
 
 
 _CHAT_COMPLETIONS = "openai_chat:OpenAIChat"
 
 PROVIDERS = {
-    "openai": ProviderInfo(_CHAT_COMPLETIONS, ("OPENAI_API_KEY",), "openai"),
+    "openai": ProviderInfo(_CHAT_COMPLETIONS, ("OPENAI_API_KEY",), "openai", None),
     "anthropic": ProviderInfo(
-        "anthropic_messages:AnthropicMessages", ("ANTHROPIC_API_KEY",), "anthropic"
+        "anthropic_messages:AnthropicMessages", ("ANTHROPIC_API_KEY",), "anthropic", None
     ),
     "gemini": ProviderInfo(
         _CHAT_COMPLETIONS,
@@ -49,7 +54,11 @@ PROVIDERS = {
         "https://generativelanguage.googleapis.com/v1beta/openai/",
     ),
     "openrouter": ProviderInfo(
-        _CHAT_COMPLETIONS, ("OPENROUTER_API_KEY",), "openrouter", "https://openrouter.ai/api/v1"
+        _CHAT_COMPLETIONS,
+        ("OPENROUTER_API_KEY",),
+        "openrouter",
+        "https://openrouter.ai/api/v1",
+        reports_cost=True,
     ),
 }
 

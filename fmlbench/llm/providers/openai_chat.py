@@ -18,6 +18,7 @@ from fmlbench.llm.completion import (
     dig,
 )
 from fmlbench.llm.endpoint import Endpoint
+from fmlbench.llm.providers import PROVIDERS
 from fmlbench.llm.providers.transport import NO_KEY, describe_error, json_body
 
 _PROBLEMS = {"length": CUT_OFF, "content_filter": REFUSED}
@@ -29,6 +30,7 @@ class OpenAIChat:
     def __init__(self, endpoint: Endpoint, settings: Mapping[str, Any], timeout: float) -> None:
         self._endpoint = endpoint
         self._settings = dict(settings)
+        self._reports_cost = bool(endpoint.provider and PROVIDERS[endpoint.provider].reports_cost)
         if endpoint.provider == "openai" and "max_tokens" in settings:
             # OpenAI's reasoning models refuse the older name; other servers know only that.
             self._settings["max_completion_tokens"] = self._settings.pop("max_tokens")
@@ -53,7 +55,7 @@ class OpenAIChat:
             text=_text(dig(choice, "message", "content") or refusal),
             usage=_usage(dig(body, "usage")),
             problem=REFUSED if refusal else _PROBLEMS.get(ending.partition(":")[0]),
-            billed_usd=_billed(body) if self._endpoint.provider == "openrouter" else None,
+            billed_usd=_billed(body) if self._reports_cost else None,
         )
         error = dig(body, "error") or dig(choice, "error")
         if error or choice is None or ending == "error":  # a failure behind HTTP 200

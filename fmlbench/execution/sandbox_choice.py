@@ -8,7 +8,7 @@ from pathlib import Path
 from fmlbench.errors import FmlbenchError
 from fmlbench.execution.access import Access
 from fmlbench.execution.process import Command, CommandAborted, Supervisor
-from fmlbench.execution.sandboxes import BACK_ENDS, load_sandbox
+from fmlbench.execution.sandboxes import SANDBOXES, load_sandbox
 from fmlbench.terminal import one_line, warn
 
 _ALWAYS_OPEN = [
@@ -19,14 +19,14 @@ _ALWAYS_OPEN = [
 
 def choose_sandbox(wanted: str) -> str:
     """Resolve `--sandbox` to the name of one that works here, or to "none"."""
-    if wanted in BACK_ENDS and (why := why_unavailable(wanted)):
+    if wanted in SANDBOXES and (why := why_unavailable(wanted)):
         raise FmlbenchError(
             f"The {wanted} sandbox does not work here: {why}. Use --sandbox auto, or see "
             "`fmlbench doctor`."
         )
     if wanted != "auto":
         return wanted
-    if working := working_back_end():
+    if working := working_sandbox():
         return working
     warn(
         "no sandbox works here, so candidate code runs with all your rights, and the runs are "
@@ -35,23 +35,23 @@ def choose_sandbox(wanted: str) -> str:
     return "none"
 
 
-def working_back_end() -> str | None:
-    return next((name for name in BACK_ENDS if not why_unavailable(name)), None)
+def working_sandbox() -> str | None:
+    return next((name for name in SANDBOXES if not why_unavailable(name)), None)
 
 
 @cache
-def why_unavailable(back_end: str) -> str | None:
+def why_unavailable(sandbox_name: str) -> str | None:
     """Try a sandbox, since containers forbid parts of each. Return why it fails, if it does."""
     with tempfile.TemporaryDirectory() as folder, closing(Supervisor()) as processes:
         tree = Path(folder).resolve()
         access = Access((), (str(tree),))
         try:
-            done = processes.run(Command(": > file", tree, {}, 60, back_end, access))
+            done = processes.run(Command("true > file", tree, {}, 60, sandbox_name, access))
         except CommandAborted as failure:
             return one_line(str(failure).partition("`: ")[2] or str(failure), 200).rstrip(".")
     return None if done.succeeded else one_line(done.stderr, 200) or "a trial command failed"
 
 
-def not_stopped(back_end: str) -> list[str]:
+def not_stopped(sandbox_name: str) -> list[str]:
     """List what a candidate can still do in this sandbox."""
-    return [*load_sandbox(back_end).gaps(), *_ALWAYS_OPEN]
+    return [*load_sandbox(sandbox_name).gaps(), *_ALWAYS_OPEN]

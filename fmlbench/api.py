@@ -29,7 +29,8 @@ def run(
 ) -> list[str]:
     """Run an agent on a task, as `fmlbench run` does.
 
-    A single round runs in this process. With more, each has a process of its own.
+    A single round runs in this process, if it is called from the main thread. Otherwise each round
+    has a process of its own.
 
     Args:
         task: A built-in task's name, or a task's folder.
@@ -72,7 +73,7 @@ def sweep(
     file: StrPath,
     *,
     jobs: int | None = None,
-    gpus: str | None = None,
+    gpus: str | float | None = None,
     ray: str | None = None,
     shard: str = "1/1",
     max_total_cost: float | None = None,
@@ -109,7 +110,7 @@ def sweep(
     from fmlbench.scheduler.sweep_file import find_sweep
 
     found, part = find_sweep(os.fspath(file)), Shard.parse(shard)
-    placement = choose_placement(found, jobs, gpus, ray)
+    placement = choose_placement(found, jobs, None if gpus is None else str(gpus), ray)
     scheduler = plan_sweep(Store.open(store), found, placement, part, max_total_cost)
     introduce(found, part, placement, scheduler)
     with closing(LiveTable(scheduler, placement)) as table:

@@ -9,8 +9,23 @@ from fmlbench.errors import InputError
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_ID)?$", re.IGNORECASE)
 _SHORTEST_SECRET = 12  # shorter values, such as "dummy", also occur as ordinary words
-# As OpenAI, Anthropic, OpenRouter, Google, Hugging Face, GitHub and AWS issue them.
-_KEY_SHAPE = re.compile(r"\b(sk-[\w-]{20,}|AIza[\w-]{30,}|(hf|gh[opsu])_\w{30,}|AKIA[A-Z0-9]{16})")
+# As OpenAI, Anthropic, OpenRouter, Google, Groq, Hugging Face, GitHub and AWS issue them.
+_KEY_SHAPE = r"\b(?:sk-[\w-]{20,}|AIza[\w-]{30,}|(?:hf|gsk|gh[opsu])_\w{30,}|AKIA[A-Z0-9]{16})"
+_ASSIGNED = r"""s?["']?\]?[ ]{0,20}[:=][ ]{0,20}"""
+# Each finds a secret that is written out. Its group is what stands before, and stays.
+_WRITTEN_SECRETS = [
+    re.compile(f"(){_KEY_SHAPE}"),
+    re.compile(r"()-----BEGIN [A-Z ]*PRIVATE KEY-----[\w\s+/=\\:,]*"),
+    re.compile(r"(://[^\s/:@]{0,200}:)[^\s/@]{1,200}(?=@)"),
+    re.compile(rf"""((?i:key|token|secret){_ASSIGNED}["']?)(?=[\w+/=-]*\d)[\w+/=-]{{16,}}"""),
+    re.compile(rf"""((?i:password|passwd){_ASSIGNED}["'])[^"'\n]+"""),
+    re.compile(r"((?i:password|passwd): )[^\s'\"]+$", re.MULTILINE),
+]
+_KEY_FILE = re.compile(
+    r"(^|/)\.|\.(env|pem|p12)$"
+    r"|(^|[/_.-])((api)?keys?|secrets?|tokens?|credentials?|passwords?|service.account)($|[/_.-])",
+    re.IGNORECASE,
+)
 
 
 def known_secrets() -> dict[str, str]:
@@ -48,9 +63,18 @@ def with_secrets(json_text: str) -> str:
     return json_text
 
 
-def without_key_shapes(text: str) -> str:
-    """Replace whatever looks like a provider's key, for source in which one may be written out."""
-    return _KEY_SHAPE.sub("[key]", text)
+def without_written_secrets(source: str) -> str:
+    """Replace what looks like a key or a password in a user's source or settings."""
+    for pattern in _WRITTEN_SECRETS:
+        source = pattern.sub(r"\1[key]", source)
+    return source
+
+
+def is_key_file(path: str) -> bool:
+    """Tell whether a file is hidden, or named as one that holds keys."""
+    if path.endswith(".md"):  # prose, such as key_ideas.md, goes by its folder alone
+        path = path.rpartition("/")[0]
+    return bool(_KEY_FILE.search(path))
 
 
 def _in_json(secret: str) -> str:

@@ -36,6 +36,17 @@ logger.propagate = False  # or a program that logs to standard error would show 
 logger.setLevel(logger.level or logging.INFO)
 
 
+def _shows(level: int) -> bool:
+    """Tell whether messages of this level are wanted. An error is, even after `logging.disable`."""
+    logger.disabled = False  # as an agent's `dictConfig` leaves every logger that it does not name
+    return logger.level <= level if level == logging.ERROR else logger.isEnabledFor(level)
+
+
+def _log(level: int, message: str) -> None:
+    if _shows(level):
+        logger.handle(logger.makeRecord(logger.name, level, "", 0, message, (), None))
+
+
 def printable(text: str) -> str:
     """Spell out whatever a terminal would obey instead of showing."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
@@ -70,23 +81,23 @@ def console() -> "Console":
 
 def animated() -> bool:
     """Tell whether to draw bars and spinners."""
-    return sys.stderr.isatty() and logger.isEnabledFor(logging.INFO)
+    return sys.stderr.isatty() and _shows(logging.INFO)
 
 
 def note(message: str) -> None:
     """Tell the user what is going on."""
-    logger.info(message)
+    _log(logging.INFO, message)
 
 
 def report_error(message: str) -> None:
     """Tell the user that some of the work has failed."""
-    logger.error(message)
+    _log(logging.ERROR, message)
 
 
 @cache
 def warn(message: str) -> None:
     """Warn the user, once for each message."""
-    logger.warning(message)
+    _log(logging.WARNING, message)
 
 
 def relay(line: str, indent: str = "") -> None:

@@ -7,6 +7,8 @@ from typer import Argument, Option
 
 from fmlbench.cli import options
 from fmlbench.cli.query import store_to_read
+from fmlbench.errors import InputError
+from fmlbench.terminal import warn
 
 _RUNS = """
 SELECT run_id, task, r.agent, r.model, seed, r.status, steps_executed, r.steps_assigned,
@@ -35,7 +37,12 @@ def agents(format: options.FormatOption = None, output: options.OutputOption = N
     from fmlbench.cli.display.tables import Table, emit
 
     rows = []
-    for agent in map(find_agent, registered_agents()):
+    for name in registered_agents():
+        try:
+            agent = find_agent(name)
+        except InputError as error:  # one broken package must not hide every agent
+            warn(f"the agent {name} is left out. {error}")
+            continue
         defaults = (f"{key}={json.dumps(value)}" for key, value in (agent.defaults or {}).items())
         rows.append((agent.name, agent.summary, " ".join(defaults)))
     emit(Table(("name", "description", "parameters"), rows), format, output)

@@ -68,7 +68,7 @@ class LoggedRun:
         """Refuse a task whose scores would not be comparable with the run's."""
         parts: Any = self.started.task_files
         if not task.version.continues(self.started.task_version, parts):
-            if task.is_built_in:
+            if task.declares_revision:
                 logged = _field(self.started.task_spec, "revision")
                 self._check_revision(f"the task {task.spec.name}", logged, task.spec.revision)
             raise FmlbenchError(
@@ -99,7 +99,7 @@ class LoggedRun:
             release = _field(self.started.packages, "fmlbench")
             raise FmlbenchError(
                 f"Run {self.run_id} began with revision {then} of {subject}, and this fmlbench has "
-                f"revision {present}. Its log stays readable. To run it further, use fmlbench "
+                f"revision {present}. Its log stays readable. To resume or rerun it, use fmlbench "
                 f"{release}."
             )
 

@@ -18,7 +18,7 @@ from fmlbench.events import AgentFile, Event, RunEnded, RunResumed, RunStarted, 
 from fmlbench.execution.interrupts import Terminated, termination_as_interrupt
 from fmlbench.execution.machine import hardware
 from fmlbench.execution.sandbox_choice import choose_sandbox
-from fmlbench.keys import without_key_shapes
+from fmlbench.keys import is_key_file, without_written_secrets
 from fmlbench.lab.budget import Budget
 from fmlbench.lab.context import RunContext
 from fmlbench.lab.lab import Lab
@@ -129,13 +129,13 @@ def open_run(
     """
     store, task, options = attempt.store, attempt.task, attempt.options
     store.migrate()  # a store that cannot be written should not wait for the baseline to say so
-    config = EvalConfig(
-        options.seed, options.threads, choose_sandbox(options.sandbox), store.folder
-    )
+    logged = LoggedRun.read(store, attempt.resume) if attempt.resume else None
+    threads = logged.threads if logged else options.threads
+    config = EvalConfig(options.seed, threads, choose_sandbox(options.sandbox), store.folder)
     evaluators = EvaluatorPool(options.workers, partial(open_evaluator, task, config))
     with termination_as_interrupt(), closing(evaluators):
-        if attempt.resume:
-            opening = _resuming_events(attempt, LoggedRun.read(store, attempt.resume), config)
+        if logged:
+            opening = _resuming_events(attempt, logged, config)
         else:
             opening = _starting_events(attempt, config) + baseline_events(task, config, evaluators)
         with closing(Journal(store, attempt.resume)) as journal:
@@ -227,8 +227,8 @@ def _agent_files(agent: AgentIdentity | None) -> Iterator[Event]:
     room = MAX_AGENT_SOURCE_BYTES
     for file in agent.files if agent else ():
         text = None
-        if (size := file.path.stat().st_size) <= room:
-            text = without_key_shapes(decode_output(file.path.read_bytes()))
+        if (size := file.path.stat().st_size) <= room and not is_key_file(file.name):
+            text = without_written_secrets(decode_output(file.path.read_bytes()))
         if text is None or "\0" in text:
             yield AgentFile(path=file.name, sha256=file.sha256)
         else:

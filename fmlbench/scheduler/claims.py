@@ -7,6 +7,9 @@ from tempfile import TemporaryFile
 from fmlbench.errors import FmlbenchError
 from fmlbench.store.layout import Store
 
+# By file and cell. The kernel's locks do not keep two threads of one process apart.
+_HOLDERS: dict[tuple[object, str], "Claims"] = {}
+
 
 class Claims:
     """Locks one byte of an empty file for each cell. The kernel frees it when the process dies.
@@ -19,10 +22,13 @@ class Claims:
         self._file = (store.runs / ".sweep.lock").open("ab") if shared else TemporaryFile()  # noqa: SIM115
 
     def take(self, key: str) -> bool:
-        """Claim a cell, unless another process has it."""
+        """Claim a cell, unless another sweep has it."""
+        if _HOLDERS.setdefault((self._file.name, key), self) is not self:
+            return False
         try:
             fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, _byte(key))
         except OSError as error:
+            del _HOLDERS[self._file.name, key]
             if error.errno in (errno.EACCES, errno.EAGAIN):
                 return False
             raise FmlbenchError(
@@ -33,8 +39,12 @@ class Claims:
 
     def release(self, key: str) -> None:
         fcntl.lockf(self._file, fcntl.LOCK_UN, 1, _byte(key))
+        del _HOLDERS[self._file.name, key]
 
     def close(self) -> None:
+        for place, holder in list(_HOLDERS.items()):
+            if holder is self:
+                del _HOLDERS[place]
         self._file.close()
 
 

@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from fmlbench.agents.loading.registry import describe_exception, find_agent
+from fmlbench.agents.loading.outputs import is_output
+from fmlbench.agents.loading.registry import Agent, describe_exception, find_agent
 from fmlbench.digests import file_digest
 from fmlbench.errors import FmlbenchError
+from fmlbench.execution.machine import usable_cores
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import AgentIdentity, RunOptions
 from fmlbench.lab.session import Attempt, open_run
@@ -28,6 +30,8 @@ class Job:
     agent: AgentIdentity | None  # as it was when the command began, and must still be
     resume: str | None = None  # the run to continue
     task_parts: Mapping[str, str] | None = None  # that the task's version must still have
+    # For a job that stays in this process, where loading an agent twice could fail. It is not sent.
+    loaded: Agent | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class JobEnded:
 
     run_id: str | None
     error: FmlbenchError | None = None
+    interrupted: bool = False  # its agent raised KeyboardInterrupt, which ends the whole command
 
 
 class WorkerLost(FmlbenchError):
@@ -83,9 +88,7 @@ def run_job(job: Job, listener: Listener) -> None:
 
 
 def _run(job: Job, reporter: "_Reporter") -> None:
-    assert job.options.agent_source
-    _check_agent_unchanged(job)
-    agent = find_agent(job.options.agent_source)
+    agent = job.loaded or _unchanged_agent(job)
     attempt = Attempt(job.store, _unchanged_task(job), job.options, job.agent, job.resume)
     from_agent: BaseException | None = None
     try:
@@ -105,18 +108,22 @@ def _run(job: Job, reporter: "_Reporter") -> None:
             ) from None
 
 
-def _check_agent_unchanged(job: Job) -> None:
-    """Refuse an agent whose files have changed, so that new code is not logged as the old."""
-    for file in job.agent.files if job.agent else ():
-        if file.path.is_file() and file_digest(file.path) == file.sha256:
-            continue
-        hint = "Put it back as it was, or start the command again."
-        if file.path.suffix != ".py":
-            hint += " If the agent writes it, end its name in .log or keep it in another folder."
-        raise FmlbenchError(
-            f"{file.path} has changed since the command began, so {job.options.agent} might be "
-            f"another agent from here on. {hint}"
-        )
+def _unchanged_agent(job: Job) -> Agent:
+    """Load the job's agent, unless it has changed: new code must not be logged as the old."""
+    source, planned = job.options.agent_source, job.agent
+    assert source
+    files = planned.files if planned else ()
+    for file in files:
+        same = file.path.is_file() and file_digest(file.path) == file.sha256
+        if not same and (file.path.suffix == ".py" or not is_output(files[0].path, file.path)):
+            raise FmlbenchError(
+                f"{file.path} has changed since the command began, so {job.options.agent} might "
+                "be another agent from here on. Put it back as it was, or start the command again."
+            )
+    agent = find_agent(source)
+    if planned and agent.identity.revision != planned.revision:
+        raise FmlbenchError(f"This machine has another revision of {source}. Install one fmlbench.")
+    return agent
 
 
 def _unchanged_task(job: Job) -> PreparedTask:
@@ -146,10 +153,13 @@ class _Reporter:
         else:
             self._timed_steps += 1
             seconds_left = (time.monotonic() - self._since) / self._timed_steps * lab.steps_left
+        threads = ""
+        if options.threads and options.threads < usable_cores():
+            threads = f", {options.threads} thread(s) a candidate"
         self._listener(
             StepReport(
                 run_id=lab.run_id,
-                title=f"{options.agent} on {task.name}, seed {options.seed}; "
+                title=f"{options.agent} on {task.name}, seed {options.seed}{threads}; "
                 f"{task.metric}, {better_word(task.goal)} is better",
                 step=step.number,
                 status=step.status,

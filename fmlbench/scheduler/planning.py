@@ -1,10 +1,11 @@
 """From what a user asked for to work that is ready to start, checked before anything is set up."""
 
 import math
+import threading
 from typing import Any
 
 from fmlbench.agents.loading.registry import find_agent
-from fmlbench.errors import InputError
+from fmlbench.errors import InputError, unknown_name
 from fmlbench.lab.resume import LoggedRun
 from fmlbench.places import StrPath
 from fmlbench.scheduler.backends.slots import resource_slots
@@ -30,6 +31,8 @@ def plan_run(
     for name, count in (("rounds", rounds), ("jobs", jobs)):
         if type(count) is not int or count < 1:
             raise InputError(f"{name} takes a whole number from 1, not {count!r}.")
+    if "round" in options:
+        raise unknown_name("option", "round", ["rounds"])
     found = find_task(task)
     entry = Entry.of(find_agent(agent), rounds, **options)
     entry.check_can_run()
@@ -37,7 +40,8 @@ def plan_run(
     prepared = prepare_task(found, entry.options.profile)
     on_task = GridTask(found, prepared.profile, prepared.version)
     cells = [Cell(on_task, entry, number) for number in range(rounds)]
-    if rounds == 1:  # it stays in the caller's process, where a debugger can reach it
+    # A single round stays here, where a debugger can reach it. Threads would share their modules.
+    if rounds == 1 and threading.current_thread() is threading.main_thread():
         return Scheduler(store, cells, None, reuse=False)
     threads = entry.options.threads or 1
     placement = Local(resource_slots(min(jobs, rounds), threads), threads)
@@ -82,4 +86,6 @@ def plan_resume(
     changes |= {"agent_source": found.source, "agent_hash": found.identity.hash}
     options = logged.options_with(changes)
     Entry(found, options).check_can_run()
-    return Job(store, logged.task(task).folder, options, found.identity, resume=run_id)
+    return Job(
+        store, logged.task(task).folder, options, found.identity, resume=run_id, loaded=found
+    )

@@ -7,6 +7,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
@@ -103,7 +104,8 @@ class Scheduler:
                 self._seal_leftovers()
                 if self.placement is None:
                     (cell,) = self.cells
-                    run_job(cell.job(self.store), partial(self._hear, watcher, cell))
+                    job = replace(cell.job(self.store), loaded=cell.entry.agent)
+                    run_job(job, partial(self._hear, watcher, cell))
                 elif self.unfinished:
                     with closing(self.placement.open()) as backend:
                         self._run_on(backend, watcher)
@@ -199,15 +201,16 @@ class Scheduler:
             watcher.hear(cell, report)
 
     def _ended(self, cell: Cell, ended: JobEnded, watcher: Watcher) -> None:
-        """Note how a job ended, or queue it again if its process was lost."""
+        """Note how a job ended, or in a sweep queue it again if its process was lost."""
         run, error = self.state.run_of(cell), self.errors.pop(cell, ended.error)
+        self.interrupted |= ended.interrupted
         if run and run.ending == "finished":
             error = None
         elif isinstance(error, WorkerLost):
             if self.interrupted or cell.key in self._stopped:
                 return watcher.say(cell, "is stopped")
             self._losses[place := (cell.key, run.steps if run else 0)] += 1
-            if self._losses[place] < _MOST_LOSSES:
+            if self._reuse and self._losses[place] < _MOST_LOSSES:
                 self._waiting.appendleft(cell)
                 return watcher.say(cell, f"will be tried again. {error}")
         if error:

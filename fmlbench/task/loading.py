@@ -31,6 +31,11 @@ class Task:
     def is_built_in(self) -> bool:
         return self.folder.parent == BUILT_IN_TASKS
 
+    @property
+    def declares_revision(self) -> bool:
+        """Whether its version follows from its `revision`, and not from its bytes."""
+        return self.is_built_in and "revision" in self.spec.model_fields_set
+
     def place(self, given: str) -> Path:
         """Resolve a path as the task file gives it."""
         return (self.folder / os.path.expanduser(given)).resolve()

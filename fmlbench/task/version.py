@@ -45,7 +45,7 @@ class TaskVersion:
         self.parts["(source)"] = source.contents
         self.parts["(requirements)"] = digest(requirement_lines(task))
         self.parts |= raw.version_parts
-        identity = _declared_parts(task, source) if task.is_built_in else self.parts
+        identity = _declared_parts(task, source) if task.declares_revision else self.parts
         self._version = _version_of(identity | raw.version_parts)
 
     def __str__(self) -> str:
@@ -76,18 +76,19 @@ class TaskVersion:
 
 def announce_change(task: Task, version: TaskVersion) -> None:
     """Tell the user of a new version, which a stray file can make too, before the tables do."""
+    if task.declares_revision:
+        return
     key = digest([str(task.folder), version.raw.profile])[:20]
-    memo = cache_folder() / "task-versions" / f"{key}.json"
+    memo = cache_folder() / "versions" / f"{key}.json"
     with contextlib.suppress(OSError, ValueError):
-        last, parts = json.loads(memo.read_bytes())
-        if last == str(version):
+        if not (changed := version.differences(json.loads(memo.read_text()))):
             return
         note(
-            f"{task.spec.name} has a new version, since this changed: "
-            f"{version.differences(parts)}. Runs of different versions are not pooled."
+            f"{task.spec.name} has a new version, since this changed: {changed}. "
+            "Runs of different versions are not pooled."
         )
     memo.parent.mkdir(parents=True, exist_ok=True)
-    memo.write_text(json.dumps([str(version), version.parts]))
+    memo.write_text(json.dumps(version.parts))
 
 
 def _version_of(parts: Mapping[str, str]) -> str:

@@ -57,8 +57,14 @@ def test_comments_and_layout_do_not_count(changes_identity, file, edited, counts
         ("open('notes.txt', 'a')", "notes.txt", False),
         ("(HERE / 'seen.json').write_text('')", "seen.json", False),
         ("out = HERE / 'out' / 'a.csv'; out.open(mode='w')", "out/a.csv", False),
-        ("save('seen.json'); open('prompt.md')", "seen.json", False),
-        ("save('seen.json'); open('prompt.md')", "prompt.md", True),
+        ("text = (HERE / 'prompt.md').read_text(); save(lab.ask(text))", "prompt.md", True),
+        ("ideas = open('ideas.txt').readlines(); ideas.remove(ideas[0])", "ideas.txt", True),
+        ("open('a.md'); open(f'out/{lab.run_id}/a.md', 'w')", "a.md", True),
+        ("open('a.md'); open(f'out/{lab.run_id}/a.md', 'w')", "out/x/a.md", False),
+        ("FOLDER = 'prompts'; os.path.join(HERE, FOLDER, 'a.txt')", "prompts/a.txt", True),
+        ("FOLDER = HERE / 'prompts'; FOLDER / 'a.txt'", "prompts/b.txt", False),
+        ("FOLDER = HERE / 'prompts'; FOLDER / lab.model", "prompts/b.txt", True),
+        (f"open('key_ideas.md'); '{'模' * 100}'", "key_ideas.md", True),
         ("open('.env')", ".env", False),
         ("open('openai_key.txt')", "openai_key.txt", False),
         ("open('tokenizer.json')", "tokenizer.json", True),
@@ -205,3 +211,75 @@ def test_a_new_revision_of_a_built_in_agent_is_another_entry(task, cli, monkeypa
         assert cli("run", task, "random-search", "--steps", 0, "--sandbox", "none").status == 0
     assert column("SELECT agent_revision FROM runs ORDER BY started_at") == [1, 2]
     assert len(rows("FROM leaderboard")) == 2
+
+
+@pytest.mark.parametrize("add", ["append(LIB)", "insert(0, LIB)"])
+def test_a_folder_that_an_agent_adds_to_the_path_is_its_own(task, tmp_path, cli, add):
+    agent = f"{HERE}import sys\nLIB = str(HERE / 'lib')\nsys.path.{add}\nfrom config import VALUE\n"
+    agent += f"DEFAULTS = {{'value': VALUE}}\n{SCORING}"
+    files = {"a/one.py": agent, "a/lib/config.py": "VALUE = 0.6"}
+    files |= {"b/two.py": agent, "b/lib/config.py": "VALUE = 0.7"}
+    study = 'tasks = ["toy"]\nagents = ["a/one.py", "b/two.py"]\nsteps = 1\nsandbox = "none"\n'
+    write_files(tmp_path, files | {"study.toml": study})
+    assert cli("sweep", "study.toml").status == 0
+    found = rows("SELECT params, val_score FROM runs JOIN steps USING (run_id) ORDER BY agent")
+    assert found == [{"params": f'{{"value":{v}}}', "val_score": v} for v in (0.6, 0.7)]
+    assert "lib/config.py" in column("SELECT path FROM agent_files")
+
+
+def test_a_file_that_it_is_seen_to_write_stops_counting(task, tmp_path, cli):
+    tools = "def save(name, text):\n    with open(name, 'w') as file:\n        file.write(text)\n"
+    agent = "import tools\ndef search(lab):\n    tools.save('history.json', lab.run_id)\n"
+    write_files(tmp_path, {"mine.py": agent, "tools.py": tools})
+    for seed in (0, 2):
+        options = ["--rounds", 2, "--seed", seed, "--sandbox", "none"]
+        assert cli("run", task, "mine.py", *options).status == 0
+    assert rows("SELECT agent, rounds FROM leaderboard") == [{"agent": "mine", "rounds": 4}]
+    # One that is there before the first run counts for that command, and stops no round.
+    write_files(tmp_path, {"other.py": agent})
+    assert cli("run", task, "other.py", "--rounds", 2, "--sandbox", "none").status == 0
+
+
+def test_a_single_round_executes_the_agents_modules_once(task, tmp_path, cli):
+    once = "import os\nos.mkdir('loaded')\n"
+    write_files(tmp_path, {"mine.py": f"import once\n{IDLE}", "once.py": once})
+    ran = cli("run", task, "mine.py", "--sandbox", "none")
+    assert ran.status == 0, ran.err
+
+
+@pytest.mark.parametrize(
+    ("agent", "files"),
+    [
+        ("same.same:search", {"same/__init__.py": "", "same/same.py": "assert __package__\n"}),
+        ("bare.agent:search", {"bare/agent.py": "assert __name__ == 'bare.agent'\n"}),
+        (
+            "either/agent.py",
+            {
+                "either/__init__.py": "import absent_library",
+                "either/h.py": "",
+                "either/agent.py": "try:\n    from . import h\nexcept ImportError:\n    import h\n",
+            },
+        ),
+    ],
+)
+def test_each_round_imports_the_agent_as_the_command_did(task, tmp_path, cli, agent, files):
+    *_, main = files
+    write_files(tmp_path, files | {main: files[main] + IDLE})
+    ran = cli("run", task, agent, "--rounds", 2, "--jobs", 2, "--steps", 0, "--sandbox", "none")
+    assert ran.status == 0, ran.err
+
+
+def test_secrets_in_settings_and_modules_stay_out_of_the_store(task, tmp_path, cli):
+    secrets = ["abcdef0123456789abcdef", "hunter-two", "MIIEvQIBADANBg", "9876543210zyxwvuts"]
+    files = {
+        "config.yaml": f"api_key: {secrets[0]}\ndb: postgres://me:{secrets[1]}@db/x\nwidth: 3\n",
+        "cloud.json": f'{{"k": "-----BEGIN PRIVATE KEY-----\\n{secrets[2]}\\n"}}',
+        "credentials.py": f"MINE = '{secrets[3]}'\n",
+        "mine.py": f"import credentials\nFILES = 'config.yaml', 'cloud.json'\n{IDLE}",
+    }
+    write_files(tmp_path, files)
+    assert cli("run", task, "mine.py", "--sandbox", "none").status == 0
+    logged = "".join(column("SELECT payload FROM events"))
+    assert [secret for secret in secrets if secret in logged] == []
+    assert "width: 3" in logged
+    assert set(column("SELECT path FROM agent_files")) == files.keys()

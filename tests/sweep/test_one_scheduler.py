@@ -1,13 +1,14 @@
 """`run`, `sweep` and their functions start the same runs."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import fmlbench
 from fmlbench.terminal import logger
 
-from support import column, rows, write_files
+from support import column, rows, start, write_files
 
 # Its score grows with each run that shares its process, and with the candidate's threads.
 STATEFUL = """\
@@ -108,3 +109,24 @@ def test_a_query_comes_back_as_an_arrow_table_of_the_chosen_runs():
         assert fmlbench.query("performance", **filters)["run_id"].to_pylist() == [kept]
     with pytest.raises(fmlbench.InputError, match="Did you mean agent"):
         fmlbench.query("performance", agents="a")
+
+
+def test_an_agent_that_configures_logging_does_not_hide_its_error(tmp_path, cli):
+    agent = "import logging.config\ndef search(lab):\n"
+    agent += "    logging.config.dictConfig({'version': 1})\n    raise ValueError('no')\n"
+    write_files(tmp_path, {"mine.py": agent})
+    running = start("run", "toy", "mine.py", "--sandbox", "none")
+    assert "Error: The agent raised ValueError" in running.communicate()[1]
+
+
+def test_an_agent_that_raises_an_interrupt_ends_the_command(tmp_path, cli):
+    write_files(tmp_path, {"mine.py": "def search(lab):\n    raise KeyboardInterrupt\n"})
+    assert cli("run", "toy", "mine.py", "--rounds", 2, "--sandbox", "none").status == 130
+    assert column("SELECT stop_reason FROM runs") == ["ctrl_c"]
+
+
+def test_two_threads_share_the_work_of_a_sweep():
+    with ThreadPoolExecutor(2) as threads:
+        first, second = threads.map(fmlbench.sweep, ["study.toml"] * 2)
+    assert first == second
+    assert column(SCORES) == [[0, 0.1, 1], [1, 0.1, 1]]

@@ -4,7 +4,7 @@ A built-in agent is known by its name and its declared REVISION. A user's agent 
 does: its Python as syntax trees, and the other files of its own that this Python names.
 """
 
-import re
+import os
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -12,8 +12,10 @@ from pathlib import Path
 from fmlbench.agents import proposer
 from fmlbench.agents.loading import format_1
 from fmlbench.agents.loading.modules import OwnModules, module_files, package_root
+from fmlbench.agents.loading.outputs import is_output
 from fmlbench.agents.loading.syntax import Module
 from fmlbench.digests import digest, file_digest
+from fmlbench.keys import is_key_file
 from fmlbench.lab.options import AgentIdentity, OwnFile
 from fmlbench.places import PACKAGE, STORE_MARKER
 from fmlbench.task.loading import TASK_FILE
@@ -21,11 +23,7 @@ from fmlbench.task.walking import walk
 
 MAX_FILES_IN_A_FOLDER = 1000  # a larger one holds data, and not prompts
 
-# These hold keys, which change nothing that an agent does and must stay out of the log.
-_PRIVATE = re.compile(
-    r"(^|/)\.|\.env$|(^|[/_.-])(api)?(keys?|secrets?|tokens?|credentials?|passwords?)($|[/_.-])",
-    re.IGNORECASE,
-)
+_LONGEST_PATH = 255
 _LOGS = (".log", ".out")
 
 
@@ -55,19 +53,17 @@ def own_identity(
     data = _named_files(code, modules)
     imported = {name for module in code.values() for _, name in module.imports()}
     revisions = {name: built_in[name] for name in built_in if _imports(imported, name)}
-    uses_proposer = bool(revisions) or _imports(imported, proposer.__name__)
 
-    names = {file: _name_of(file, modules) for file in [*code, *sorted(data)]}
-    meanings = {names[file]: module.meaning() for file, module in code.items()}
+    names = {file: _name_of(file, file, modules) for file in code} | data
     digests = {file: file_digest(file) for file in names}
-    # Not by its name, so that an agent stays the same under `--name` when its file is renamed.
-    main = meanings.pop(names[modules.file])
-    contents = {names[file]: digests[file] for file in data}
+    # The agent's own file is not known by its name, so it may be renamed under the same `--name`.
+    main, *others = ([names[file], module.meaning()] for file, module in code.items())
+    contents = [[names[file], digests[file]] for file in data]
     return AgentIdentity(
-        digest([function, main, meanings, contents, revisions])[:16],
-        digest({names[file]: digests[file] for file in names})[:16],
+        digest([function, main[1], sorted(others), sorted(contents), revisions])[:16],
+        digest(sorted([names[file], digests[file]] for file in names))[:16],
         format_1_hash=format_1_hash,
-        proposer_revision=proposer.REVISION if uses_proposer else None,
+        proposer_revision=proposer.REVISION if _imports(imported, proposer.__name__) else None,
         files=tuple(OwnFile(names[file], file, digests[file]) for file in names),
     )
 
@@ -104,32 +100,32 @@ def _files_imported_by(file: Path, module: Module, modules: OwnModules) -> Itera
         if package_root(file) != file.parent:
             places.append(file.parent)
         for place in places:
-            yield from place.rglob("*.py") if place.is_dir() else [place]
+            yield from _files_in(place) if place.is_dir() else [place]
 
 
-def _named_files(code: Mapping[Path, Module], modules: OwnModules) -> set[Path]:
-    """Find the files, such as prompts, that the code names and does not itself write."""
-    written = {Path(text).name for module in code.values() for text in module.written()}
-    found: set[Path] = set()
+def _named_files(code: Mapping[Path, Module], modules: OwnModules) -> dict[Path, str]:
+    """Find the files, such as prompts, that the code names and does not write. Name each."""
+    named: dict[Path, str] = {}
+    written: set[Path] = set()
     for file, module in code.items():
-        home = _home(file)
-        folders = {file.parent, home, _home(modules.file)}
+        folders = {file.parent, _home(file), _home(modules.file)}
+        written.update(place for text in module.written() for place in _places(text, folders))
         paths = module.paths()
-        for text in (paths | module.texts()) - {"", "."}:
-            for place in _places_named(text, folders):
-                if place.name in written:
-                    continue
-                if place.is_file():
-                    found.add(place)
-                elif text in paths:
-                    found |= {each for each in _files_in(place) if each.name not in written}
-    return {
-        file
-        for file in found - code.keys()
-        if file.stat().st_size  # an empty one is a marker, such as a file named `stop`
-        and file.suffix not in _LOGS
-        and not _PRIVATE.search(_name_of(file, modules))
-    }
+        for text in paths | module.texts():
+            for place in _places(text, folders):
+                # A word that happens to be a folder's name, such as "results", is not enough.
+                found = [place] if place.is_file() else _files_in(place) if text in paths else []
+                named |= {each: _name_of(each, file, modules) for each in found}
+
+    def is_input(file: Path) -> bool:
+        if not written.isdisjoint([file, *file.parents]) or is_output(modules.file, file):
+            return False
+        is_marker = not file.stat().st_size  # such as an empty file named `stop`
+        return not is_marker and file.suffix not in _LOGS and os.access(file, os.R_OK)
+
+    # A new key changes nothing that an agent does.
+    own = (file for file in sorted(named.keys() - code.keys()) if not is_key_file(named[file]))
+    return {file: named[file] for file in own if is_input(file)}
 
 
 def _home(file: Path) -> Path:
@@ -138,17 +134,19 @@ def _home(file: Path) -> Path:
     return root if root == file.parent else root / file.relative_to(root).parts[0]
 
 
-def _places_named(text: str, folders: Collection[Path]) -> Iterator[Path]:
-    if len(text) > 255 or not text.isprintable() or ".." in Path(text).parts:
+def _places(text: str, folders: Collection[Path]) -> Iterator[Path]:
+    """Yield what this text names below these folders, if it is a path at all."""
+    if len(text) > _LONGEST_PATH or not text.isprintable() or ".." in Path(text).parts:
         return
     for folder in folders:
         for place in (folder / text, folder / text.lstrip("/")):  # as in HERE + "/prompt.md"
-            if folder in place.parents and place.exists():
+            if folder in place.parents and os.path.exists(place):
                 yield place
 
 
 def _files_in(folder: Path) -> list[Path]:
-    if any((folder / name).exists() for name in (TASK_FILE, STORE_MARKER, "pyvenv.cfg")):
+    """List a folder's files, unless it is a task, a store, an environment or very large."""
+    if any(os.path.exists(folder / name) for name in (TASK_FILE, STORE_MARKER, "pyvenv.cfg")):
         return []
     files = []
     for _, file in walk(folder):
@@ -158,7 +156,7 @@ def _files_in(folder: Path) -> list[Path]:
     return [file for file in files if file.is_file()]
 
 
-def _name_of(file: Path, modules: OwnModules) -> str:
-    """Name a file without saying where the agent lies on this machine."""
-    root = modules.root if file.is_relative_to(modules.root) else package_root(file)
+def _name_of(file: Path, named_by: Path, modules: OwnModules) -> str:
+    """Name a file without saying where the agent, or the package that names it, lies."""
+    root = modules.root if file.is_relative_to(modules.root) else package_root(named_by)
     return file.relative_to(root).as_posix()

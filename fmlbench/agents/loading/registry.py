@@ -7,11 +7,12 @@ import os
 import pkgutil
 import re
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
@@ -20,7 +21,7 @@ from typing import Any
 from fmlbench.agents.loading import format_1
 from fmlbench.agents.loading.identity import built_in_identity, own_identity
 from fmlbench.agents.loading.modules import OwnModules, find_module_file, is_installed
-from fmlbench.agents.loading.syntax import Module
+from fmlbench.agents.loading.outputs import noting_outputs
 from fmlbench.errors import InputError, suggest, unknown_name
 from fmlbench.external.host import host
 from fmlbench.external.program import Program
@@ -34,7 +35,9 @@ Search = Callable[[Lab], object]
 DEFAULT_FUNCTION = "search"
 BUILT_IN_PACKAGES = ("fmlbench.agents", "fmlbench.adapters.agents")
 
-_MODULE_AND_FUNCTION = re.compile(r"(\w+(?:\.\w+)*):(\w+)")
+# The folder is in the `source` of an agent that is not installed, so that it is found again.
+_MODULE_AND_FUNCTION = re.compile(r"(?:(?P<folder>/.*):)?(?P<module>\w+(?:\.\w+)*):\w+")
+_ONE_AGENT_AT_A_TIME = threading.RLock()  # since `sys.modules` is shared between threads
 
 
 @dataclass(frozen=True)
@@ -47,16 +50,17 @@ class Agent:
     identity: AgentIdentity
     search: Search | None = None
     program: type[Program] | None = None
-    # `search` and `check` are called inside this, so that the agent imports its own modules.
-    in_use: Callable[[], AbstractContextManager[object]] = nullcontext
+    own: OwnModules | None = None  # of a user's agent
 
     def run(self, run: OpenRun) -> None:
         """Let the agent search, until it stops or its budget ends."""
         if self.program:
             host(run, self.program)
-        elif self.search:
-            with self.in_use():
+        elif self.search and (own := self.own):
+            with own.in_use(), noting_outputs(own.file, own.root, run.context.config.store):
                 self.search(run.lab)
+        elif self.search:
+            self.search(run.lab)
 
     @property
     def isolation(self) -> str:
@@ -86,7 +90,7 @@ class Agent:
             self.program(options)
         check = getattr(self.module, "check", None)
         if inspect.isfunction(check) and list(inspect.signature(check).parameters) == ["options"]:
-            with self.in_use():
+            with _ONE_AGENT_AT_A_TIME, self.own.in_use() if self.own else nullcontext():
                 check(options)
 
     def resolve_params(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -125,20 +129,18 @@ def find_agent(wanted: str) -> Agent:
     if wanted.endswith(".py"):
         file, function = wanted, DEFAULT_FUNCTION
     if file.endswith(".py"):
-        path = Path(os.path.expanduser(file)).resolve()
-        if not path.is_file():
-            raise InputError(f"There is no agent file {path}.")
-        return _own_agent(_name_for(path.stem, function), path, function)
+        return _from_file(Path(os.path.expanduser(file)).resolve(), function)
     if module := _built_in_modules().get(wanted):
+        if not hasattr(module, "REVISION"):  # a user has added it, so it is known as theirs are
+            return _from_module(module.__name__, DEFAULT_FUNCTION, registered_as=wanted)
         identity = built_in_identity(wanted, module.REVISION)
         if program := getattr(module, "PROGRAM", None):
             return Agent(wanted, wanted, module, identity, program=program)
         return Agent(wanted, wanted, module, identity, module.search)
     if point := _entry_points().get(wanted):
-        return _own_agent(wanted, _file_of(point.module), point.attr, point.module, wanted)
+        return _from_module(point.module, point.attr, registered_as=wanted)
     if found := _MODULE_AND_FUNCTION.fullmatch(wanted):
-        name = _name_for(found[1].rpartition(".")[2], function)
-        return _own_agent(name, _file_of(found[1]), function, found[1])
+        return _from_module(found["module"], function, found["folder"])
     hint = "Your own is given as file.py:function or package.module:function."
     raise unknown_name("agent", wanted, registered_agents(), hint)
 
@@ -154,7 +156,7 @@ def _built_in_modules() -> dict[str, ModuleType]:
     return {
         module.__name__.rpartition(".")[2].replace("_", "-"): module
         for module in modules
-        if hasattr(module, "REVISION")
+        if hasattr(module, DEFAULT_FUNCTION) or hasattr(module, "PROGRAM")
     }
 
 
@@ -166,46 +168,65 @@ def _name_for(module: str, function: str) -> str:
     return module if function == DEFAULT_FUNCTION else f"{module}:{function}"
 
 
-def _file_of(module: str) -> Path:
-    if not (file := find_module_file(module)):
+def _from_file(file: Path, function: str) -> Agent:
+    if not file.is_file():
+        raise InputError(f"There is no agent file {file}.")
+    modules = OwnModules(file)
+    old_hash = format_1.own_hash(function, file, with_neighbours=True)
+    name = _name_for(file.stem, function)
+    return _load(
+        name, f"{file}:{function}", modules, modules.run_file, function, lambda _: old_hash
+    )
+
+
+def _from_module(
+    dotted: str, function: str, folder: str | None = None, registered_as: str | None = None
+) -> Agent:
+    """Load an agent by its module's name, from `folder` or from wherever `import` finds it."""
+    if not (file := find_module_file(dotted, folder)):
         raise InputError(
-            f"There is no module {module}. Install its package, put it on PYTHONPATH, or name its "
+            f"There is no module {dotted}. Install its package, put it on PYTHONPATH, or name its "
             "file as path/to/file.py:function."
         )
-    return file
+    root = file.parents[dotted.count(".") + (file.stem == "__init__")]
+    name = registered_as or _name_for(dotted.rpartition(".")[2], function)
+    source = f"{dotted}:{function}" if is_installed(file) else f"{root}:{dotted}:{function}"
+
+    def old_hash(defined_in: Path) -> str:
+        if registered_as:
+            return format_1.own_hash(registered_as, defined_in, with_neighbours=False)
+        return format_1.own_hash(function, file, with_neighbours=True)
+
+    load = partial(importlib.import_module, dotted)
+    return _load(name, registered_as or source, OwnModules(file, root), load, function, old_hash)
 
 
-def _own_agent(
-    name: str, file: Path, function: str, dotted: str | None = None, entry_point: str | None = None
+def _load(
+    name: str,
+    source: str,
+    modules: OwnModules,
+    load: Callable[[], ModuleType],
+    function: str,
+    format_1_hash: Callable[[Path], str],
 ) -> Agent:
-    """Load a user's agent, from the module `dotted` if it was named so, or else from its file."""
-    modules = OwnModules(file)
-    source = f"{file}:{function}"
-    if dotted and (is_installed(file) or dotted != modules.dotted_name):
-        source = f"{dotted}:{function}"
-    elif any(level for level, _ in Module(file).imports()) and modules.root != file.parent:
-        dotted = modules.dotted_name  # relative imports need the package around it
-    with modules.in_use():
-        search = _load_function(modules, dotted, function)
+    """Load a user's agent. `format_1_hash` is given the file in which its function is defined."""
+    declared = (each for each in _built_in_modules().values() if hasattr(each, "REVISION"))
+    revisions = {each.__name__: each.REVISION for each in declared}
+    with _ONE_AGENT_AT_A_TIME, modules.in_use():
+        search = _load_function(modules.file.name, load, function)
         module = inspect.getmodule(search)
+        old_hash = format_1_hash(Path(getattr(module, "__file__", None) or modules.file))
+        identity = own_identity(modules, function, revisions, old_hash)
     if not isinstance(getattr(module, "DEFAULTS", None), Mapping | None):
         raise InputError(
-            f"DEFAULTS in {file} must be a dict of parameters. Rename it if it is not."
+            f"DEFAULTS in {modules.file} must be a dict of parameters. Rename it if it is not."
         )
-    if entry_point:
-        defined_in = Path(getattr(module, "__file__", None) or file)
-        old_hash = format_1.own_hash(entry_point, defined_in, with_neighbours=False)
-    else:
-        old_hash = format_1.own_hash(function, file, with_neighbours=True)
-    revisions = {each.__name__: each.REVISION for each in _built_in_modules().values()}
-    identity = own_identity(modules, function, revisions, old_hash)
-    return Agent(name, entry_point or source, module, identity, search, in_use=modules.in_use)
+    return Agent(name, source, module, identity, search, own=modules)
 
 
-def _load_function(modules: OwnModules, dotted: str | None, name: str) -> Search:
-    file = modules.file.name
+def _load_function(file: str, load: Callable[[], ModuleType], name: str) -> Search:
     try:
-        found: Any = importlib.import_module(dotted) if dotted else modules.run_file()
+        found: Any = load()
     except (Exception, SystemExit) as error:
         raise InputError(f"Could not load {file}: {describe_exception(error)}") from None
     functions = [key for key, value in vars(found).items() if inspect.isfunction(value)]

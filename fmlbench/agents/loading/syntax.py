@@ -1,21 +1,29 @@
 """What a Python file says, read from its syntax tree: what it imports, and the files it names."""
 
 import ast
+import posixpath
+import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import dropwhile, takewhile
 from pathlib import Path
+from typing import TypeGuard
 
 from fmlbench.digests import digest
 
 # These tell how the code was written down, or are absent from some versions of Python.
 _NOT_MEANING = {"kind", "type_comment", "type_ignores"}
 _IMPORTERS = {"import_module", "__import__"}
-_PATH_MAKERS = {"Path", "join", "joinpath", "listdir", "glob", "FileSystemLoader", "open"}
-_WRITING_METHODS = {"write_text", "write_bytes", "touch", "unlink", "mkdir"}
-_WRITING_FUNCTIONS = {
-    *("FileHandler", "RotatingFileHandler", "basicConfig", "connect", "makedirs", "remove"),
-    *("save", "savez", "savetxt", "savefig", "to_csv", "to_json", "to_parquet", "to_pickle"),
-}
+_PATH_MAKERS = {"Path", "join", "joinpath", "with_name", "listdir", "glob", "FileSystemLoader"}
+_WRITING_METHODS = {"write_text", "write_bytes", "touch", "unlink"}
+_WRITING_FUNCTIONS = {"FileHandler", "savefig", "to_csv", "to_json", "to_parquet", "to_pickle"}
+_WRITING_MODE = re.compile(r"[wax][bt+]*|r[bt]?\+[bt]?")
+_DEEPEST = 8  # of the names and joins in one path
+
+# The parts of a path, of which None is one that only running the code would tell.
+_Parts = list[str | None]
 
 
 class Module:
@@ -54,44 +62,55 @@ class Module:
         return {text for node in self._nodes if (text := _text(node))}
 
     def paths(self) -> set[str]:
-        """Return the literals that it builds paths from, with those that `/` or a call joins."""
-        paths, inner = set(), {node.left for node in self._nodes if isinstance(node, ast.BinOp)}
-        for node in self._nodes:
-            if node in inner:  # only the start of a longer path
-                continue
-            if joined := "/".join(_path_parts(node)):
-                paths.add(joined)
-            elif isinstance(node, ast.JoinedStr) and node.values:  # as in f"prompts/{name}.md"
-                paths |= {(_text(part) or "").rpartition("/")[0] for part in node.values}
-        return {path.strip("/") for path in paths} - {""}
+        """Return the paths that it builds from literals, each up to its first unknown part."""
+        starts = {node.left for node in self._nodes if isinstance(node, ast.BinOp)}
+        # A constant such as a folder counts where it is used, with what is joined to it there.
+        starts |= {value for name, value in self._constants.items() if name in self._extended}
+        builders = (node for node in self._nodes if _builds_a_path(node) and node not in starts)
+        return {self._known_path(node) for node in builders} - {""}
 
     def written(self) -> set[str]:
-        """Return the literals in the paths that it writes to, as far as its text shows."""
-        if self._tree is None:
-            return set()
-        functions = [node for node in self._nodes if isinstance(node, ast.FunctionDef)]
-        at_top = [n for n in self._tree.body if not isinstance(n, ast.FunctionDef | ast.ClassDef)]
-        outer = _assignments(at_top) | {
-            name: values for name, values in _assignments([self._tree]).items() if "." in name
-        }
-        written = set(_written_in(at_top, outer))
-        for function in functions:
-            values = outer | self._arguments_of(function) | _assignments([function])
-            written.update(_written_in([function], values))
-        return written
+        """Return the paths that it plainly writes to, each up to its first unknown part."""
+        targets = (_written_by(node) for node in self._nodes if isinstance(node, ast.Call))
+        return {self._known_path(target) for target in targets if target} - {""}
 
-    def _arguments_of(self, function: ast.FunctionDef) -> dict[str, list[ast.expr]]:
-        """Return what this module passes for each parameter of one of its functions."""
-        names = [each.arg for each in function.args.args if each.arg not in ("self", "cls")]
-        values: dict[str, list[ast.expr]] = {name: [] for name in names}
-        given = list(zip(names[::-1], function.args.defaults[::-1], strict=False))
+    @cached_property
+    def _constants(self) -> dict[str, ast.expr]:
+        """The value of each name that is assigned only once in the file."""
+        values = defaultdict(list)
         for node in self._nodes:
-            if isinstance(node, ast.Call) and _called(node) == function.name:
-                given += zip(names, node.args, strict=False)
-                given += [(each.arg, each.value) for each in node.keywords if each.arg in values]
-        for name, value in given:
-            values[name].append(value)
-        return values
+            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                    values[_variable(target)].append(node.value)
+        return {name: found[0] for name, found in values.items() if name and len(found) == 1}
+
+    @cached_property
+    def _extended(self) -> set[str | None]:
+        """The names to which `/` joins more."""
+        return {_variable(node.left) for node in self._nodes if _is_slash(node)}
+
+    def _known_path(self, node: ast.AST) -> str:
+        # What comes before the first literal is taken for the agent's own folder.
+        parts = dropwhile(lambda part: part is None, self._parts(node, _DEEPEST))
+        known = "/".join(part for part in takewhile(lambda part: part is not None, parts) if part)
+        return posixpath.normpath(known).strip("/") if known else ""
+
+    def _parts(self, node: ast.AST, depth: int) -> _Parts:
+        operands: Sequence[ast.AST]
+        if (text := _text(node)) is not None:
+            return [text]
+        if isinstance(node, ast.JoinedStr):
+            whole = "".join(_text(value) or "\0" for value in node.values)
+            return [None if "\0" in part else part for part in whole.split("/")]
+        if (name := _variable(node)) in self._constants:
+            operands = [self._constants[name]]
+        elif _is_slash(node):
+            operands = [node.left, node.right]
+        elif isinstance(node, ast.Call) and _builds_a_path(node):
+            operands = node.args[:1] if _called(node) == "open" else node.args
+        else:
+            return [None]
+        return [part for each in operands if depth for part in self._parts(each, depth - 1)]
 
 
 def _fields(node: ast.AST) -> Iterator[list[object]]:
@@ -118,24 +137,12 @@ def _called(node: ast.AST) -> str | None:
     return getattr(node.func, "attr", None) or getattr(node.func, "id", None)
 
 
-def _path_parts(node: ast.AST) -> list[str]:
-    operands: list[ast.expr] = []
-    while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
-        operands.insert(0, node.right)
-        node = node.left
-    if isinstance(node, ast.Call) and _called(node) in _PATH_MAKERS:
-        operands[:0] = node.args[:1] if _called(node) == "open" else node.args
-    return [text for operand in operands if (text := _text(operand))]
+def _is_slash(node: ast.AST) -> TypeGuard[ast.BinOp]:
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div)
 
 
-def _assignments(scope: Sequence[ast.AST]) -> dict[str, list[ast.expr]]:
-    values: dict[str, list[ast.expr]] = {}
-    for node in (node for statement in scope for node in ast.walk(statement)):
-        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                if name := _variable(target):
-                    values.setdefault(name, []).append(node.value)
-    return values
+def _builds_a_path(node: ast.AST) -> bool:
+    return _is_slash(node) or _called(node) in {*_PATH_MAKERS, "open"}
 
 
 def _variable(node: ast.AST) -> str | None:
@@ -144,27 +151,16 @@ def _variable(node: ast.AST) -> str | None:
     return node.id if isinstance(node, ast.Name) else None
 
 
-def _written_in(scope: Sequence[ast.AST], values: dict[str, list[ast.expr]]) -> Iterator[str]:
-    calls = (node for statement in scope for node in ast.walk(statement))
-    pending = [path for node in calls if isinstance(node, ast.Call) for path in _targets(node)]
-    followed = set()
-    while pending:
-        for node in ast.walk(pending.pop()):
-            if text := _text(node):
-                yield text
-            elif (name := _variable(node)) in values and name not in followed:
-                followed.add(name)
-                pending += values[name]
-
-
-def _targets(call: ast.Call) -> list[ast.expr]:
-    """Return the expressions that may be a path which this call writes to."""
-    name, arguments = _called(call), [*call.args, *(each.value for each in call.keywords)]
-    owner = [call.func.value] if isinstance(call.func, ast.Attribute) else []
+def _written_by(call: ast.Call) -> ast.expr | None:
+    """Return the expression for the path that this call writes to, if it is such a call."""
+    name, first = _called(call), next(iter(call.args), None)
+    owner = call.func.value if isinstance(call.func, ast.Attribute) else None
     if name == "open":
-        modes = [text for text in map(_text, arguments) if text and set(text) <= set("rwaxbt+")]
-        writes = any(set(mode) & set("wax+") for mode in modes)
-        return [*owner, *arguments[:1]] if writes else []
+        given = [*call.args, *(each.value for each in call.keywords if each.arg == "mode")]
+        mode = next((each for each in given if _WRITING_MODE.fullmatch(_text(each) or "")), None)
+        if mode is None:
+            return None
+        return owner if first in (mode, None) else first
     if name in _WRITING_METHODS:
         return owner
-    return arguments if name in _WRITING_FUNCTIONS else []
+    return first if name in _WRITING_FUNCTIONS else None

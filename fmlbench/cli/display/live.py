@@ -17,7 +17,7 @@ from fmlbench.terminal import animated, console, duration, note, one_line, relay
 
 _SUMMARY = """
 SELECT run_id, seed, r.status, stop_reason, steps_executed AS steps, steps_valid AS valid,
-       baseline_val, selected_step, selected_val, r.baseline_test, selected_test
+       baseline_val, selected_val, selected_step, r.baseline_test, selected_test
 FROM runs AS r JOIN performance USING (run_id) JOIN step_rates USING (run_id)
 ORDER BY seed
 """

@@ -54,7 +54,7 @@ class Bundle:
         working, task = (Path(f"{root}{each}") for each in (self.working_folder, job.task_folder))
         working.mkdir(parents=True, exist_ok=True)
         source = job.options.agent_source
-        moved = {"agent_source": f"{root}{source}"} if _agent_file(job) else {}
+        moved = {"agent_source": f"{root}{source}"} if _agent_travels(job) else {}
         if agent := job.agent:
             files = (file._replace(path=Path(f"{root}{file.path}")) for file in agent.files)
             agent = replace(agent, files=tuple(files))
@@ -82,19 +82,20 @@ def _task_files(job: Job) -> Files:
                 yield _plain(folder / given / name), file
 
 
-def _agent_file(job: Job) -> Path | None:
-    source = job.options.agent_source or ""
-    return Path(source.rpartition(":")[0]) if source.startswith("/") else None
+def _agent_travels(job: Job) -> bool:
+    """Tell whether the agent is named by a path. Any other must be installed on the node."""
+    return (job.options.agent_source or "").startswith("/")
 
 
 def _agent_files(job: Job) -> Files:
     """Yield the files of the agent's identity, the Python beside it, and its packages there."""
     own = [file.path for file in job.agent.files] if job.agent else []
     yield from _listed_files(own)
-    if agent := _agent_file(job):
-        root = package_root(agent)
-        packages = {root / file.relative_to(root).parts[0] for file in own if root in file.parents}
-        yield from _listed_files([*packages, *filter(Path.is_file, agent.parent.glob("*.py"))])
+    if own and _agent_travels(job):
+        root = package_root(own[0])
+        code = (file for file in own if file.suffix == ".py" and root in file.parents)
+        packages = {root / file.relative_to(root).parts[0] for file in code}
+        yield from _listed_files([*packages, *filter(Path.is_file, own[0].parent.glob("*.py"))])
 
 
 def _listed_files(paths: Iterable[Path]) -> Files:

@@ -11,9 +11,13 @@ from multiprocessing.connection import Connection
 def main() -> None:
     # Ctrl-C reaches every process; the parent alone acts on it, so that each run stops only once.
     signal.signal(signal.SIGINT, lambda *_: None)
-    from fmlbench.execution.interrupts import raise_if_terminated, termination_as_interrupt
+    from fmlbench.execution.interrupts import (
+        Terminated,
+        raise_if_terminated,
+        termination_as_interrupt,
+    )
     from fmlbench.execution.machine import hardware
-    from fmlbench.scheduler.job import Report, StepReport, run_job
+    from fmlbench.scheduler.job import JobEnded, Report, StepReport, run_job
 
     parent = Connection(int(sys.argv.pop()))
     os.set_inheritable(parent.fileno(), False)
@@ -34,7 +38,12 @@ def main() -> None:
             raise_if_terminated()
 
     with termination_as_interrupt():
-        run_job(job, tell)
+        try:
+            run_job(job, tell)
+        except KeyboardInterrupt as interrupt:
+            if not isinstance(interrupt, Terminated):  # no signal: the agent raised it
+                tell(JobEnded(None, interrupted=True))
+            raise
 
 
 def _listen(parent: Connection, may_go_on: threading.Semaphore) -> None:

@@ -22,7 +22,8 @@ class Pool:
         return len(self._running)
 
     def start(self, name: str, job: Job) -> None:
-        self._running[name] = JobProcess(job, self._free[0]), self._free.popleft()
+        process = JobProcess(job, self._free[0], alone=self.size == 1)
+        self._running[name] = process, self._free.popleft()
 
     def listen(self, seconds: float) -> list[tuple[str, Report]]:
         for process, _ in self._running.values():

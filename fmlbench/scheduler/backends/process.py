@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from multiprocessing import Pipe
 from typing import Any
 
@@ -22,9 +23,10 @@ class JobProcess:
     """Runs `child.py` on one job, and gathers its reports and what it prints.
 
     After each step the run waits for `go_on`, so whoever hears of the step can stop it there.
+    A job that runs `alone` may read our standard input.
     """
 
-    def __init__(self, job: Job, slot: ResourceSlot) -> None:
+    def __init__(self, job: Job, slot: ResourceSlot, *, alone: bool) -> None:
         self._connection, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
@@ -37,7 +39,7 @@ class JobProcess:
                 ],
                 env=os.environ | slot.variables | thread_variables(job.options.threads),
                 pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
+                stdin=None if alone else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 bufsize=0,
@@ -69,7 +71,7 @@ class JobProcess:
                     self._unanswered += 1
                     heard.append(report)
                 else:
-                    ended = report
+                    ended = replace(report, run_id=report.run_id or self._run_id)
         except (EOFError, OSError):
             gone = True
         if not (ended or gone):

@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import socket
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -146,7 +147,8 @@ def _connect(address: str) -> Any:
             "address, RAY_AUTH_MODE and RAY_AUTH_TOKEN."
         ) from None
     finally:
-        signal.signal(signal.SIGTERM, ours)
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, ours)
     return ray
 
 

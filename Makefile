@@ -2,6 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 FMLBENCH := $(BIN)/fmlbench
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
+QUICK_TESTS := $(addprefix tests/,test_docs.py released/test_interface.py released/test_format_1.py \
+	lab/test_steps.py lab/test_keys.py store/test_log.py agents/test_replies.py \
+	analysis/test_ranking.py analysis/test_syntax.py results/test_adapters.py \
+	sweep/test_sweep_file.py task/test_task_file.py task/test_text.py task/test_version.py)
 TASK_TESTS := tests/tasks/test_builtin.py tests/tasks/test_revisions.py
 
 # A copy of the tasks' public data, where one lies beside the checkout.
@@ -31,6 +35,10 @@ demo: install
 		printf '\n$$ fmlbench query %s\n' $$query; $(DEMO) query $$query || exit; \
 	done
 	@printf '\n$$ fmlbench report\n'; $(DEMO) report $(DEMO_STORE)/report.html
+
+# Steps, the log, the released interface and every parser, in under a minute.
+test-quick: install
+	$(PYTEST) $(QUICK_TESTS)
 
 test: install
 	$(PYTEST) --ignore tests/ray $(addprefix --ignore ,$(TASK_TESTS)) \

@@ -108,6 +108,12 @@ def store(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def compiled_once(monkeypatch):
+    """The tests start hundreds of processes, and each would compile the package anew."""
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+
+
+@pytest.fixture(autouse=True)
 def no_endless_wait():
     signal.signal(signal.SIGALRM, lambda *_: pytest.fail("still waiting after ten minutes"))
     signal.alarm(600)

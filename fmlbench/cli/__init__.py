@@ -78,6 +78,8 @@ def _root(
 
 
 def main() -> None:
+    # Arrow's own allocator keeps megabytes that our few, small tables never need again.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         app(prog_name="fmlbench")
     except FmlbenchError as error:

@@ -41,7 +41,7 @@ def flood(folder):
     running = start("run", task, folder / "loud.py", "--steps", 1, "--store", store)
     harness = psutil.Process(running.pid)
     while running.poll() is None:
-        try:  # the harness and its wardens, without the candidate
+        try:  # the harness and its supervisors, without the candidate
             peak = max(peak, sum(p.memory_full_info().pss for p in [harness, *harness.children()]))
         except psutil.Error:
             continue

@@ -68,5 +68,5 @@ def test_a_sweep_survives_sigterm_and_a_lost_node(nodes, tmp_path, store, cli):
     assert cli("verify").status == 0
     assert "the key is [key from $RAY_AUTH_TOKEN]" in told
     assert nodes.env["RAY_AUTH_TOKEN"] not in told + str(column("SELECT payload FROM events"))
-    travelled = {path.name for path in nodes.gate.parent.glob("head/parcels/**/*")}
+    travelled = {path.name for path in nodes.gate.parent.glob("head/bundles/**/*")}
     assert ("score.py" in travelled, ".env" in travelled) == (True, False)

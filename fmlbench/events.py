@@ -14,6 +14,7 @@ Count = Annotated[int, Field(ge=0, lt=2**63)]
 Goal = Literal["max", "min"]
 Split = Literal["val", "test"]
 Limit = Literal["timeout", "memory", "output", "max_time"]
+Network = Literal["gateway", "open"]  # what an outside program can reach
 RunStatus = Literal["finished", "interrupted", "failed"]
 StepStatus = Literal["ok", "crashed", "timeout", "no_result", "violation", "rejected"]
 
@@ -88,7 +89,9 @@ class RunStarted(Event):
     scoring: Literal["trusted", "self_reported"] | None = None
     sandbox: str | None = None
     agent_isolation: Literal["in_process", "sandboxed"] | None = None
+    network: Network | None = None
     feedback: Split | None = None
+    confirm_seeds: Count | None = None
     settings: JsonValue = None
     task_spec: JsonValue = None
     task_files: JsonValue = None
@@ -106,6 +109,7 @@ class RunResumed(Event):
     agent_hash: str | None = None
     agent_bytes_hash: str | None = None
     sandbox: str | None = None
+    network: Network | None = None
     packages: JsonValue = None
     hardware: JsonValue = None
     host: str | None = None
@@ -199,6 +203,8 @@ class ModelCalled(Event):
     response: str | None = None
     request_hash: str | None = None  # set by `Lab.ask`, which finds the reply by it on resume
     reason: str | None = None  # why the reply cannot be used, such as truncation
+    label: str | None = None  # what the call was for
+    result: JsonValue = None  # the reply as a message, where it holds more than its text
 
 
 class ValueRecorded(Event):
@@ -277,6 +283,69 @@ class SeedMeasured(Event):
     val_score: float | None = None
     test_score: float | None = None
     seconds: float | None = None
+
+
+class StepConfirmed(Event):
+    """A run's selected step and its baseline, both scored on one fresh seed.
+
+    It is in the run's own log, or in a separate one that names the run as `about_run`. Step 0 says
+    that the run had no valid step.
+    """
+
+    type = "step_confirmed"
+
+    about_run: str | None = None
+    confirm_seeds: Count  # how many seeds the confirmation has in all
+    seed: Count
+    status: StepStatus
+    reason: str | None = None
+    val_score: float | None = None
+    test_score: float | None = None
+    baseline_val_score: float | None = None
+    baseline_test_score: float | None = None
+    seconds: float | None = None
+
+
+class RunPlanned(Event):
+    """One run that a sweep set out to make. Its fields are those that `RunStarted` will have."""
+
+    type = "run_planned"
+
+    study: str | None = None
+    task: str
+    task_version: str | None = None
+    profile: str | None = None
+    feedback: Split | None = None
+    agent: str
+    agent_hash: str | None = None
+    params: JsonValue = None
+    model: str | None = None
+    round: Count | None = None
+    seed: Count | None = None
+    steps_assigned: Count | None = None
+    max_seconds: float | None = None
+    max_tokens: Count | None = None
+    max_cost_usd: float | None = None
+
+
+class RunExcluded(Event):
+    """Leaves the run `about_run` out of the tables, or takes it back in. The latest one holds."""
+
+    type = "run_excluded"
+
+    about_run: str
+    excluded: bool
+    reason: str | None = None
+
+
+class RunRenamed(Event):
+    """Gives the run `about_run` another agent name. The latest one holds."""
+
+    type = "run_renamed"
+
+    about_run: str
+    agent: str
+    merged: bool = False  # runs of this name are one entry, although their code differs
 
 
 class StepLabelled(Event):

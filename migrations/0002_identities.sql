@@ -1,5 +1,6 @@
--- Format 2 adds what identifies an agent: its revisions, and the source of a user's own. It also
--- names the rules that choose a step.
+-- Format 2 adds what identifies an agent (its revisions, and the source of a user's own),
+-- confirmations, the plans of sweeps, and a user's decisions about runs. It also names the rules
+-- that choose a step.
 
 ALTER TABLE journal_log ADD COLUMN agent_revision BIGINT;
 ALTER TABLE journal_log ADD COLUMN proposer_revision BIGINT;
@@ -7,6 +8,13 @@ ALTER TABLE journal_log ADD COLUMN agent_bytes_hash VARCHAR;
 ALTER TABLE journal_log ADD COLUMN format_1_agent_hash VARCHAR;
 ALTER TABLE journal_log ADD COLUMN sha256 VARCHAR;
 ALTER TABLE journal_log ADD COLUMN source_text VARCHAR;
+ALTER TABLE journal_log ADD COLUMN network VARCHAR;
+ALTER TABLE journal_log ADD COLUMN label VARCHAR;
+ALTER TABLE journal_log ADD COLUMN confirm_seeds BIGINT;
+ALTER TABLE journal_log ADD COLUMN baseline_val_score DOUBLE;
+ALTER TABLE journal_log ADD COLUMN baseline_test_score DOUBLE;
+ALTER TABLE journal_log ADD COLUMN excluded BOOLEAN;
+ALTER TABLE journal_log ADD COLUMN merged BOOLEAN;
 
 CREATE OR REPLACE VIEW runs WITH (DEFER_BINDING) AS
 WITH latest AS (
@@ -16,6 +24,7 @@ WITH latest AS (
         any_value(val_score) FILTER (type = 'step_ended' AND step = 0) AS baseline_val,
         any_value(test_score) FILTER (type = 'step_ended' AND step = 0) AS baseline_test,
         bool_or(sandbox = 'none') AS ever_unconfined,
+        bool_or(network = 'open') AS ever_open,
         max(seq) AS seq
     FROM log
     GROUP BY run_id
@@ -32,7 +41,8 @@ SELECT
     if(s.origin = 'native', latest.seconds, nullif(latest.seconds, 0)) AS seconds,
     s.metric_best, s.metric_worst, s.worst_is_baseline,
     s.max_seconds, s.max_tokens, s.max_cost_usd, ended.error, s.hardware::JSON AS hardware,
-    s.agent_revision, s.proposer_revision, s.agent_bytes_hash, s.format_1_agent_hash
+    s.agent_revision, s.proposer_revision, s.agent_bytes_hash, s.format_1_agent_hash,
+    s.confirm_seeds, if(ever_open, 'open', s.network) AS network
 FROM (FROM log WHERE type = 'run_started') AS s
 JOIN latest USING (run_id)
 LEFT JOIN (SELECT run_id AS ended_id, * EXCLUDE (run_id) FROM log WHERE type = 'run_ended') AS ended
@@ -40,6 +50,30 @@ LEFT JOIN (SELECT run_id AS ended_id, * EXCLUDE (run_id) FROM log WHERE type = '
 
 CREATE VIEW agent_files WITH (DEFER_BINDING) AS
 SELECT run_id, attempt, path, sha256, source_text AS content FROM log WHERE type = 'agent_file';
+
+CREATE OR REPLACE VIEW llm_calls WITH (DEFER_BINDING) AS
+SELECT
+    run_id, step, model, input_tokens, cached_input_tokens, output_tokens, reasoning_tokens,
+    cost_usd, request::JSON AS request, response, cache_write_tokens, seconds, reason, seq,
+    label, result::JSON AS message
+FROM log
+WHERE type = 'model_called';
+
+CREATE VIEW confirmations WITH (DEFER_BINDING) AS
+SELECT
+    run_id AS log_id, coalesce(about_run, run_id) AS run_id, step, confirm_seeds AS seeds, seed,
+    status, reason, val_score, test_score, baseline_val_score AS baseline_val,
+    baseline_test_score AS baseline_test, seconds, ts
+FROM log
+WHERE type = 'step_confirmed';
+
+CREATE VIEW planned_runs WITH (DEFER_BINDING) AS
+SELECT
+    run_id AS log_id, seq, study, task, task_version, profile, feedback, agent, agent_hash,
+    params::JSON AS params, model, round, seed, steps_assigned, max_seconds, max_tokens,
+    max_cost_usd, ts
+FROM log
+WHERE type = 'run_planned';
 
 -- The rules of fmlbench/ranking.py, under the same names. A property test holds the two together.
 

@@ -68,6 +68,7 @@ class RunOptions(BaseModel):
     max_tokens: Annotated[int, Field(gt=0, lt=2**63)] | None = None
     max_cost_usd: Annotated[float, Field(gt=0)] | None = None
     study: str | None = None
+    confirm: Annotated[int, Field(ge=0, le=1000)] | None = None
 
     @property
     def model_settings(self) -> dict[str, Any]:

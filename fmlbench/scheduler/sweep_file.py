@@ -46,6 +46,7 @@ class RunKeys(BaseModel):
     max_time: Text | float | None = None
     max_tokens: int | None = None
     max_cost: float | None = None
+    confirm: int | None = None
 
     def run_options(self) -> dict[str, Any]:
         passed_on = RunKeys.model_fields.keys() - {"name", "set"}

@@ -50,6 +50,7 @@ _CODE_HASH = "A hash of all editable files; joins `steps` to `embeddings`."
 _SECONDS = "Wall time."
 _PATH = "The file's path in the task's source."
 _COMMAND = "The command line."
+_AS_IN_RUNS = "As in `runs`."
 _EXIT_CODE = "The command's exit status."
 
 
@@ -183,6 +184,11 @@ class RunRow(ViewRow, table=True):
     format_1_agent_hash: str = Field(
         description="The `agent_hash` that the same user's agent has in a log of format 1."
     )
+    confirm_seeds: int = Field(description="On how many fresh seeds it was to be confirmed.")
+    network: str = Field(
+        description="What an outside program could reach: `gateway`, or `open` if it ever had the "
+        "network. NULL for other agents."
+    )
 
 
 class StepRow(ViewRow, table=True):
@@ -281,6 +287,10 @@ class LlmCallRow(ViewRow, table=True):
     seconds: float = Field(description=_SECONDS)
     reason: str = Field(description="Why the reply could not be used.")
     seq: int = Field(description=_SEQ)
+    label: str = Field(description="What the agent said that the call was for.")
+    message: Any = Field(
+        sa_type=JSON, description="The reply as a message, where it holds more than its text."
+    )
 
 
 class ScoreRow(ViewRow, table=True):
@@ -364,6 +374,53 @@ class AgentFileRow(ViewRow, table=True):
         description="The file's text, without keys. "
         "NULL if it is no text, or beyond the limit of size."
     )
+
+
+class ConfirmationRow(ViewRow, table=True):
+    """One row per fresh seed on which a run's selected step and its baseline were scored."""
+
+    __tablename__ = "confirmations"
+    __mapper_args__ = _sorted_by("run_id", "step", "seed", "log_id")
+
+    log_id: str = Field(description=_LOG_ID)
+    run_id: str = Field(description=_RUN_ID)
+    step: int = Field(description="The selected step; 0 if the run had no valid step.")
+    seeds: int = Field(description="How many seeds the confirmation has in all.")
+    seed: int = Field(description="The fresh seed.")
+    status: str = Field(description="How the step ended on this seed, as in `steps`.")
+    reason: str = Field(description="Why the step or the baseline has no score on this seed.")
+    val_score: float = Field(description=_VAL_SCORE)
+    test_score: float = Field(description=_TEST_SCORE)
+    baseline_val: float = Field(description="The baseline's validation score on this seed.")
+    baseline_test: float = Field(description="The baseline's test score on this seed.")
+    seconds: float = Field(description=_SECONDS)
+    ts: datetime = Field(sa_type=DateTime, description=_TS)
+
+
+class PlannedRunRow(ViewRow, table=True):
+    """One row per run that a sweep set out to make."""
+
+    __tablename__ = "planned_runs"
+    __mapper_args__ = _sorted_by("log_id", "seq")
+
+    log_id: str = Field(description=_LOG_ID)
+    seq: int = Field(description=_SEQ)
+    study: str = Field(description=_AS_IN_RUNS)
+    task: str = Field(description=_TASK)
+    task_version: str = Field(description=_TASK_VERSION)
+    profile: str = Field(description=_PROFILE)
+    feedback: str = Field(description=_AS_IN_RUNS)
+    agent: str = Field(description=_AS_IN_RUNS)
+    agent_hash: str = Field(description=_AS_IN_RUNS)
+    params: Any = Field(sa_type=JSON, description=_AS_IN_RUNS)
+    model: str = Field(description=_MODEL)
+    round: int = Field(description=_AS_IN_RUNS)
+    seed: int = Field(description=_SEED)
+    steps_assigned: int = Field(description=_AS_IN_RUNS)
+    max_seconds: float = Field(description=_AS_IN_RUNS)
+    max_tokens: int = Field(description=_AS_IN_RUNS)
+    max_cost_usd: float = Field(description=_AS_IN_RUNS)
+    ts: datetime = Field(sa_type=DateTime, description=_TS)
 
 
 class EmbeddingRow(ViewRow, table=True):

@@ -33,6 +33,8 @@ PUBLIC_VIEWS = (
     "labels",
     "transcripts",
     "agent_files",
+    "confirmations",
+    "planned_runs",
     "embeddings",
 )
 # Every view and table that the migrations create. A named query cannot take one of these names.
@@ -41,9 +43,11 @@ STORE_TABLES = frozenset(
     | {"journal_log", "live_runs", "no_embeddings"}
 )
 
+_NOTE_TYPES = ("seed_measured", "step_labelled", "step_confirmed", "run_planned")
+
 _NOTES_ON_CHOSEN_RUNS = """
 SELECT DISTINCT run_id FROM log
-WHERE type IN ('seed_measured', 'step_labelled') AND if(
+WHERE type IN ('seed_measured', 'step_labelled', 'step_confirmed') AND if(
     about_run IS NULL,
     task IN (SELECT task FROM log WHERE type = 'run_started' AND run_id IN (SELECT unnest($1))),
     about_run IN (SELECT unnest($1))
@@ -200,4 +204,4 @@ def _is_run(store: Store, log_id: str) -> bool:
             with duckdb.connect() as db:  # pyarrow and the event classes take long to import
                 scan = parquet_scan([store.sealed(log_id)])
                 [(first,)] = db.execute(f"SELECT type FROM {scan} LIMIT 1").fetchall()
-    return first not in ("seed_measured", "step_labelled")
+    return first not in _NOTE_TYPES

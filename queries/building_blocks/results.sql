@@ -6,8 +6,8 @@
 -- MLE-bench reports have no baseline to improve on; see `medals`.
 WITH scored AS (
     SELECT
-        e.*, origin, scoring, sandbox, agent_isolation, started_at,
-        if(counted, p.normalized_improvement, NULL) AS figure
+        e.*, origin, scoring, sandbox, agent_isolation, started_at, params,
+        if(counted, p.normalized_improvement, NULL) AS figure, p.confirmed_improvement
     FROM entries AS e
     JOIN runs USING (run_id)
     JOIN performance AS p USING (run_id)
@@ -31,7 +31,16 @@ SELECT
     task_version IS DISTINCT FROM board_version AS other_version,
     counted AND NOT other_version AS used,
     if(used, figure, NULL) AS improvement,
-    origin, scoring, sandbox, agent_isolation, proposer_revision
+    origin, scoring, sandbox, agent_isolation, proposer_revision,
+    seed, params,
+    true AS on_board,
+    true AS ranked,
+    if(used, confirmed_improvement, NULL) AS confirmed,
+    if(
+        bool_and(confirmed IS NOT NULL) FILTER (improvement IS NOT NULL) OVER (PARTITION BY board),
+        'confirmed_improvement', 'mean_improvement'
+    ) AS ranked_by,
+    if(ranked_by = 'confirmed_improvement', confirmed, improvement) AS ranking_figure
 FROM scored
 JOIN versions USING (board, task)
 ORDER BY entry_id, task, replicate

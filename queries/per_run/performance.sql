@@ -44,6 +44,8 @@ SELECT
     if(signed_improvement < 0, 0, signed_improvement) AS normalized_improvement,
     signed_improvement,
     abs(if(val_improvement < 0, 0, val_improvement) - normalized_improvement) AS val_test_gap,
-    selected_step, selected_val
+    selected_step, selected_val, c.confirmed_improvement
 FROM gains
+LEFT JOIN (SELECT run_id AS confirmed_run, * EXCLUDE (run_id) FROM confirmed) AS c
+    ON (confirmed_run, c.step) = (run_id, coalesce(selected_step, 0))
 ORDER BY task, agent, model, seed, started_at

@@ -16,7 +16,8 @@ ALTER TABLE journal_log ADD COLUMN baseline_test_score DOUBLE;
 ALTER TABLE journal_log ADD COLUMN excluded BOOLEAN;
 ALTER TABLE journal_log ADD COLUMN merged BOOLEAN;
 
-CREATE OR REPLACE VIEW runs WITH (DEFER_BINDING) AS
+-- Each run as its own log has it.
+CREATE VIEW logged_runs WITH (DEFER_BINDING) AS
 WITH latest AS (
     SELECT
         run_id,
@@ -48,6 +49,31 @@ JOIN latest USING (run_id)
 LEFT JOIN (SELECT run_id AS ended_id, * EXCLUDE (run_id) FROM log WHERE type = 'run_ended') AS ended
     ON ended_id = run_id AND ended.seq = latest.seq;
 
+CREATE VIEW decisions WITH (DEFER_BINDING) AS
+SELECT run_id AS log_id, seq, about_run AS run_id, excluded, reason, agent, merged, ts
+FROM log
+WHERE type IN ('run_excluded', 'run_renamed');
+
+CREATE OR REPLACE VIEW runs WITH (DEFER_BINDING) AS
+WITH decided AS (
+    SELECT
+        run_id,
+        arg_max({'excluded': excluded, 'why': reason}, (ts, log_id)) FILTER (excluded IS NOT NULL)
+            AS exclusion,
+        arg_max({'name': agent, 'merged': merged}, (ts, log_id)) FILTER (agent IS NOT NULL) AS naming
+    FROM decisions
+    GROUP BY run_id
+)
+SELECT
+    r.* REPLACE (coalesce(naming.name, r.agent) AS agent),
+    r.agent AS logged_agent,
+    coalesce(naming.merged, false) AS merged,
+    coalesce(exclusion.excluded, false) AS excluded,
+    if(exclusion.excluded, exclusion.why, NULL) AS excluded_why,
+    false AS cut
+FROM logged_runs AS r
+LEFT JOIN decided USING (run_id);
+
 CREATE VIEW agent_files WITH (DEFER_BINDING) AS
 SELECT run_id, attempt, path, sha256, source_text AS content FROM log WHERE type = 'agent_file';
 
@@ -74,6 +100,18 @@ SELECT
     max_cost_usd, ts
 FROM log
 WHERE type = 'run_planned';
+
+-- The length of a metric's range, by which gains are normalised. NULL if it is unknown or 0.
+CREATE MACRO metric_span(best, worst, worst_is_baseline, baseline) AS
+    nullif(abs(best - if(worst_is_baseline, baseline, worst)), 0);
+
+-- A run's budgets in words; empty if it has none on record.
+CREATE MACRO budget_text(steps, seconds, tokens, usd) AS
+    concat_ws(', ', steps || ' steps', seconds || ' s', tokens || ' tokens', usd || ' USD');
+
+-- Such as "2 runs excluded". NULL for none.
+CREATE MACRO counted_as(n, noun, what) AS
+    CASE WHEN n > 0 THEN n || ' ' || noun || if(n = 1, ' ', 's ') || what END;
 
 -- The rules of fmlbench/ranking.py, under the same names. A property test holds the two together.
 

@@ -23,8 +23,15 @@ from fmlbench.store.sql import Connection, parquet_scan, sql_text
 from fmlbench.terminal import progress, warn
 
 # Nearly every query reads these, so a segment holds them worked out. Each of their rows comes from
-# one log alone.
-STORED_VIEWS = ("runs", "steps_and_baselines", "scores")
+# one log alone. The column beside each is the one by which a choice of logs narrows it.
+STORED_VIEWS = {
+    "logged_runs": "run_id",
+    "steps_and_baselines": "run_id",
+    "scores": "run_id",
+    "confirmations": "run_id",
+    "decisions": "run_id",
+    "planned_runs": "log_id",
+}
 # Bounds the work that one added, changed or deleted log can cause.
 SEGMENT_LOGS = 256
 # New logs are merged with a segment up to this many times as large, which keeps segments few.
@@ -40,7 +47,7 @@ class Segment:
 
     name: str
     logs: dict[str, Stamp]
-    notes: list[str]  # the ids of its logs of seed scores and labels
+    notes: list[str]  # the ids of its logs that belong to no run
 
 
 def attach_sealed(db: Connection, store: Store, sealed: Mapping[str, Path]) -> list[Segment]:
@@ -199,7 +206,7 @@ def _recipe() -> str:
 def store_views(db: Connection, name: str) -> list[str]:
     """Save the stored views as tables beside `name`.log.
 
-    Return the ids of its logs of seed scores and labels.
+    Return the ids of its logs that belong to no run.
     """
     db.execute(f"CREATE OR REPLACE VIEW log WITH (DEFER_BINDING) AS FROM {name}.log")
     for view in STORED_VIEWS:

@@ -189,6 +189,11 @@ class RunRow(ViewRow, table=True):
         description="What an outside program could reach: `gateway`, or `open` if it ever had the "
         "network. NULL for other agents."
     )
+    logged_agent: str = Field(description="The agent's name before any `rename`.")
+    merged: bool = Field(description="Whether `rename --merge` pooled it with other code.")
+    excluded: bool = Field(description="Whether `exclude` left it out of the tables.")
+    excluded_why: str = Field(description="The reason that was given for that.")
+    cut: bool = Field(description="Whether an option such as `--at-step` hides its later steps.")
 
 
 class StepRow(ViewRow, table=True):
@@ -420,6 +425,22 @@ class PlannedRunRow(ViewRow, table=True):
     max_seconds: float = Field(description=_AS_IN_RUNS)
     max_tokens: int = Field(description=_AS_IN_RUNS)
     max_cost_usd: float = Field(description=_AS_IN_RUNS)
+    ts: datetime = Field(sa_type=DateTime, description=_TS)
+
+
+class DecisionRow(ViewRow, table=True):
+    """One row per run that `exclude` or `rename` was given. The latest of each kind holds."""
+
+    __tablename__ = "decisions"
+    __mapper_args__ = _sorted_by("run_id", "ts", "log_id")
+
+    log_id: str = Field(description=_LOG_ID)
+    seq: int = Field(description=_SEQ)
+    run_id: str = Field(description=_RUN_ID)
+    excluded: bool = Field(description="True for `exclude`, and false for `exclude --undo`.")
+    reason: str = Field(description="Why.")
+    agent: str = Field(description="The name that `rename` gave.")
+    merged: bool = Field(description="Whether it was `rename --merge`.")
     ts: datetime = Field(sa_type=DateTime, description=_TS)
 
 

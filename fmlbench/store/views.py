@@ -35,23 +35,33 @@ PUBLIC_VIEWS = (
     "agent_files",
     "confirmations",
     "planned_runs",
+    "decisions",
     "embeddings",
 )
 # Every view and table that the migrations create. A named query cannot take one of these names.
 STORE_TABLES = frozenset(
     {*PUBLIC_VIEWS, "log", "typed_log", "step_log", "steps_and_baselines", "cached_embeddings"}
-    | {"journal_log", "live_runs", "no_embeddings"}
+    | {"journal_log", "live_runs", "no_embeddings", "logged_runs"}
 )
 
-_NOTE_TYPES = ("seed_measured", "step_labelled", "step_confirmed", "run_planned")
-
+_NOTE_TYPES = (
+    "seed_measured",
+    "step_labelled",
+    "step_confirmed",
+    "run_planned",
+    "run_excluded",
+    "run_renamed",
+)
 _NOTES_ON_CHOSEN_RUNS = """
-SELECT DISTINCT run_id FROM log
-WHERE type IN ('seed_measured', 'step_labelled', 'step_confirmed') AND if(
-    about_run IS NULL,
-    task IN (SELECT task FROM log WHERE type = 'run_started' AND run_id IN (SELECT unnest($1))),
-    about_run IN (SELECT unnest($1))
+WITH chosen AS (
+    SELECT run_id, task, study FROM log WHERE type = 'run_started' AND run_id IN (SELECT unnest($1))
 )
+SELECT DISTINCT run_id FROM log
+WHERE CASE
+    WHEN about_run IS NOT NULL THEN about_run IN (SELECT run_id FROM chosen)
+    WHEN type = 'seed_measured' THEN task IN (SELECT task FROM chosen)
+    WHEN type = 'run_planned' THEN coalesce(study, '') IN (SELECT coalesce(study, '') FROM chosen)
+END
 """
 
 
@@ -62,8 +72,8 @@ def open_views(
 
     Args:
         store: The store to read.
-        only: The ids of the runs to which every view is narrowed. The logs of seed scores and
-            labels about these runs or their tasks stay too. None keeps every run.
+        only: The ids of the runs to which every view is narrowed. The other logs about these
+            runs, their tasks or their studies stay too. None keeps every run.
         transcripts: If false, the transcript fields are NULL in every view.
 
     Returns:
@@ -140,7 +150,7 @@ def _rows_of(view: str, segments: list[Segment], only: Collection[str] | None) -
     if only is None:
         kept = "true"
     elif only:
-        kept = f"run_id IN ({', '.join(map(sql_text, only))})"
+        kept = f"{STORED_VIEWS.get(view, 'run_id')} IN ({', '.join(map(sql_text, only))})"
     else:
         kept = "false"
     rows = " UNION ALL ".join(f"FROM {segment.name}.{view}" for segment in segments)
@@ -180,7 +190,7 @@ def find_run(store: Store, wanted: str) -> str:
     if matches:
         return matches[0]
     if wanted in logs:
-        raise InputError(f"{wanted} is a log of seed scores or labels. `fmlbench runs` lists runs.")
+        raise InputError(f"{wanted} is a log of notes, such as seed scores. `fmlbench runs` lists runs.")
     with open_views(store) as db:
         newest_first = "SELECT run_id FROM runs ORDER BY started_at DESC NULLS LAST, run_id"
         runs: list[str] = [run_id for (run_id,) in db.execute(newest_first).fetchall()]
@@ -192,7 +202,7 @@ def find_run(store: Store, wanted: str) -> str:
 
 
 def _is_run(store: Store, log_id: str) -> bool:
-    """Tell whether a log is a run's, rather than one of seed scores or labels.
+    """Tell whether a log is a run's, rather than one of notes such as seed scores.
 
     A log that cannot be read counts as a run, so that it can be named and checked.
     """

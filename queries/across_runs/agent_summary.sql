@@ -5,6 +5,8 @@
 -- runs: counted runs (see `entries`) on their board's version of each task (see `results`), over
 --   `tasks` tasks. left_out: the entry's other runs.
 --
+-- In a terminal: agent, model, runs, left_out, diversity_mean, success_rate_mean,
+--   completion_rate_mean, total_tokens_mean, cost_usd_mean, seconds_mean
 -- In a paper: agent, model, runs, diversity_mean:2, diversity_sd:2, success_rate_mean:2,
 --   success_rate_sd:2, completion_rate_mean:2, completion_rate_sd:2, total_tokens_mean:0,
 --   total_tokens_sd:0, cost_usd_mean:2, cost_usd_sd:2, seconds_mean:0, seconds_sd:0

@@ -7,10 +7,11 @@
 --   scores that are already normalised are ranked apart from raw ones.
 -- rounds: counted runs. scored: those with a Performance. left_out: the entry's other runs.
 --
+-- In a terminal: task, agent, model, performance, baseline, rank, rounds, left_out
 -- In a paper: task, goal, agent, model, performance:4, baseline:4, rank, rounds
 WITH all_runs AS (
     SELECT
-        e.*, r.metric, r.goal, p.baseline_test,
+        e.*, r.metric, r.goal, r.baseline_test,
         if(counted, p.performance, NULL) AS figure,
         row_number() OVER (
             PARTITION BY board, e.task, e.task_version, entry, e.model
@@ -18,7 +19,7 @@ WITH all_runs AS (
         ) = 1 AS best
     FROM entries AS e
     JOIN runs AS r USING (run_id)
-    JOIN performance AS p USING (run_id)
+    JOIN outcomes AS p USING (run_id)
 ),
 cells AS (
     SELECT

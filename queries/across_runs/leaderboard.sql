@@ -1,136 +1,68 @@
--- Agents ranked by mean normalised improvement, with error bars.
+-- Agents ranked by their confirmed improvement, or else by the paper's, with error bars.
 --
--- There is one ranking for each profile and feedback mode, on the tasks that all its entries have a
--- result on. agent is the entry's label (see `entries`).
--- mean_improvement: the mean over those tasks of the mean over rounds.
--- sem_rounds: the sample SD of the rounds' means / sqrt(rounds), of the rounds that cover each task.
+-- There is one ranking for each profile and feedback mode, on that board's tasks (see `entries`).
+-- An entry that lacks one of them stands below, unranked, with its figures on those that it has.
+-- agent: the entry's label. ranked_by: the column that rank follows (see `results`).
+-- mean_improvement: the mean over tasks of the mean over rounds of normalized_improvement.
+-- confirmed_improvement: the same of the signed gain on fresh seeds. NULL unless each run has one.
+-- ci_low, ci_high, and confirmed_ci_*: 95% intervals for the mean that further rounds on these same
+--   tasks would reach: mean ± t(rounds - 1) * sqrt(sum over tasks of variance / n) / tasks.
+-- tasks_ci_low, tasks_ci_high: a studentised bootstrap interval of mean_improvement for further
+--   tasks like these, or Student's t interval for few tasks. It and ci_* stop at 0 and 1.
+-- sem_rounds: the sample SD of the seeds' means / sqrt(seeds), of the seeds that cover each task.
+--   Without two such seeds, it is the standard error of ci_low and ci_high.
 -- sem_tasks: the sample SD of the tasks' means / sqrt(tasks).
--- ci_low, ci_high: a 95% studentised bootstrap interval over rounds within tasks, for the mean
---   that further rounds on these same tasks would reach.
--- tasks_ci_low, tasks_ci_high: the same over tasks, for the mean on further tasks like these.
---   Where there is too little to resample, either is Student's t interval. Both stop at 0 and 1.
--- win_rate: strict wins / comparisons, against each other entry on each task and round.
--- tasks, rounds, runs: what the figures rest on. left_out: the entry's other runs.
--- tasks_expected: those that any entry tried. tasks_scored, tasks_failed: those that this entry
---   tried, with and without a result. missing_tasks: the expected ones that it has no result on.
--- mean_missing_as_zero: the mean over all expected tasks, with 0 for each that is missing.
--- marks: why to take the entry with care. note: why a figure is NULL.
+-- win_rate: the share of strict wins in normalized_improvement, against each other ranked entry on
+--   each task. Runs meet by seed; two entries that share no seed meet in all pairs of runs.
+-- tasks, runs: what the figures rest on. rounds: the fewest on a task. budget: that of those runs.
+-- agent_failed: the runs that failed by the agent's fault, and count at their best step so far.
+-- left_out: the entry's other runs, each with its reason in `entries`. Among them are those that are
+--   excluded, repeated, running and stopped. missing: its planned runs that never began (see `plan`).
+-- tasks_expected: those that any entry tried or a sweep planned. missing_tasks: those of them that
+--   this entry has no result on. mean_missing_as_zero: the mean over all, with 0 for each missing.
+-- tasks_scored: those that it has a result on. tasks_running: those that still wait for one.
+-- tasks_no_valid_step: those on which no run took a valid step; they count as 0.
+--   tasks_failed: these, and those whose runs all stopped before their end.
+-- marks: why to take the entry with care. note: what is left out, and why a figure is NULL.
 --
--- In a paper: rank, agent, model, mean_improvement:3, sem_rounds:3, sem_tasks:3, ci_low:3,
---   ci_high:3, win_rate:3, tasks, runs, missing_tasks, marks
-WITH all_runs AS MATERIALIZED (FROM results),
-cells AS (
-    SELECT
-        board, entry_id, task,
-        avg(improvement ORDER BY improvement) AS mean,
-        list(improvement) FILTER (improvement IS NOT NULL) AS by_round
-    FROM all_runs
-    GROUP BY ALL
-),
-boards AS (
-    SELECT
-        board,
-        list(DISTINCT task ORDER BY task) AS expected,
-        count(DISTINCT entry_id) FILTER (mean IS NOT NULL) AS entrants
-    FROM cells
-    GROUP BY board
-),
-shared AS (
-    SELECT board, task
-    FROM cells
-    JOIN boards USING (board)
-    WHERE mean IS NOT NULL
-    GROUP BY board, task, entrants
-    HAVING count(*) = entrants
-),
-ranked_runs AS (
-    FROM all_runs SEMI JOIN shared USING (board, task) WHERE improvement IS NOT NULL
-),
-over_tasks AS (
-    SELECT
-        entry_id,
-        avg(mean ORDER BY mean) AS mean_improvement,
-        stddev_samp(mean) / sqrt(count(*)) AS sem_tasks,
-        bootstrap_interval(list(by_round)) AS ci,
-        bootstrap_interval([list(mean)]) AS tasks_ci,
-        count(*) AS tasks,
-        sum(len(by_round))::BIGINT AS runs,
-        min(len(by_round)) < max(len(by_round)) AS uneven
-    FROM cells
-    SEMI JOIN shared USING (board, task)
-    WHERE mean IS NOT NULL
-    GROUP BY entry_id
-),
-over_rounds AS (
-    SELECT entry_id, stddev_samp(mean) / sqrt(count(*)) AS sem_rounds, count(*) AS rounds
-    FROM (
-        SELECT entry_id, avg(improvement) AS mean, count(*) AS tasks
-        FROM ranked_runs
-        GROUP BY entry_id, replicate
-    )
-    SEMI JOIN over_tasks USING (entry_id, tasks)
-    GROUP BY entry_id
-),
-wins AS (
-    SELECT entry_id, sum(beaten) / nullif(sum(rivals), 0) AS win_rate
-    FROM (
-        SELECT
-            entry_id,
-            -- Rounded, so that rounding error wins nothing.
-            rank() OVER (contest ORDER BY round(improvement, 12)) - 1 AS beaten,
-            count(*) OVER contest - 1 AS rivals
-        FROM ranked_runs
-        WINDOW contest AS (PARTITION BY board, task, replicate)
-    )
-    GROUP BY entry_id
-),
-coverage AS (
-    SELECT
-        entry_id,
-        count(mean) AS tasks_scored,
-        count(*) - count(mean) AS tasks_failed,
-        coalesce(sum(mean), 0) AS total,
-        coalesce(list(task) FILTER (mean IS NOT NULL), []) AS scored
-    FROM cells
-    GROUP BY entry_id
-),
-entrants AS (
-    SELECT
-        board, profile, feedback, entry_id, entry, model,
-        count(*) AS all_runs,
-        if(max(improvement) <= 1, 1, NULL) AS ceiling,
-        bool_or(other_version) AS other_version,
-        min(proposer_revision) FILTER (used) < max(proposer_revision) FILTER (used) AS mixed,
-        bool_or(scoring = 'self_reported') AS self_reported,
-        bool_or(sandbox = 'none') AS unsandboxed,
-        bool_or(agent_isolation = 'in_process') AS in_process,
-        bool_or(origin <> 'native') AS imported
-    FROM all_runs
-    GROUP BY board, profile, feedback, entry_id, entry, model
-)
+-- In a terminal: rank, agent, model, confirmed_improvement, confirmed_ci_low, confirmed_ci_high,
+--   mean_improvement, ci_low, ci_high, tasks, runs, budget, marks
+-- In a paper: rank, agent, model, confirmed_improvement:3, confirmed_ci_low:3, confirmed_ci_high:3,
+--   mean_improvement:3, sem_rounds:3, sem_tasks:3, ci_low:3, ci_high:3, win_rate:3, tasks, runs,
+--   budget, missing_tasks, marks
 SELECT
-    CASE WHEN mean_improvement IS NOT NULL THEN
-        rank() OVER (PARTITION BY board ORDER BY round(mean_improvement, 12) DESC)
-    END AS rank,
+    CASE WHEN ranked THEN rank() OVER (
+        PARTITION BY board, ranked
+        ORDER BY round(
+            if(ranked_by = 'mean_improvement', mean_improvement, confirmed_improvement), 12
+        ) DESC
+    ) END AS rank,
     entry AS agent, model, mean_improvement, sem_rounds, sem_tasks,
-    clamped(ci[1], 0, ceiling) AS ci_low, clamped(ci[2], 0, ceiling) AS ci_high,
+    clamped(mean_improvement - margin, 0, ceiling) AS ci_low,
+    clamped(mean_improvement + margin, 0, ceiling) AS ci_high,
     clamped(tasks_ci[1], 0, ceiling) AS tasks_ci_low,
     clamped(tasks_ci[2], 0, ceiling) AS tasks_ci_high,
     win_rate,
     coalesce(tasks, 0) AS tasks, coalesce(rounds, 0) AS rounds, coalesce(runs, 0) AS runs,
     all_runs - coalesce(runs, 0) AS left_out,
-    len(expected) AS tasks_expected, tasks_scored, tasks_failed,
-    nullif(
-        array_to_string(list_filter(expected, lambda task: task NOT IN scored), ', '), ''
-    ) AS missing_tasks,
-    total / tasks_expected AS mean_missing_as_zero,
+    len(expected) AS tasks_expected,
+    coalesce(tasks_scored, 0) AS tasks_scored, coalesce(tasks_failed, 0) AS tasks_failed,
+    reasons(', ', list_filter(expected, lambda task: task NOT IN coalesce(scored, [])))
+        AS missing_tasks,
+    coalesce(total, 0) / nullif(tasks_expected, 0) AS mean_missing_as_zero,
     reasons(
         ', ',
         [
-            if(tasks_scored < tasks_expected OR uneven, 'incomplete', NULL),
+            if(NOT ranked OR uneven OR running + stopped + missing > 0, 'incomplete', NULL),
+            if(agent_failed > 0, 'agent failed', NULL),
+            if(failed_on_seeds, 'failed on fresh seeds', NULL),
+            if(excluded > 0, 'runs excluded', NULL),
+            if(merged, 'merged', NULL),
+            if(other_budgets, 'budgets differ', NULL),
             if(self_reported, 'self-reported', NULL),
             if(unsandboxed, 'unsandboxed', NULL),
             if(in_process, 'not isolated', NULL),
+            if(networked, 'open network', NULL),
             if(feedback = 'test', 'test feedback', NULL),
             if(imported, 'imported', NULL)
         ]
@@ -139,25 +71,47 @@ SELECT
         '; ',
         [
             CASE
-                WHEN tasks_scored = 0 THEN 'no finished run with a result'
-                WHEN tasks IS NULL THEN 'the entries share no task: narrow with --agent or --task'
-                WHEN sem_rounds IS NULL THEN 'fewer than 2 full rounds'
-                WHEN ci IS NULL THEN 'the rounds do not differ'
+                WHEN coalesce(tasks_scored, 0) = 0 THEN 'no finished run with a result'
+                WHEN NOT has_tasks THEN 'the entries share no task: narrow with --agent or --task'
+                WHEN NOT has_ranks THEN 'no entry has every task of the board yet: narrow with --task'
+                WHEN NOT ranked THEN 'not ranked, as it lacks a task of the board'
+                WHEN rounds < 2 THEN 'fewer than 2 full rounds'
+                WHEN margin IS NULL THEN 'the rounds do not differ'
             END,
             CASE
+                WHEN NOT ranked THEN NULL
                 WHEN tasks = 1 THEN 'one task'
-                WHEN tasks > 1 AND tasks_ci IS NULL THEN 'the tasks do not differ'
+                WHEN tasks_ci IS NULL THEN 'the tasks do not differ'
             END,
-            if(tasks > 0 AND win_rate IS NULL, 'no rival', NULL),
+            if(ranked AND win_rate IS NULL, 'no rival', NULL),
+            if(has_confirmed, counted_as(unconfirmed, 'run', 'not confirmed'), NULL)
+                || ': see `fmlbench confirm --all`',
+            counted_as(agent_failed, 'run', 'failed and counted at the best step so far'),
+            counted_as(tasks_no_valid_step, 'task', 'without a valid step'),
+            'left out: ' || reasons(', ', [
+                counted_as(excluded, 'run', 'excluded'),
+                counted_as(repeated, 'run', 'repeated'),
+                counted_as(running, 'run', 'still running'),
+                counted_as(stopped, 'run', 'stopped')
+            ]) || ' (see `fmlbench query entries`)',
+            counted_as(missing, 'planned run', 'missing (see `fmlbench query plan`)'),
             if(other_version, 'runs on another version of a task are left out', NULL),
-            if(mixed, 'its runs used different revisions of the proposer', NULL)
+            if(untested, 'a step that is selected at this budget was never tested', NULL),
+            if(mixed, 'its runs used different revisions of the proposer', NULL),
+            if(other_budgets, 'budgets differ: compare at one with --at-step', NULL),
+            if(cut, 'shown at a smaller budget than the agent may have planned for', NULL),
+            'too few entries have the newer version of ' || newer,
+            if(has_tasks, 'tasks that are not on the board: ' || reasons(', ', off_board), NULL),
+            'planned and not begun: ' || reasons(', ', not_started)
         ]
     ) AS note,
-    profile, feedback
-FROM entrants
-JOIN boards USING (board)
-JOIN coverage USING (entry_id)
-LEFT JOIN over_tasks USING (entry_id)
-LEFT JOIN over_rounds USING (entry_id)
-LEFT JOIN wins USING (entry_id)
-ORDER BY board, rank, entry, model
+    profile, feedback,
+    confirmed_improvement,
+    confirmed_improvement - confirmed_margin AS confirmed_ci_low,
+    confirmed_improvement + confirmed_margin AS confirmed_ci_high,
+    ranked_by, budget, agent_failed, excluded, repeated, running, stopped, missing,
+    coalesce(tasks_running, 0) AS tasks_running,
+    coalesce(tasks_no_valid_step, 0) AS tasks_no_valid_step
+FROM coverage
+LEFT JOIN standings USING (entry_id)
+ORDER BY board, rank, tasks DESC, mean_improvement DESC, entry, model

@@ -4,12 +4,13 @@
 --   those runs' baselines on the test set. gain: the mean gain over it; positive is better.
 -- noise_floor, runs_above: see `noise_floor`.
 --
+-- In a terminal: task, agent, model, test_mean, test_sd, baseline, gain, noise_floor, runs, runs_above
 -- In a paper: task, agent, model, test_mean:4, test_sd:4, baseline:4, noise_floor:4, runs, runs_above
 SELECT
     r.task, entry AS agent, r.model,
     avg(selected_test) AS test_mean, stddev_samp(selected_test) AS test_sd,
-    avg(p.baseline_test) AS baseline,
-    avg(goal_sign(goal) * (selected_test - p.baseline_test)) AS gain,
+    avg(baseline_test) AS baseline,
+    avg(goal_sign(goal) * (selected_test - baseline_test)) AS gain,
     noise_floor,
     count(selected_test) AS runs,
     if(noise_floor IS NULL, NULL, count(*) FILTER (list_contains(above, r.run_id))) AS runs_above,
@@ -22,8 +23,8 @@ SELECT
     ]) AS note,
     r.profile, r.feedback
 FROM results AS r
-JOIN performance AS p USING (run_id)
-JOIN (SELECT run_id, metric, goal FROM runs) USING (run_id)
+JOIN outcomes USING (run_id)
+JOIN (SELECT run_id, metric, goal, baseline_test FROM runs) USING (run_id)
 LEFT JOIN noise_floor AS n
     ON (n.task, n.task_version, n.profile, n.feedback)
         IS NOT DISTINCT FROM (r.task, r.task_version, r.profile, r.feedback)

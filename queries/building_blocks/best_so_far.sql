@@ -6,7 +6,7 @@
 WITH best AS (
     SELECT
         run_id, step, goal, baseline_val,
-        nullif(abs(metric_best - if(worst_is_baseline, baseline_val, metric_worst)), 0) AS span,
+        metric_span(metric_best, metric_worst, worst_is_baseline, baseline_val) AS span,
         0 + goal_sign(goal) * max(goal_sign(goal) * val_score) FILTER (valid) OVER so_far AS best_val,
         bool_or(valid AND val_score IS NULL) OVER (PARTITION BY run_id) AS unrecorded
     FROM steps_and_baselines

@@ -1,79 +1,66 @@
--- The entry that each run belongs to, and whether tables across runs count it.
+-- The entry that each run belongs to, whether tables across runs count it, and if not, why.
 --
--- entry: the agent's name. Where runs of one agent and model differ in parameters, code or budget,
---   what differs follows in brackets.
--- counted: the run finished, and is the first to do so for its entry, task and seed; so running a
---   seed again cannot replace its result.
+-- entry, code, proposer_revision: see `variants`.
+-- counted: the run finished or failed by its agent's fault, is not excluded, and is the first to
+--   finish for its entry, task and seed; so running a seed again cannot replace its result.
+-- state: finished, agent failed (both counted), repeated, excluded, running, or stopped (by the
+--   provider, the machine or the user).
 -- replicate: a counted run's round. Where runs started one by one share a round, or have none, its
 --   place in order of seed, from 0.
 -- board: numbers the pairs of profile and feedback mode. No table pools two boards.
--- code: the agent's hash. A user's agent in a log of format 1 has a hash of raw bytes; it takes the
---   hash of the first later run whose agent had those same bytes.
--- proposer_revision: that of fmlbench's proposer, where a user's agent imports it. Runs with
---   different revisions are one entry, and the leaderboard notes it.
-WITH successors AS (
+-- other_version: it is not on the board's version of its task. That is the newest which more than
+--   half of the task's entries have a result on, or else the one that most of them have.
+-- on_board: its task is one of the board's. Where one study has planned runs on the board, those are
+--   its tasks. Otherwise they are the tasks that more than half of the entries have a result on.
+--   In both counts, entries that differ only in budget are one.
+-- why: the reason that the leaderboard leaves it out; NULL if it does not.
+--
+-- In a terminal: run_id, task, entry, model, seed, state, why
+WITH judged AS (
     SELECT
-        format_1_agent_hash AS agent_hash,
-        arg_min(agent_hash, started_at) AS later_hash,
-        bool_or(proposer_revision IS NOT NULL) AS uses_proposer
-    FROM runs
-    GROUP BY format_1_agent_hash
-),
-described AS (
-    SELECT
-        * REPLACE (coalesce(proposer_revision, if(uses_proposer, 1, NULL)) AS proposer_revision),
-        coalesce(later_hash, agent_hash) AS code,
-        list_transform(
-            map_entries(coalesce(
-                try_cast(params AS MAP(VARCHAR, JSON)),
-                if(params IS NULL, MAP {}, MAP {'params': params})
-            )),
-            lambda each: each.key || '=' || coalesce(each.value::VARCHAR, 'null')
-        ) AS settings,
-        concat_ws(
-            ', ',
-            steps_assigned || ' steps', max_seconds || ' s', max_tokens || ' tokens',
-            max_cost_usd || ' USD'
-        ) AS budget
-    FROM runs
-    LEFT JOIN successors USING (agent_hash)
-),
-variants AS (
-    SELECT
-        agent, model, profile, feedback,
-        list_reduce(list(DISTINCT settings), lambda a, b: list_intersect(a, b)) AS shared_settings,
-        count(DISTINCT settings) > 1 AS settings_differ,
-        count(DISTINCT coalesce(code, '')) > 1 AS code_differs,
-        count(DISTINCT budget) > 1 AS budgets_differ
-    FROM described
-    GROUP BY agent, model, profile, feedback
-),
-labelled AS (
-    SELECT
-        d.*,
-        list_filter(settings, lambda each: each NOT IN shared_settings) AS own_settings,
-        concat_ws(
-            '; ',
-            if(settings_differ, coalesce(reasons(', ', own_settings), 'defaults'), NULL),
-            if(code_differs, 'code ' || code[:8], NULL),
-            if(budgets_differ, nullif(budget, ''), NULL)
-        ) AS differences
-    FROM described AS d
-    JOIN variants AS v
-        ON (d.agent, d.model, d.profile, d.feedback)
-            IS NOT DISTINCT FROM (v.agent, v.model, v.profile, v.feedback)
-),
-judged AS (
-    SELECT
-        *,
-        agent || if(differences = '', '', ' [' || differences || ']') AS entry,
-        status = 'finished' AND row_number() OVER (
+        r.* EXCLUDE (proposer_revision), v.* EXCLUDE (run_id),
+        dense_rank() OVER (ORDER BY profile, feedback) AS board,
+        NOT excluded AND (status = 'finished' OR stop_reason IS NOT DISTINCT FROM 'agent_error')
+            AS has_ended,
+        first(run_id) OVER (
             PARTITION BY
-                task, task_version, profile, feedback, entry, model, status,
+                task, task_version, profile, feedback, entry, model, has_ended,
                 coalesce(seed::VARCHAR, run_id)
-            ORDER BY started_at, round, run_id
-        ) = 1 AS counted
-    FROM labelled
+            ORDER BY logged_status <> 'finished', ended_at, started_at, round, run_id
+        ) AS first_run,
+        has_ended AND run_id = first_run AS counted,
+        origin NOT LIKE 'mle-bench:%' AND metric_span(
+            metric_best, metric_worst, worst_is_baseline, baseline_test
+        ) + baseline_test IS NOT NULL AS has_scale
+    FROM runs AS r
+    JOIN variants AS v USING (run_id)
+),
+all_runs AS MATERIALIZED (
+    SELECT *, if(counted AND has_scale, (variant, model), NULL) AS voter FROM judged
+),
+versions AS (
+    SELECT board, task, task_version AS board_version, voters
+    FROM (
+        SELECT
+            board, task, task_version, count(DISTINCT voter) AS voters,
+            min(started_at) AS since, bool_and(excluded) AS all_excluded
+        FROM all_runs
+        GROUP BY ALL
+    )
+    JOIN (SELECT board, task, count(DISTINCT voter) AS everyone FROM all_runs GROUP BY ALL)
+        USING (board, task)
+    QUALIFY row_number() OVER (
+        PARTITION BY board, task
+        ORDER BY least(voters, everyone // 2 + 1) DESC, all_excluded, since DESC, task_version
+    ) = 1
+),
+boards AS (
+    SELECT board, everyone, study_tasks
+    FROM (
+        SELECT board, profile, feedback, count(DISTINCT voter) AS everyone FROM all_runs GROUP BY ALL
+    ) AS b
+    LEFT JOIN study_boards AS s
+        ON (b.profile, b.feedback) IS NOT DISTINCT FROM (s.profile, s.feedback)
 )
 SELECT
     run_id, task, task_version, profile, feedback, agent, model, entry, round, seed, status, counted,
@@ -82,8 +69,32 @@ SELECT
         WHEN count(DISTINCT round) OVER same_entry = count(*) OVER same_entry THEN round
         ELSE row_number() OVER (same_entry ORDER BY seed, round, origin, started_at, run_id) - 1
     END AS replicate,
-    dense_rank() OVER (ORDER BY profile, feedback) AS board,
-    code, proposer_revision
-FROM judged
+    board, code, proposer_revision,
+    CASE
+        WHEN excluded THEN 'excluded'
+        WHEN counted THEN if(status = 'finished', 'finished', 'agent failed')
+        WHEN has_ended THEN 'repeated'
+        WHEN status = 'running' THEN 'running'
+        ELSE 'stopped'
+    END AS state,
+    task_version IS DISTINCT FROM board_version AS other_version,
+    coalesce(task IN study_tasks, 2 * voters > everyone) AS on_board,
+    CASE
+        WHEN excluded THEN 'excluded: ' || coalesce(excluded_why, 'no reason given')
+        WHEN state = 'repeated' THEN 'run ' || first_run || ' finished this seed first'
+        WHEN state = 'running' THEN 'it is still running'
+        WHEN state = 'stopped' THEN
+            'it did not finish (' || coalesce(stop_reason, status) || '): see `fmlbench resume`'
+        WHEN NOT has_scale THEN 'it has no test score of the baseline, or no range of the metric'
+        WHEN other_version THEN
+            'the board is on another version of its task' || coalesce(', ' || board_version, '')
+        WHEN NOT on_board THEN 'its task is not ' || if(
+            study_tasks IS NULL, 'one that most entries have', 'in the study'
+        )
+    END AS why,
+    pooled
+FROM all_runs
+JOIN versions USING (board, task)
+JOIN boards USING (board)
 WINDOW same_entry AS (PARTITION BY task, task_version, profile, feedback, entry, model, counted)
 ORDER BY task, entry, model, seed, started_at

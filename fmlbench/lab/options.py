@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from fmlbench.errors import InputError, unknown_name
-from fmlbench.events import Split
+from fmlbench.events import Network, Split
 from fmlbench.execution.machine import default_threads
 from fmlbench.execution.sandboxes import SandboxChoice
 from fmlbench.llm.endpoint import check_base_url
@@ -51,6 +51,7 @@ class RunOptions(BaseModel):
     agent_source: str | None = None  # what `fmlbench run` loads; None for a loop of one's own
     agent_hash: str | None = None
     agent_isolation: Literal["in_process", "sandboxed"] = "in_process"
+    network: Network | None = None  # of an outside program; the registry of agents sets it
     params: dict[str, JsonValue] = {}
     model: str | None = None
     base_url: str | None = None

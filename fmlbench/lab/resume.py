@@ -19,7 +19,7 @@ from fmlbench.task.prepared import PreparedTask
 from fmlbench.terminal import warn
 
 # The rest decide what the run is, and stay as it began.
-_CHANGEABLE = {"agent_hash", "agent_source", "base_url", "sandbox", "workers"}
+_CHANGEABLE = {"agent_hash", "agent_source", "base_url", "network", "sandbox", "workers"}
 
 
 @dataclass(frozen=True)

@@ -216,6 +216,7 @@ def _attempt_fields(attempt: Attempt, config: EvalConfig) -> dict[str, Any]:
         "agent_hash": attempt.options.agent_hash,
         "agent_bytes_hash": attempt.agent.bytes_hash if attempt.agent else None,
         "sandbox": config.sandbox,
+        "network": attempt.options.network,
         "packages": {**own_packages(), "fmlbench": __version__},
         "hardware": hardware(config.threads),
         "host": socket.gethostname(),

@@ -126,6 +126,10 @@ def query(
     against: str | None = None,
     judge: str | None = None,
     base_url: str | None = None,
+    at_step: int | None = None,
+    at_cost: float | None = None,
+    at_tokens: int | None = None,
+    at_time: str | float | None = None,
     **filters: str | Collection[str] | None,
 ) -> "pa.Table":
     """Run a named query or a `.sql` file, as `fmlbench query` does.
@@ -137,8 +141,12 @@ def query(
         against: For `compare`, test only the pairs that include this agent.
         judge: For `contribution`, the model that labels each step.
         base_url: The judge's server.
-        **filters: `task`, `agent`, `model` and `run`, each with one value or a list. They narrow
-            the runs before anything is aggregated.
+        at_step: Show every run as it stood after this many steps.
+        at_cost: The same for the dollars that it had spent.
+        at_tokens: The same for the tokens that it had used.
+        at_time: The same for its time, in seconds or as in "1h30m".
+        **filters: `task`, `agent`, `model`, `run`, `study`, `profile`, `entry` and `task_version`,
+            each with one value or a list. They narrow the runs before anything is aggregated.
 
     Returns:
         The result, as a `pyarrow.Table`.
@@ -149,6 +157,7 @@ def query(
         ```
     """
     from fmlbench.analysis.querying import QueryRequest
+    from fmlbench.analysis.sql.at_budget import AtBudget
     from fmlbench.analysis.sql.catalog import find_query
     from fmlbench.analysis.sql.run_filter import RunFilter
 
@@ -156,7 +165,10 @@ def query(
     for unknown in filters.keys() - known:
         raise unknown_name("filter", unknown, known)
     runs = RunFilter(**{k: [v] if isinstance(v, str) else v or () for k, v in filters.items()})
-    request = QueryRequest(find_query(os.fspath(name)), runs, embedder, against, judge, base_url)
+    at = AtBudget.checked(at_step, at_cost, at_tokens, at_time)
+    request = QueryRequest(
+        find_query(os.fspath(name)), runs, embedder, against, judge, base_url, at
+    )
     with request.answer(Store.open(store)) as result:
         return result.to_arrow_table()
 

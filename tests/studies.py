@@ -29,7 +29,9 @@ def write_log(*events):
     return journal.run_id
 
 
-def write_run(scores, baseline=0.0, code=None, status="finished", extra=(), **started):
+def write_run(
+    scores, baseline=0.0, code=None, status="finished", extra=(), stop_reason=None, **started
+):
     """A step for each score: a number, a pair of validation and test, or None for a crash.
 
     `code` lists the text of model.py, the baseline's first. Each step's parent is the baseline.
@@ -52,7 +54,7 @@ def write_run(scores, baseline=0.0, code=None, status="finished", extra=(), **st
                 code_hash=code and digest(code[step]),
             )
         )
-    return write_log(*events, *extra, RunEnded(status=status))
+    return write_log(*events, *extra, RunEnded(status=status, stop_reason=stop_reason))
 
 
 def write_study(table, **started):

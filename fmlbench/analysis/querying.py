@@ -3,6 +3,7 @@
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
+from fmlbench.analysis.sql.at_budget import WHOLE_RUNS, AtBudget
 from fmlbench.analysis.sql.catalog import OWN, Query
 from fmlbench.analysis.sql.run_filter import RunFilter
 from fmlbench.analysis.sql.statements import run_query
@@ -24,6 +25,7 @@ class QueryRequest:
     against: str | None = None
     judge: str | None = None
     base_url: str | None = None
+    at: AtBudget = WHOLE_RUNS
 
     def __post_init__(self) -> None:
         for option, owner in _OWNERS.items():
@@ -40,4 +42,4 @@ class QueryRequest:
 
             label_steps(store, self.runs.run_ids(store), self.judge, self.base_url)
         variables = {"against": self.against, "judge": self.judge or None}
-        return run_query(store, self.query, self.runs, self.embedder, variables)
+        return run_query(store, self.query, self.runs, self.embedder, variables, self.at)

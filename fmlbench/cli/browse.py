@@ -1,19 +1,24 @@
 """Defines the commands `fmlbench tasks`, `agents`, `runs` and `show`."""
 
 import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from fmlbench.cli import options
+from fmlbench.cli.option_groups import with_filters
 from fmlbench.cli.query import store_to_read
 from fmlbench.errors import InputError
 from fmlbench.terminal import warn
 
+if TYPE_CHECKING:
+    from fmlbench.analysis.sql.run_filter import RunFilter
+
 _RUNS = """
 SELECT run_id, task, r.agent, r.model, seed, r.status, steps_executed, r.steps_assigned,
-       baseline_val, best_val, started_at
-FROM runs AS r JOIN performance USING (run_id, task) JOIN step_rates USING (run_id, task)
+       baseline_val, selected_val AS best_val, started_at,
+       study, params, task_version, r.profile, excluded_why AS excluded
+FROM runs AS r JOIN outcomes USING (run_id) JOIN step_rates USING (run_id, task)
 ORDER BY started_at
 """
 
@@ -48,24 +53,22 @@ def agents(format: options.FormatOption = None, output: options.OutputOption = N
     emit(Table(("name", "description", "parameters"), rows), format, output)
 
 
+@with_filters
 def runs(
-    task: options.TaskFilter = None,
-    agent: options.AgentFilter = None,
-    model: options.ModelFilter = None,
+    *,
+    runs: "RunFilter",
     format: options.FormatOption = None,
     output: options.OutputOption = None,
     store: options.StoreOption = None,
 ) -> None:
     """List the runs in the store, oldest first."""
     from fmlbench.analysis.sql.connection import define_queries
-    from fmlbench.analysis.sql.run_filter import RunFilter
     from fmlbench.cli.display.tables import emit
     from fmlbench.store.sql import QueryResult
-    from fmlbench.store.views import open_views
 
     opened = store_to_read(store, output)
-    with open_views(opened, RunFilter(task or (), agent or (), model or ()).run_ids(opened)) as db:
-        define_queries(db, opened, ["performance", "step_rates"], embedder=None)
+    with runs.open(opened) as db:
+        define_queries(db, opened, ["outcomes", "step_rates"], embedder=None)
         emit(QueryResult(db, _RUNS), format, output)
 
 

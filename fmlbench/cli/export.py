@@ -1,21 +1,24 @@
 """Defines the command `fmlbench export`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from fmlbench.cli import options
+from fmlbench.cli.option_groups import with_filters
 from fmlbench.cli.query import store_to_read
 from fmlbench.errors import InputError
 
+if TYPE_CHECKING:
+    from fmlbench.analysis.sql.run_filter import RunFilter
 
+
+@with_filters
 def export(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to write.")],
-    task: options.TaskFilter = None,
-    agent: options.AgentFilter = None,
-    model: options.ModelFilter = None,
-    run: options.RunIdFilter = None,
+    *,
+    runs: "RunFilter",
     no_transcripts: Annotated[
         bool,
         Option(
@@ -31,12 +34,11 @@ def export(
     """Write the runs as Parquet tables or ATIF trajectories.
 
     Each view becomes DIR/<view>.parquet, with a data dictionary and checksums."""
-    from fmlbench.analysis.sql.run_filter import RunFilter
     from fmlbench.cli.display.tables import Table, emit
     from fmlbench.store.export import export as export_runs
 
     opened = store_to_read(store)
-    only = RunFilter(task or (), agent or (), model or (), run or ()).run_ids(opened)
+    only = runs.run_ids(opened)
     if only is not None and not only:
         raise InputError("No run matches all of the filters. `fmlbench runs` lists the runs.")
     exported = export_runs(opened, folder, only, format=format, transcripts=not no_transcripts)

@@ -29,6 +29,9 @@ EmbedderOption = Annotated[
         f"Default: $FMLBENCH_EMBEDDER, or {DEFAULT_EMBEDDER}.",
     ),
 ]
+WideOption = Annotated[
+    bool, Option("--wide", help="Show every column in a terminal, as a pipe or a file gets them.")
+]
 TaskFilter = Annotated[
     list[str] | None, Option("--task", metavar="NAME", help="Only this task. Repeatable.")
 ]

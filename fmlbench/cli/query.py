@@ -8,23 +8,27 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from fmlbench.cli import options
+from fmlbench.cli.option_groups import with_budget, with_filters
 from fmlbench.errors import InputError
 from fmlbench.terminal import note, printable
 from fmlbench.text import decode_saved
 
 if TYPE_CHECKING:
+    from fmlbench.analysis.sql.at_budget import AtBudget
+    from fmlbench.analysis.sql.run_filter import RunFilter
     from fmlbench.cli.display.tables import Table
     from fmlbench.store.layout import Store
 
 
+@with_filters
+@with_budget
 def query(
     name: Annotated[
         str | None, Argument(help="A query's name, or your own FILE.sql. With none, list them.")
     ] = None,
-    task: options.TaskFilter = None,
-    agent: options.AgentFilter = None,
-    model: options.ModelFilter = None,
-    run: options.RunIdFilter = None,
+    *,
+    runs: "RunFilter",
+    at: "AtBudget",
     against: Annotated[
         str | None, Option(metavar="AGENT", help="For compare: test only this agent's pairs.")
     ] = None,
@@ -34,6 +38,7 @@ def query(
     ] = None,
     base_url: Annotated[str | None, Option(metavar="URL", help="The judge's server.")] = None,
     show_sql: Annotated[bool, Option("--show-sql", help="Print the query's SQL.")] = False,
+    wide: options.WideOption = False,
     embedder: options.EmbedderOption = None,
     format: options.FormatOption = None,
     output: options.OutputOption = None,
@@ -42,14 +47,12 @@ def query(
     """Run a named query, such as leaderboard, or a .sql file."""
     from fmlbench.analysis.querying import QueryRequest
     from fmlbench.analysis.sql.catalog import OWN, find_query
-    from fmlbench.analysis.sql.run_filter import RunFilter
     from fmlbench.cli.display.tables import check_output, emit
 
     if name is None:
         return emit(_listing(), format, output)
     found = find_query(name)
-    runs = RunFilter(task or (), agent or (), model or (), run or ())
-    request = QueryRequest(found, runs, embedder, against, judge, base_url)
+    request = QueryRequest(found, runs, embedder, against, judge, base_url, at)
     if output:
         check_output(output)
         if found.pack == OWN and output.exists() and output.samefile(os.path.expanduser(name)):
@@ -61,7 +64,14 @@ def query(
         print(printable(found.sql), end="")
     else:
         with request.answer(store_to_read(store, output)) as result:
-            emit(result, format, output, in_a_paper=found.paper_columns)
+            emit(
+                result,
+                format,
+                output,
+                in_a_paper=found.paper_columns,
+                in_a_terminal=() if wide else found.terminal_columns,
+                across=found.has_entries_across and not wide,
+            )
 
 
 def _listing() -> "Table":
@@ -73,12 +83,13 @@ def _listing() -> "Table":
     return Table(("name", "pack", "summary"), [(q.name, q.pack, q.summary) for q in queries])
 
 
+@with_filters
+@with_budget
 def sql(
     statement: Annotated[str, Argument(help="One query; - reads it from standard input.")],
-    task: options.TaskFilter = None,
-    agent: options.AgentFilter = None,
-    model: options.ModelFilter = None,
-    run: options.RunIdFilter = None,
+    *,
+    runs: "RunFilter",
+    at: "AtBudget",
     embedder: options.EmbedderOption = None,
     format: options.FormatOption = None,
     output: options.OutputOption = None,
@@ -86,14 +97,13 @@ def sql(
 ) -> None:
     """Run read-only SQL over the views and the named queries."""
     from fmlbench.analysis.sql.catalog import OWN, Query
-    from fmlbench.analysis.sql.run_filter import RunFilter
     from fmlbench.analysis.sql.statements import run_query
     from fmlbench.cli.display.tables import emit
 
     typed = sys.stdin.buffer.read() if statement == "-" else os.fsencode(statement)
     text = decode_saved(typed, "The statement")
-    runs = RunFilter(task or (), agent or (), model or (), run or ())
-    with run_query(store_to_read(store, output), Query("", OWN, text), runs, embedder) as result:
+    opened = store_to_read(store, output)
+    with run_query(opened, Query("", OWN, text), runs, embedder, at=at) as result:
         emit(result, format, output)
 
 

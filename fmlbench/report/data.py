@@ -9,13 +9,13 @@ from fmlbench.store.sql import Connection, Record, records
 from fmlbench.store.verify import digest_of_views
 
 MOST_FINDINGS = 200
-_QUERIES = ["leaderboard", "task_results", "results", "entries", "best_so_far", "cost", "integrity"]
+_QUERIES = ["leaderboard", "compare", "task_results", "best_so_far", "cost", "integrity"]
 _DIVERSITY_QUERIES = ["diversity", "diversity_correlation"]
 
 _RUNS = """
 SELECT
     run_id, e.entry, e.model, e.task, e.profile, e.feedback, e.seed, e.status, metric, goal,
-    coalesce(used, false) AS used, improvement, cost_usd, total_tokens, cost.seconds,
+    coalesce(used, false) AS used, why, ranking_figure AS improvement, cost_usd, total_tokens, cost.seconds,
     {diversity} AS diversity, curve
 FROM entries AS e
 JOIN runs USING (run_id)
@@ -36,9 +36,15 @@ class Board:
     profile: str | None
     feedback: str | None
     leaderboard: list[Record]
+    comparisons: list[Record]
     task_results: list[Record]
     correlations: list[Record]
     runs: list[Record]  # those that the tables count
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Tell whether the board is ranked by the figures on fresh seeds."""
+        return bool(self.leaderboard[0].ranked_by == "confirmed_improvement")
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,8 @@ def _boards(db: Connection, runs: list[Record], correlations: list[Record]) -> l
     """Divide the tables by profile and feedback mode, in the leaderboard's order."""
     leaderboard = records(db, "FROM leaderboard")
     used = [run for run in runs if run.used]
-    tables = [leaderboard, records(db, "FROM task_results"), correlations, used]
+    comparisons, by_task = records(db, "FROM compare"), records(db, "FROM task_results")
+    tables = [leaderboard, comparisons, by_task, correlations, used]
     boards = []
     for key in dict.fromkeys((row.profile, row.feedback) for row in leaderboard):
         own = [[row for row in table if (row.profile, row.feedback) == key] for table in tables]

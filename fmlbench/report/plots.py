@@ -1,5 +1,6 @@
 """Defines what each plot shows. A plot is a list of panels, which `drawing` draws."""
 
+import textwrap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +19,6 @@ from fmlbench.terminal import one_line
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c8c8c")
 _MARKERS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼", "P": "✚", "<": "◀", "*": "★"}
 _DASHES = ("-", "--", "-.", ":")
-_IMPROVEMENT = "normalised improvement"
 _COSTS = {"cost_usd": "cost, USD", "total_tokens": "tokens", "seconds": "time, seconds"}
 
 
@@ -72,10 +72,19 @@ class Plots:
         }
 
     def _leaderboard_panels(self) -> list[Panel]:
-        ranked = [row for row in self.board.leaderboard if row.mean_improvement is not None]
+        """Plot the ranked entries, in a panel that grows to hold their whole names."""
+        ranked = [row for row in self.board.leaderboard if row.rank is not None]
         if not ranked:
             return []
-        return [Panel("", partial(self._ranking, ranked), (5.2, 0.9 + 0.32 * len(ranked)))]
+        names = [_wrapped(label(row.agent, row.model)) for row in ranked]
+        lines = [name.splitlines() for name in names]
+        width = 4.4 + 0.1 * max(len(line) for name in lines for line in name)
+        height = 0.9 + len(ranked) * (0.15 + 0.17 * max(map(len, lines)))
+        return [Panel("", partial(self._ranking, ranked, names), (width, height))]
+
+    @property
+    def _figure_name(self) -> str:
+        return "confirmed improvement" if self.board.is_confirmed else "normalised improvement"
 
     def _cost_panels(self, runs: list[Record]) -> list[Panel]:
         """Plot improvement against the first of money, tokens and time that any run has spent."""
@@ -85,17 +94,23 @@ class Plots:
                 return _by_task(known, partial(self._scatter, column, name))
         return []
 
-    def _ranking(self, rows: list[Record], axes: Axes) -> None:
-        """Draw each entry's mean improvement with its interval."""
-        names = [label(row.agent, row.model) for row in rows]
-        for place, (name, row) in enumerate(zip(names, rows, strict=True)):
-            style = self.styles[name]
-            if row.ci_low is not None:
-                axes.hlines(place, row.ci_low, row.ci_high, color=style.colour, linewidth=2)
-            axes.plot(row.mean_improvement, place, style.marker, color=style.colour, clip_on=False)
-        axes.set_yticks(range(len(rows)), [one_line(name, 30) for name in names])
-        axes.set(xlabel=f"mean {_IMPROVEMENT}, 95% interval", ylim=(len(rows) - 0.5, -0.5))
-        axes.set_xlim(left=0)
+    def _ranking(self, rows: list[Record], names: list[str], axes: Axes) -> None:
+        """Draw the figure that each entry is ranked by, with its interval."""
+        for place, row in enumerate(rows):
+            style = self.styles[label(row.agent, row.model)]
+            mean, low, high = row.mean_improvement, row.ci_low, row.ci_high
+            if self.board.is_confirmed:
+                mean, low, high = (
+                    row.confirmed_improvement,
+                    row.confirmed_ci_low,
+                    row.confirmed_ci_high,
+                )
+            if low is not None:
+                axes.hlines(place, low, high, color=style.colour, linewidth=2)
+            axes.plot(mean, place, style.marker, color=style.colour, clip_on=False)
+        axes.axvline(0, color=_COLOURS[-1], linewidth=0.8)
+        axes.set_yticks(range(len(rows)), names)
+        axes.set(xlabel=f"{self._figure_name}, 95% interval", ylim=(len(rows) - 0.5, -0.5))
 
     def _curves(self, runs: list[Record], axes: Axes) -> None:
         """Draw each entry's mean best-so-far curve, in a band that spans its rounds."""
@@ -123,7 +138,7 @@ class Plots:
             x, y = [getattr(run, column) for run in own], [run.improvement for run in own]
             axes.plot(x, y, style.marker, color=style.colour, alpha=0.85)
         axes.xaxis.set_major_locator(MaxNLocator(5))
-        axes.set(xlabel=name, ylabel=_IMPROVEMENT)
+        axes.set(xlabel=name, ylabel=self._figure_name)
 
     def _by_entry(self, runs: list[Record]) -> list[tuple[Style, list[Record]]]:
         """Group the runs by entry, each group with its style."""
@@ -132,6 +147,10 @@ class Plots:
             for name, style in self.styles.items()
         )
         return [(style, own) for style, own in groups if own]
+
+
+def _wrapped(name: str) -> str:
+    return textwrap.fill(one_line(name, 160), 40)
 
 
 def _by_task(runs: Iterable[Record], draw: Callable[[list[Record], Axes], None]) -> list[Panel]:

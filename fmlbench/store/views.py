@@ -18,7 +18,15 @@ from fmlbench.store.vector_parts import sound_parts
 from fmlbench.terminal import warn
 from fmlbench.text import read_text
 
-__all__ = ["PUBLIC_VIEWS", "Connection", "find_run", "lay_embeddings", "open_views", "sql_text"]
+__all__ = [
+    "PUBLIC_VIEWS",
+    "Connection",
+    "find_run",
+    "lay_embeddings",
+    "narrow_view",
+    "open_views",
+    "sql_text",
+]
 
 PUBLIC_VIEWS = (
     "events",
@@ -170,6 +178,12 @@ def _replace_view(db: Connection, view: str, query: str) -> None:
     db.execute(f"CREATE OR REPLACE VIEW {view} WITH (DEFER_BINDING) AS {query}")
 
 
+def narrow_view(db: Connection, view: str, query: str) -> None:
+    """Replace a view, once, with a query in which `{whole}` stands for the view as it was."""
+    db.execute(f"ALTER VIEW {view} RENAME TO whole_{view}")
+    _replace_view(db, view, query.replace("{whole}", f"whole_{view}", 1))
+
+
 def lay_embeddings(db: Connection, store: Store) -> None:
     """Make the `embeddings` view show the vectors that the cache holds now."""
     if parts := sound_parts(store):
@@ -190,7 +204,9 @@ def find_run(store: Store, wanted: str) -> str:
     if matches:
         return matches[0]
     if wanted in logs:
-        raise InputError(f"{wanted} is a log of notes, such as seed scores. `fmlbench runs` lists runs.")
+        raise InputError(
+            f"{wanted} is a log of notes, such as seed scores. `fmlbench runs` lists runs."
+        )
     with open_views(store) as db:
         newest_first = "SELECT run_id FROM runs ORDER BY started_at DESC NULLS LAST, run_id"
         runs: list[str] = [run_id for (run_id,) in db.execute(newest_first).fetchall()]

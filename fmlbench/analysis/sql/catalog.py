@@ -37,7 +37,20 @@ class Query:
     @property
     def paper_columns(self) -> dict[str, int | None]:
         """Return the columns that the header lists after "In a paper:", with their decimals."""
-        listed = re.search(r"^-- In a paper:(.*(?:\n--   .*)*)", self.sql, re.MULTILINE)
+        return self._listed("In a paper")
+
+    @property
+    def terminal_columns(self) -> list[str]:
+        """Return the columns that the header lists after "In a terminal:"."""
+        return list(self._listed("In a terminal"))
+
+    @property
+    def has_entries_across(self) -> bool:
+        """Tell whether people get this query's rows with tasks down and entries across."""
+        return self.pack != OWN and "\n-- Entries across.\n" in self.sql
+
+    def _listed(self, heading: str) -> dict[str, int | None]:
+        listed = re.search(rf"^-- {heading}:(.*(?:\n--   .*)*)", self.sql, re.MULTILINE)
         columns = re.findall(r"(\w+)(?::(\d)\b)?", listed[1] if listed else "")
         return {name: int(decimals) if decimals else None for name, decimals in columns}
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import duckdb
 
+from fmlbench.analysis.sql.at_budget import WHOLE_RUNS, AtBudget
 from fmlbench.analysis.sql.catalog import OWN, Query
 from fmlbench.analysis.sql.connection import define_dependencies
 from fmlbench.analysis.sql.dependencies import named_references
@@ -13,7 +14,7 @@ from fmlbench.analysis.sql.run_filter import RunFilter
 from fmlbench.errors import FmlbenchError, InputError, suggest
 from fmlbench.store.layout import Store
 from fmlbench.store.sql import QueryResult
-from fmlbench.store.views import Connection, open_views
+from fmlbench.store.views import Connection
 
 Variables = Mapping[str, str | list[str] | None]  # for getvariable()
 
@@ -34,13 +35,14 @@ def run_query(
     runs: RunFilter,
     embedder: str | None,
     variables: Variables | None = None,
+    at: AtBudget = WHOLE_RUNS,
 ) -> Iterator[QueryResult]:
     """Run a query over the chosen runs, and yield its result, to be fetched inside the block.
 
     A named query is trusted. A user's own is refused unless it only reads.
     """
     variables = variables or {}
-    with open_views(store, runs.run_ids(store)) as db:
+    with runs.open(store, at) as db:
         _set_variables(db, {"tasks": list(runs.task) or None, **variables})
         try:
             if query.pack == OWN:

@@ -7,6 +7,8 @@ from typing import Any
 
 # These keep apart what may not be pooled, so they appear only where rows differ in them.
 _CONTEXT = ("profile", "feedback", "task_version", "embedder")
+# The columns that say which row a note is about.
+ROW_NAMES = ("task", "agent", "entry", "model", "other", "parameter", "metric", "profile")
 _P_VALUE = re.compile(r"(\w+_)?p(_holm)?")
 _CAPITALS = {"auc", "ci", "id", "sd", "sem", "usd"}
 _SPELT = {"holm": "(Holm)", "pct": "%"}

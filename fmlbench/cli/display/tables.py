@@ -8,13 +8,14 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fmlbench.cli.display import paper
+from fmlbench.cli.display.across import Spread, caption, entries_across
 from fmlbench.cli.options import Format
 from fmlbench.errors import InputError
 from fmlbench.terminal import note, printable
@@ -33,6 +34,7 @@ _BY_ENDING: dict[str, Format] = {
     ".parquet": "parquet",
     ".tex": "latex",
 }
+_MOST_ROWS_NAMED = 4
 _LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -55,16 +57,32 @@ class Table:
 
     def is_numeric(self, column: int) -> bool:
         values = (row[column] for row in self.rows if row[column] is not None)
-        return all(type(value) in (int, float, Decimal) for value in values)
+        return all(type(value) in (int, float, Decimal, Spread) for value in values)
 
     def for_paper(self, wanted: Mapping[str, int | None]) -> "Table":
-        """Return only the columns that a paper prints. The notes go to standard error."""
-        columns = {name: [row[n] for row in self.rows] for n, name in enumerate(self.columns)}
-        for reason in dict.fromkeys(map(str, filter(None, columns.get("note", ())))):
-            note(f"Note: {reason}.")
-        names = paper.chosen_columns(columns, list(wanted)) or list(columns)
-        rows = list(zip(*(columns[name] for name in names), strict=True))
-        return Table(names, rows, {name: wanted.get(name) for name in names})
+        """Return only the columns that a paper prints, with their decimals."""
+        narrow = self.narrowed(list(wanted))
+        return replace(narrow, decimals={name: wanted.get(name) for name in narrow.columns})
+
+    def narrowed(self, wanted: Sequence[str]) -> "Table":
+        """Return the wanted columns, without those that say nothing."""
+        columns = self._by_name()
+        names = paper.chosen_columns(columns, wanted) or list(wanted or columns)
+        rows = list(zip(*(columns.get(name, ()) for name in names), strict=False))
+        return Table(names, rows)
+
+    def _by_name(self) -> dict[str, list[Any]]:
+        return {name: [row[n] for row in self.rows] for n, name in enumerate(self.columns)}
+
+    def notes(self) -> list[str]:
+        """Return each reason in the column `note` once, with its rows unless it holds for all."""
+        columns = self._by_name()
+        keys = [columns[name] for name in paper.ROW_NAMES if len(set(columns.get(name, ()))) > 1]
+        rows: dict[str, list[str]] = {}
+        for n, reasons in enumerate(columns.get("note", ())):
+            for reason in str(reasons).split("; ") if reasons else ():
+                rows.setdefault(reason, []).append(" ".join(str(k[n]) for k in keys if k[n]))
+        return [f"Note{_which(named, len(self.rows))}: {reason}." for reason, named in rows.items()]
 
     def printed_cells(self) -> list[list[str]]:
         """Return the text of every cell, with the same decimals down each column."""
@@ -77,32 +95,51 @@ class Table:
         return cells
 
 
+def _which(names: list[str], rows: int) -> str:
+    """Say which rows a note is about."""
+    if len(names) == rows:
+        return ""
+    if len(names) > _MOST_ROWS_NAMED or not all(names):
+        return f" on {len(names):,} of {rows:,} rows"
+    return f" on {', '.join(names)}"
+
+
 def emit(
     result: "Table | Unfetched",
     format: Format | None = None,
     output: Path | None = None,
     *,
     in_a_paper: Mapping[str, int | None] | None = None,
+    in_a_terminal: Sequence[str] = (),
+    across: bool = False,
 ) -> None:
     """Print a result, or write it to the file `output`.
 
     Without a `format`, the file's ending decides, and otherwise it is a plain table. `in_a_paper`
     narrows LaTeX and Markdown to these columns (to all, if it is empty) with these decimals, and
-    leaves out those that say nothing.
+    leaves out those that say nothing. `in_a_terminal` does the same for a plain table on the
+    screen. Both put the notes on standard error. `across` gives people `results_table`'s layout.
     """
     if output:
         check_output(output)
     if format is None:
         format = _BY_ENDING.get(output.suffix.lower(), "table") if output else "table"
+    notes: list[str] = []
     if format == "parquet":
         if output is None and sys.stdout.isatty():
             raise InputError("Parquet is binary. Add --output FILE.")
         data = _parquet(result)
     else:
         table = result if isinstance(result, Table) else Table.of(result)
-        if in_a_paper is not None and format in ("latex", "markdown"):
-            table = table.for_paper(in_a_paper)
         on_screen = output is None and sys.stdout.isatty()
+        if across and format in ("table", "latex", "markdown"):
+            notes = [caption(table.columns, table.rows)]
+            table = Table(*entries_across(table.columns, table.rows))
+        elif in_a_paper is not None and format in ("latex", "markdown"):
+            notes, table = table.notes(), table.for_paper(in_a_paper)
+        elif in_a_terminal and on_screen and format == "table":
+            notes = [*table.notes(), f"--wide shows all {len(table.columns)} columns."]
+            table = table.narrowed(in_a_terminal)
         if format == "table":
             text = _plain(table, shutil.get_terminal_size().columns if on_screen else None)
         else:
@@ -114,6 +151,8 @@ def emit(
         sys.stdout.flush()
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
+    for each in notes:
+        note(each)
 
 
 def check_output(output: Path) -> None:
@@ -144,7 +183,12 @@ def cell_text(value: Any) -> str:
 def _plain(table: Table, width: int | None) -> str:
     from fmlbench.cli.display.columns import lay_out
 
-    cells = [[cell_text(value) for value in row] for row in table.rows]
+    def cell(value: Any) -> str:
+        if isinstance(value, Spread):
+            return f"{value}{'*' if value.best else ' '}"
+        return cell_text(value)
+
+    cells = [[cell(value) for value in row] for row in table.rows]
     numeric = [table.is_numeric(column) for column in range(len(table.columns))]
     return lay_out([cell_text(name) for name in table.columns], cells, numeric, width)
 
@@ -194,19 +238,27 @@ def _distinct(names: Sequence[str]) -> list[str]:
 def _markdown(table: Table) -> str:
     """Write a Markdown table, with numbers aligned to the right."""
 
-    def line(cells: Sequence[str]) -> str:
+    def cell(value: Any, text: str) -> str:
+        if isinstance(value, Spread) and value.best:
+            return f"**{text}**"
         special = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"  # _ within a word is harmless
-        return "| " + " | ".join(re.sub(special, r"\\\g<0>", cell) for cell in cells) + " |\n"
+        return re.sub(special, r"\\\g<0>", text)
+
+    def line(values: Sequence[Any], texts: Sequence[str]) -> str:
+        return "| " + " | ".join(map(cell, values, texts)) + " |\n"
 
     rule = "|".join("--:" if table.is_numeric(n) else "---" for n in range(len(table.columns)))
-    header = line([cell_text(name) for name in table.columns])
-    return f"{header}|{rule}|\n" + "".join(map(line, table.printed_cells()))
+    header = line(table.columns, [cell_text(name) for name in table.columns])
+    return f"{header}|{rule}|\n" + "".join(map(line, table.rows, table.printed_cells()))
 
 
 def _latex(table: Table) -> str:
     """Write a LaTeX tabular that needs no package."""
 
     def cell(value: Any, text: str) -> str:
+        if isinstance(value, Spread):
+            formula = text.replace("±", r"\pm").replace(",", "{,}")
+            return rf"$\mathbf{{{formula}}}$" if value.best else f"${formula}$"
         if isinstance(value, int | float | Decimal):
             return re.sub("^[-<]", r"$\g<0>$", text)
         return "--" if value is None else text.translate(_LATEX_ESCAPES)

@@ -12,11 +12,16 @@ def sweep(
     file: Annotated[
         str,
         Argument(
-            metavar="FILE", help="A sweep file, or a study: demo, laptop, paper-2025, paper-2026."
+            metavar="FILE",
+            help="A sweep file, or a study: demo, laptop, breadth, paper-2025, paper-2026.",
         ),
     ],
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Only show what is done and missing, and the time it needs.")
+        bool,
+        Option(
+            "--dry-run",
+            help="Only show what is missing, its time and cost, and what it can detect.",
+        ),
     ] = False,
     measure: Annotated[
         bool | None,
@@ -42,6 +47,10 @@ def sweep(
     ray: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster: HOST:PORT, or auto.")
     ] = None,
+    model: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Use this in place of the file's models. May be repeated."),
+    ] = None,
     show_file: Annotated[
         bool, Option("--show-file", help="Print the sweep file, to begin your own from it.")
     ] = False,
@@ -66,6 +75,8 @@ def sweep(
     opened, found, part = Store.open(store), find_sweep(file), Shard.parse(shard)
     if show_file:
         return print(read_text(found.path), end="")
+    if model:
+        found = found.with_models(model)
     placement = choose_placement(found, jobs, gpus, ray)
     scheduler = plan_sweep(opened, found, placement, part, max_total_cost, dry_run=dry_run)
     sweep_plan.introduce(found, part, placement, scheduler)

@@ -11,7 +11,7 @@ from fmlbench.scheduler.backends.local import Pool
 from fmlbench.scheduler.backends.slots import ResourceSlot
 from fmlbench.scheduler.grid import Cell
 from fmlbench.scheduler.job import Printed, StepReport
-from fmlbench.scheduler.state import SweepState
+from fmlbench.scheduler.state import SETTLED, SweepState
 from fmlbench.store.layout import Store
 from fmlbench.store.progress import RunProgress
 from fmlbench.store.rows import Row
@@ -30,25 +30,30 @@ class Estimate:
         for cell in cells:
             self._own[cell.on, cell.entry] += state.runs_of(cell)
 
-    def steps_left(self, cell: Cell) -> int:
-        run = self._state.run_of(cell)
-        if run and run.ending == "finished":
-            return 0
-        return cell.entry.options.steps - (run.steps if run else 0)
-
     def seconds_left(self, cell: Cell) -> float | None:
-        if not (steps := self.steps_left(cell)):
+        """Estimate the time for the rest of a cell's search, and for its confirmation."""
+        if self._state.of(cell) in SETTLED:
             return 0
-        own, run = self._own[cell.on, cell.entry], self._state.run_of(cell)
-        baselines = self._baselines[_task_of(cell.on.fields)]
-        if taken := sum(each.steps for each in own):
-            seconds = steps * sum(each.elapsed for each in own) / taken
-        elif baselines:
-            seconds = steps * sum(baselines) / len(baselines)
-        else:
+        run, limit = self._state.run_of(cell), cell.entry.options.max_seconds
+        steps = self._state.steps_left(cell)
+        seeds = _confirm_seeds(run) if run else cell.entry.confirm_seeds
+        if not steps and not seeds:
+            return 0
+        if (pace := self._seconds_a_step(cell)) is None:
             return None
-        limit = cell.entry.options.max_seconds
-        return min(seconds, max(0, limit - (run.elapsed if run else 0))) if limit else seconds
+        search = steps * pace
+        if limit:
+            search = min(search, max(0, limit - (run.elapsed if run else 0)))
+        return search + seeds * pace
+
+    def _seconds_a_step(self, cell: Cell) -> float | None:
+        """Return the mean time of a step. Each seed of a confirmation counts as one."""
+        own = self._own[cell.on, cell.entry]
+        if steps := sum(run.steps for run in own):
+            seeds = sum(_confirm_seeds(run) for run in own if run.ending == "finished")
+            return sum(run.elapsed for run in own) / (steps + seeds)
+        baselines = self._baselines[_task_of(cell.on.fields)]
+        return sum(baselines) / len(baselines) if baselines else None
 
     def wall_seconds(self, cells: Iterable[Cell], jobs: int) -> float | None:
         """Estimate the time for these cells with so many at once; None if any is unknown."""
@@ -71,7 +76,7 @@ class Estimate:
         with tempfile.TemporaryDirectory() as folder:
             scratch = Store(Path(folder).resolve())
             job = cell.job(scratch)
-            idle = {"steps": 0, "agent_source": "random-search"}  # needs no key
+            idle = {"steps": 0, "confirm": 0, "agent_source": "random-search"}  # needs no key
             with closing(Pool([slot])) as pool:
                 pool.start(
                     cell.key, replace(job, agent=None, options=job.options.model_copy(update=idle))
@@ -91,6 +96,10 @@ class Estimate:
         for run in state.runs.values():
             if run.baseline_seconds is not None:
                 self._baselines[_task_of(run.started)].append(run.baseline_seconds)
+
+
+def _confirm_seeds(run: RunProgress) -> int:
+    return run.started["confirm_seeds"] or 0
 
 
 def _task_of(described: Row) -> tuple[object, ...]:

@@ -1,7 +1,8 @@
 """A grid of runs: one cell for each task, entry and round."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -34,6 +35,7 @@ class Entry:
 
     agent: Agent
     options: RunOptions  # of round 0
+    varied: tuple[str, ...] = ()  # the parameters in which it differs from the rest of its `grid`
 
     @classmethod
     def of(
@@ -62,8 +64,21 @@ class Entry:
         return self.agent.uses_model and self.options.model != MUTATOR
 
     @property
+    def confirm_seeds(self) -> int:
+        confirm = self.options.confirm
+        return (3 if self.options.steps >= 20 else 0) if confirm is None else confirm
+
+    @property
+    def grid_values(self) -> str:
+        """Its place in its `grid`, as in "explore=0.5". Empty if it has none."""
+        params = json.loads(self.fields["params"])
+        return ", ".join(f"{key}={canonical_json(params[key])}" for key in self.varied)
+
+    @cached_property
     def label(self) -> str:
         agent, model = self.options.agent, self.options.model
+        if self.varied:
+            agent += f" [{self.grid_values}]"
         return f"{agent} with {model}" if model else agent
 
     @cached_property
@@ -95,7 +110,7 @@ class Entry:
                 limited = self.options.model_copy(update={"max_cost_usd": limit_usd})
                 Entry(self.agent, limited).check_can_run()
         except InputError as error:
-            return f"{self.label}: {preface}{error}"
+            return f"{replace(self, varied=()).label}: {preface}{error}"  # once for a whole grid
         return None
 
 
@@ -109,9 +124,9 @@ class GridTask:
     problem: FmlbenchError | None = None
 
     @cached_property
-    def fields(self) -> dict[str, str]:
+    def fields(self) -> dict[str, str | None]:
         """Its part of `CELL_FIELDS`."""
-        version = str(self.version)
+        version = str(self.version) if self.version else None
         return {"task": self.task.spec.name, "task_version": version, "profile": self.profile}
 
 

@@ -65,7 +65,7 @@ def plan_sweep(
         raise InputError(f"--max-total-cost takes dollars above 0, not {max_total_cost}.")
     cells, limit = cells_of(file), max_total_cost or file.spec.max_total_cost
     own_limit = shard.part_of(limit, cells) if limit else None
-    scheduler = Scheduler(store, shard.of(cells), placement, limit_usd=own_limit)
+    scheduler = Scheduler(store, shard.of(cells), placement, limit_usd=own_limit, plan=cells)
     if not dry_run and (refusals := scheduler.refusals()):
         raise InputError("\n  ".join(refusals))
     return scheduler

@@ -17,8 +17,9 @@ from fmlbench.scheduler.backends.protocol import Backend
 from fmlbench.scheduler.claims import Claims
 from fmlbench.scheduler.grid import Cell
 from fmlbench.scheduler.job import JobEnded, Report, StepReport, WorkerLost, run_job
+from fmlbench.scheduler.logged_plan import log_plan
 from fmlbench.scheduler.placement import Placement
-from fmlbench.scheduler.state import SweepState
+from fmlbench.scheduler.state import SETTLED, SweepState
 from fmlbench.store.journal import seal_if_finished
 from fmlbench.store.layout import Store
 
@@ -48,6 +49,7 @@ class Scheduler:
     With `reuse`, the runs in the store count: finished ones fill their cells, others are resumed,
     and two schedulers on one store share the work. Without it, each cell gets a new run.
     With no `placement`, the grid's only cell runs in this process.
+    A sweep's `plan` is its whole grid, of which `cells` may be one shard. It is logged first.
     """
 
     def __init__(
@@ -58,9 +60,11 @@ class Scheduler:
         *,
         reuse: bool = True,
         limit_usd: float | None = None,
+        plan: list[Cell] | None = None,
     ) -> None:
         self.store = store
         self.cells = cells
+        self.plan = plan or []
         self.placement = placement
         self.limit_usd = limit_usd
         self.running: dict[str, Cell] = {}  # by key
@@ -76,7 +80,7 @@ class Scheduler:
 
     @property
     def unfinished(self) -> list[Cell]:
-        return [cell for cell in self.cells if self.state.of(cell) != "done"]
+        return [cell for cell in self.cells if self.state.of(cell) not in SETTLED]
 
     @property
     def run_ids(self) -> list[str]:
@@ -92,7 +96,8 @@ class Scheduler:
     def refusals(self) -> list[str]:
         """Say why entries that have work left cannot run, such as for a missing key."""
         entries = dict.fromkeys(cell.entry for cell in self.unfinished)
-        return [why for entry in entries if (why := entry.refusal(self.limit_usd))]
+        reasons = (entry.refusal(self.limit_usd) for entry in entries)
+        return [why for why in dict.fromkeys(reasons) if why]
 
     def run(self, watcher: Watcher) -> None:
         """Return when each cell is done, has failed or is beyond the limit.
@@ -101,6 +106,8 @@ class Scheduler:
         """
         try:
             with termination_as_interrupt():
+                if self.plan:
+                    log_plan(self.store, self.state, self.plan)
                 self._seal_leftovers()
                 if self.placement is None:
                     (cell,) = self.cells
@@ -174,7 +181,7 @@ class Scheduler:
             state = self.state.of(cell)
             if state == "running":
                 elsewhere.append(cell)
-            elif state != "done":
+            elif state not in SETTLED:
                 self._start(backend, cell, watcher)
             if cell.key not in self.running:
                 claims.release(cell.key)

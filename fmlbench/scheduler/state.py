@@ -5,15 +5,22 @@ from collections.abc import Collection, Iterable
 from operator import itemgetter
 from typing import Literal
 
+from fmlbench.events import RunExcluded, RunPlanned, RunRenamed, StepConfirmed
 from fmlbench.llm.endpoint import MUTATOR
 from fmlbench.ranking import best_step
 from fmlbench.scheduler.grid import CELL_FIELDS, Cell, cell_key
 from fmlbench.store.layout import Store
 from fmlbench.store.progress import RunProgress, StoreProgress
+from fmlbench.store.views import open_views
 
-CellState = Literal["done", "running", "interrupted", "failed", "missing"]
+CellState = Literal["done", "running", "interrupted", "failed", "missing", "excluded"]
+SETTLED = ("done", "excluded")  # a sweep leaves these cells alone
 
-_OF_THE_START = [*CELL_FIELDS, "origin", "goal", "agent_hash", "format_1_agent_hash"]
+_OF_THE_START = [
+    *CELL_FIELDS,
+    *("type", "ts", "origin", "goal", "agent_hash", "format_1_agent_hash", "confirm_seeds"),
+]
+_DECISIONS = (RunExcluded.type, RunRenamed.type)
 
 
 class SweepState:
@@ -21,16 +28,42 @@ class SweepState:
 
     def __init__(self, store: Store, only: Collection[str] | None = None) -> None:
         self._progress = StoreProgress(store, _OF_THE_START)
+        self._store = store
         self._only = only
+        self._excluded: set[str] = set()
+        self._new_names: dict[str, str] = {}  # by run
         self._by_cell: dict[str, dict[str, RunProgress]] = defaultdict(dict)
         self.runs = self._progress.runs
         self.refresh()
 
     def refresh(self) -> None:
         """Take in what has been logged since the last call."""
-        for run in self._progress.refresh(self._only):
+        begun = self._progress.refresh(self._only)
+        if any(log.started["type"] in _DECISIONS for log in begun):
+            self._read_decisions()
+            self._by_cell.clear()
+            begun = list(self.runs.values())
+        for run in begun:
             if run.started["origin"] == "native":
-                self._by_cell[cell_key(run.started)][run.run_id] = run
+                # A renamed run fills its cell whether or not the sweep file has followed suit.
+                logged = run.started["agent"]
+                for name in {logged, self._new_names.get(run.run_id, logged)}:
+                    self._by_cell[cell_key(run.started | {"agent": name})][run.run_id] = run
+
+    def _read_decisions(self) -> None:
+        with open_views(self._store) as db:
+            runs = db.execute("SELECT run_id, agent, excluded FROM runs").fetchall()
+        self._new_names = {run_id: agent for run_id, agent, _ in runs}
+        self._excluded = {run_id for run_id, _, excluded in runs if excluded}
+
+    def latest_plan(self, study: str | None) -> str | None:
+        """Return the id of the log with the study's latest plan, if it has one."""
+        plans = {
+            log.run_id: str(log.started["ts"])
+            for log in self.runs.values()
+            if (log.started["type"], log.started["study"]) == (RunPlanned.type, study)
+        }
+        return max(plans, key=plans.__getitem__, default=None)
 
     def runs_of(self, cell: Cell) -> Collection[RunProgress]:
         return self._by_cell.get(cell.key, {}).values()
@@ -40,22 +73,37 @@ class SweepState:
         is_live = self._progress.is_live
         return max(
             self.runs_of(cell),
-            key=lambda run: (run.ending == "finished", is_live(run), run.steps, run.run_id),
+            key=lambda run: (
+                run.run_id not in self._excluded,
+                run.ending == "finished",
+                is_live(run),
+                run.steps,
+                run.run_id,
+            ),
             default=None,
         )
 
     def of(self, cell: Cell) -> CellState:
         if not (run := self.run_of(cell)):
             return "missing"
+        if run.run_id in self._excluded:
+            return "excluded"
         if run.ending == "finished":
             return "done"
         if self._progress.is_live(run):
             return "running"
         return "failed" if run.ending == "failed" else "interrupted"
 
+    def steps_left(self, cell: Cell) -> int:
+        if self.of(cell) in SETTLED:
+            return 0
+        run = self.run_of(cell)
+        return cell.entry.options.steps - (run.steps if run else 0)
+
     def spent(self, cells: Iterable[Cell]) -> float:
         """Add up the dollars that these cells' runs have logged."""
-        return sum((run.cost_usd for cell in cells for run in self.runs_of(cell)), 0.0)
+        costs = {run.run_id: run.cost_usd for cell in cells for run in self.runs_of(cell)}
+        return sum(costs.values(), 0.0)
 
     def unpriced_calls(self, cell: Cell) -> int:
         return sum(model != MUTATOR for run in self.runs_of(cell) for model in run.unpriced_calls)
@@ -67,11 +115,26 @@ class SweepState:
         names = set()
         for cell in cells:
             run, agent = self.run_of(cell), cell.entry.agent.identity
-            if run and run.ending == "finished":
+            if run and self.of(cell) == "done":
                 then = run.started["agent_hash"]
                 if then not in (agent.hash, agent.format_1_hash) and (agent.hash, then) not in same:
                     names.add(cell.entry.options.agent)
         return names
+
+    def unconfirmed(self, cells: Iterable[Cell]) -> list[Cell]:
+        """List the done cells whose runs were confirmed on fewer seeds than they ask for."""
+        lacking = [
+            (cell, run.run_id)
+            for cell in cells
+            if (run := self.run_of(cell)) and self.of(cell) == "done"
+            if (run.started["confirm_seeds"] or 0) < cell.entry.confirm_seeds
+        ]
+        later: dict[str, int] = {}
+        if lacking and any(log.started["type"] == StepConfirmed.type for log in self.runs.values()):
+            with open_views(self._store) as db:
+                seeds = "SELECT run_id, count(DISTINCT seed) FROM confirmations GROUP BY run_id"
+                later = dict(db.execute(seeds).fetchall())
+        return [cell for cell, run_id in lacking if later.get(run_id, 0) < cell.entry.confirm_seeds]
 
     def near_misses(self, cells: list[Cell]) -> list[str]:
         """List the fields in which other runs differ from missing cells of the same names."""

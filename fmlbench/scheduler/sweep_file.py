@@ -4,9 +4,17 @@ import os
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    model_validator,
+)
 
 from fmlbench.errors import InputError, unknown_name
 from fmlbench.execution.machine import default_threads
@@ -56,6 +64,21 @@ class RunKeys(BaseModel):
 class EntryTable(RunKeys):
     agent: Text
     model: Text | None = None
+    grid: Annotated[dict[str, JsonValue], BeforeValidator(_with_dotted_keys)] = {}
+
+    @model_validator(mode="after")
+    def _check_grid(self) -> "EntryTable":
+        for key, values in self.grid.items():
+            if not isinstance(values, list) or not values:
+                raise ValueError(f"grid takes a list of values for each key, as in {key} = [1, 2]")
+            if key in self.set:
+                raise ValueError(f"{key} is in both `set` and `grid`. Keep one")
+        return self
+
+    @property
+    def axes(self) -> dict[str, list[JsonValue]]:
+        """The values that `grid` gives each parameter."""
+        return cast(dict[str, list[JsonValue]], self.grid)
 
 
 class SweepSpec(RunKeys):
@@ -87,6 +110,14 @@ class SweepFile:
     def place(self, written: str) -> Path:
         """Resolve a path in the file, which counts from the file's folder."""
         return self.path.resolve().parent / os.path.expanduser(written)
+
+    def with_models(self, models: list[str]) -> "SweepFile":
+        """Return the sweep with these models in place of every model that it names."""
+        if not all(models):
+            raise InputError("--model takes a name, such as mutator.")
+        entries = [table.model_copy(update={"model": None}) for table in self.spec.entry]
+        spec = self.spec.model_copy(update={"models": models, "entry": entries})
+        return SweepFile(self.path, spec)
 
 
 def shipped_studies() -> dict[str, Path]:
@@ -138,6 +169,8 @@ def _explain(problem: Problem) -> str:
     name = problem.key.rpartition(".")[2]
     if problem.is_unknown_key and name in SweepSpec.model_fields:
         return f"{problem.key} holds for the whole sweep. Move it above the first table."
+    if problem.is_unknown_key and name == "grid":
+        return "grid varies the parameters of one agent. Move it into an [[entry]]."
     if problem.is_unknown_key and name in ("gpus", "ray", "shard", "store"):
         return f"{problem.key} belongs on the command line, as --{name}."
     return problem.message

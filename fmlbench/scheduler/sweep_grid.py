@@ -1,6 +1,11 @@
 """From a sweep file to the cells of its grid."""
 
+import itertools
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pydantic import JsonValue
 
 from fmlbench.agents.loading.registry import Agent, find_agent
 from fmlbench.digests import canonical_json
@@ -22,7 +27,8 @@ def cells_of(file: SweepFile) -> list[Cell]:
     spec = file.spec
     try:
         if (count := _at_most(spec)) > MOST_CELLS:
-            raise InputError(f"It asks for {count:,} runs, and a sweep may have {MOST_CELLS:,}.")
+            asked = f"{count:,}" if count <= 10**15 else "more than 10^15"
+            raise InputError(f"It asks for {asked} runs, and a sweep may have {MOST_CELLS:,}.")
         entries, tasks = _entries(file), _tasks(file)
         profiles = {entry.options.profile for entry in entries}
         by_profile = {
@@ -39,8 +45,12 @@ def cells_of(file: SweepFile) -> list[Cell]:
 
 
 def _at_most(spec: SweepSpec) -> int:
-    pairs = (len(spec.agents) + len(spec.entry)) * max(1, len(spec.models))
-    return len(spec.tasks) * pairs * spec.rounds
+    models = max(1, len(spec.models))
+    entries = len(spec.agents) * models + sum(
+        math.prod(map(len, table.axes.values())) * (1 if table.model else models)
+        for table in spec.entry
+    )
+    return len(spec.tasks) * entries * spec.rounds
 
 
 def _tasks(file: SweepFile) -> list[Task]:
@@ -75,7 +85,7 @@ def _entries(file: SweepFile) -> list[Entry]:
             raise InputError(f"No agent here has the parameter {key!r}. {suggest(key, known)}")
     entries: dict[str, Entry] = {}
     for table in tables:
-        for entry in _with_each_model(spec, table, agents[table.agent]):
+        for entry in _entries_of(spec, table, agents[table.agent]):
             other = entries.setdefault(cell_key(entry.fields), entry)
             if other.options != entry.options:
                 raise InputError(
@@ -99,13 +109,38 @@ def _takes(agent: Agent, key: str) -> bool:
     return agent.defaults is None or key in agent.defaults
 
 
-def _with_each_model(spec: SweepSpec, table: EntryTable, agent: Agent) -> Iterator[Entry]:
+def _entries_of(spec: SweepSpec, table: EntryTable, agent: Agent) -> Iterator[Entry]:
+    """Yield an entry for each combination of a table's `grid`, with each of its models."""
+    for key in table.grid:
+        _check_axis(agent, key)
+    fixed = {key: value for key, value in spec.set.items() if _takes(agent, key)} | table.set
+    for values in itertools.product(*table.axes.values()):
+        params = fixed | dict(zip(table.grid, values, strict=True))
+        for entry in _with_each_model(spec, table, agent, params):
+            yield replace(entry, varied=tuple(table.grid))
+
+
+def _check_axis(agent: Agent, key: str) -> None:
+    """Refuse a key of `grid` that would make entries which differ in name only."""
+    if key.startswith(MODEL_PREFIX) and not _takes(agent, key):
+        raise InputError(f"{agent.name} takes no settings of a model, so `grid` cannot vary {key}.")
+    if key in (agent.defaults or ()):
+        return
+    if key in EntryTable.model_fields.keys() | {"models", "seed"}:
+        cure = {"model": "List them in `models`", "seed": "`rounds` varies it"}.get(
+            key.removesuffix("s"), "Write an [[entry]] for each value"
+        )
+        raise InputError(f"`grid` varies an agent's parameters, and {key} is none. {cure}.")
+
+
+def _with_each_model(
+    spec: SweepSpec, table: EntryTable, agent: Agent, params: dict[str, JsonValue]
+) -> Iterator[Entry]:
     models: Sequence[str | None] = (spec.models if agent.uses_model else None) or [None]
-    params = {key: value for key, value in spec.set.items() if _takes(agent, key)} | table.set
     try:
         canonical_json(params)
     except ValueError:
-        raise InputError("`set` takes no nan or inf.") from None
+        raise InputError("`set` and `grid` take no nan or inf.") from None
     for model in [table.model] if table.model else models:
         shared = spec.run_options()
         if not agent.uses_model or model == MUTATOR:

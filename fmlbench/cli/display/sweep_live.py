@@ -116,7 +116,7 @@ class LiveTable:
 
     def _total(self, estimate: Estimate) -> Text:
         scheduler = self._scheduler
-        steps = sum(map(estimate.steps_left, scheduler.cells))
+        steps = sum(map(scheduler.state.steps_left, scheduler.cells))
         line = f"{census(scheduler)}; {counted(steps, 'step')} left"
         if seconds := estimate.wall_seconds(scheduler.cells, self._jobs):
             line += f", about {duration(seconds)}"

@@ -8,6 +8,7 @@ from typing import get_args
 from fmlbench.cli.display.tables import Table
 from fmlbench.execution.machine import usable_cores
 from fmlbench.places import StrPath
+from fmlbench.scheduler.cost import CostEstimate
 from fmlbench.scheduler.estimate import Estimate
 from fmlbench.scheduler.grid import Cell, Entry, GridTask
 from fmlbench.scheduler.placement import Local, Placement
@@ -18,6 +19,10 @@ from fmlbench.scheduler.sweep_file import SweepFile
 from fmlbench.terminal import duration, note, warn
 
 STATES: tuple[CellState, ...] = get_args(CellState)
+_COLUMNS = [
+    *("task", "agent", "model", "done", "running", "interrupted", "failed", "missing"),
+    *("steps_left", "minutes_left", "cost_usd", "usd_left", "excluded", "grid"),
+]
 _MOST_LISTED = 20
 
 
@@ -41,8 +46,9 @@ def introduce(file: SweepFile, shard: Shard, placement: Placement, scheduler: Sc
     part = f", shard {shard.number}/{shard.count}" if shard.count > 1 else ""
     note(f"Sweep {file.path.stem}{part}: {runs}; {census(scheduler)}.")
     unfinished = scheduler.unfinished
-    if differing := scheduler.state.near_misses(scheduler.cells):
+    if differing := scheduler.state.near_misses(scheduler.plan):
         note(f"Similar runs in the store do not count, since this differs: {', '.join(differing)}.")
+    _tell_left_alone(scheduler)
     if unfinished:
         note(_placed(placement))
         _tell_limit(scheduler, [cell.entry for cell in unfinished if cell.entry.may_pay])
@@ -58,6 +64,21 @@ def introduce(file: SweepFile, shard: Shard, placement: Placement, scheduler: Sc
         warn(
             f"the code of {name} has changed since some of its runs finished. They count as done; "
             "give it another `name` to run them again."
+        )
+
+
+def _tell_left_alone(scheduler: Scheduler) -> None:
+    """Name the runs that are not made again, although the tables lack something of them."""
+    state = scheduler.state
+    _list(
+        f"{cell.label}: run {run.run_id} is excluded, and is not repeated."
+        for cell in scheduler.cells
+        if (run := state.run_of(cell)) and state.of(cell) == "excluded"
+    )
+    if lacking := state.unconfirmed(scheduler.cells):
+        note(
+            f"{counted(len(lacking), 'finished run')} had fewer fresh seeds than `confirm` asks "
+            "for. The sweep repeats no search; `fmlbench confirm --all` adds the confirmation."
         )
 
 
@@ -92,7 +113,7 @@ def table(scheduler: Scheduler, estimate: Estimate) -> Table:
     groups: dict[GridTask, dict[Entry, list[Cell]]] = defaultdict(lambda: defaultdict(list))
     for cell in scheduler.cells:
         groups[cell.on][cell.entry].append(cell)
-    rows = []
+    rows, cost = [], CostEstimate(scheduler.state)
     for entries in groups.values():
         for entry, cells in entries.items():
             counts = Counter(map(scheduler.state.of, cells))
@@ -101,22 +122,32 @@ def table(scheduler: Scheduler, estimate: Estimate) -> Table:
                 {"task": cells[0].task, "agent": entry.options.agent, "model": entry.options.model}
                 | {state: counts[state] for state in STATES}
                 | {
-                    "steps_left": sum(map(estimate.steps_left, cells)),
+                    "steps_left": sum(map(scheduler.state.steps_left, cells)),
                     "minutes_left": seconds and round(seconds / 60, 2),
                     "cost_usd": scheduler.state.spent(cells),
+                    "usd_left": cost.total(cells),
+                    "grid": entry.grid_values or None,
                 }
             )
-    columns = ["task", "agent", "model", *STATES, "steps_left", "minutes_left", "cost_usd"]
-    return Table(columns, [[row[name] for name in columns] for row in rows])
+    return Table(_COLUMNS, [[row[name] for name in _COLUMNS] for row in rows])
 
 
 def forecast(scheduler: Scheduler, estimate: Estimate, placement: Placement) -> None:
-    """Say, after a dry run, what cannot run and how long the rest will take."""
+    """Say, after a dry run, what cannot run, what the rest will take, and what it can detect."""
     for reason in scheduler.refusals():
         warn(reason)
-    if not (unfinished := scheduler.unfinished):
-        return note("\nNothing is left to do.")
-    left = f"\n{counted(sum(map(estimate.steps_left, unfinished)), 'step')} left"
+    if scheduler.unfinished:
+        _tell_time(scheduler, estimate, placement)
+        _tell_cost(scheduler)
+    else:
+        note("\nNothing is left to do.")
+
+
+def _tell_time(scheduler: Scheduler, estimate: Estimate, placement: Placement) -> None:
+    unfinished = scheduler.unfinished
+    left = f"\n{counted(sum(map(scheduler.state.steps_left, unfinished)), 'step')} left"
+    if confirming := sum(cell.entry.confirm_seeds > 0 for cell in unfinished):
+        left += f", and {counted(confirming, 'run')} to confirm"
     if (seconds := estimate.wall_seconds(unfinished, placement.jobs)) is None:
         unknown = {cell.task: 0 for cell in unfinished if estimate.seconds_left(cell) is None}
         return note(
@@ -127,6 +158,29 @@ def forecast(scheduler: Scheduler, estimate: Estimate, placement: Placement) -> 
         f"{left}: about {duration(seconds)} with {min(placement.jobs, len(unfinished)):,} at once. "
         "Until an entry has taken steps, this assumes the baseline's time and no wait for a model."
     )
+
+
+def _tell_cost(scheduler: Scheduler) -> None:
+    estimate = CostEstimate(scheduler.state)
+    each = {
+        cell: estimate.dollars_left(cell) for cell in scheduler.unfinished if cell.entry.may_pay
+    }
+    known = [amount for amount in each.values() if amount is not None]
+    if amount := sum(known):
+        which = "The rest" if len(known) == len(each) else f"Of these, {counted(len(known), 'run')}"
+        note(
+            f"{which} will cost about {dollars(amount)}, going by the store's most similar runs "
+            "with the same model."
+        )
+        limit = scheduler.limit_usd
+        if limit is not None and scheduler.state.spent(scheduler.cells) + amount > limit:
+            warn(f"at that rate, the limit of {dollars(limit)} stops the sweep before its end.")
+    unknown = {cell.entry.options.model for cell in each if each[cell] is None}
+    if models := sorted(filter(None, unknown)):
+        note(
+            f"No estimate of the cost with {', '.join(models)}, since the store has no priced "
+            "steps to go by. One short `fmlbench run` gives some."
+        )
 
 
 def conclude(scheduler: Scheduler, store: StrPath | None) -> None:

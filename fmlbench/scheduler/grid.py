@@ -16,6 +16,7 @@ from fmlbench.scheduler.job import Job
 from fmlbench.store.layout import Store
 from fmlbench.task.loading import Task
 from fmlbench.task.version import TaskVersion
+from fmlbench.terminal import one_line
 
 # The fields of `run_started` that say which cell a run fills. No host or path is among them.
 CELL_FIELDS = (
@@ -72,13 +73,14 @@ class Entry:
     def grid_values(self) -> str:
         """Its place in its `grid`, as in "explore=0.5". Empty if it has none."""
         params = json.loads(self.fields["params"])
-        return ", ".join(f"{key}={canonical_json(params[key])}" for key in self.varied)
+        values = {key: json.dumps(params[key], ensure_ascii=False) for key in self.varied}
+        return ", ".join(f"{key}={value}" for key, value in values.items())
 
     @cached_property
     def label(self) -> str:
         agent, model = self.options.agent, self.options.model
         if self.varied:
-            agent += f" [{self.grid_values}]"
+            agent += f" [{one_line(self.grid_values, 100)}]"
         return f"{agent} with {model}" if model else agent
 
     @cached_property

@@ -2,14 +2,11 @@
 
 from filelock import FileLock
 
-from fmlbench.events import RunPlanned
 from fmlbench.scheduler.grid import Cell
 from fmlbench.scheduler.state import SweepState
 from fmlbench.store.layout import Store
 from fmlbench.store.plans import holds_plan, write_plan
 from fmlbench.store.rows import Row
-
-_FIELDS = [name for name in RunPlanned.model_fields if name != "step"]
 
 
 def log_plan(store: Store, state: SweepState, grid: list[Cell]) -> None:
@@ -19,14 +16,9 @@ def log_plan(store: Store, state: SweepState, grid: list[Cell]) -> None:
         state.refresh()
         latest = state.latest_plan(grid[0].entry.options.study)
         if not (latest and holds_plan(store, latest, map(_as_logged, grid))):
-            write_plan(store, map(_event, grid))
+            write_plan(store, map(_as_logged, grid))
 
 
 def _as_logged(cell: Cell) -> Row:
     """Return the cell's fields as the log of its run will hold them."""
-    fields = cell.fields | {"round": cell.round}
-    return {name: fields[name] for name in _FIELDS}
-
-
-def _event(cell: Cell) -> RunPlanned:
-    return RunPlanned(**_as_logged(cell) | {"params": cell.entry.options.params})
+    return cell.fields | {"round": cell.round}

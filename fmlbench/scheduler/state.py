@@ -141,7 +141,9 @@ class SweepState:
         names = itemgetter("task", "agent", "model", "seed")
         ours = {run.run_id for cell in cells for run in self.runs_of(cell)}
         others = {
-            names(run.started): run.started for run in self.runs.values() if run.run_id not in ours
+            names(run.started): run.started
+            for run in self.runs.values()
+            if run.started["origin"] and run.run_id not in ours  # a plan's log has no origin
         }
         missing = (cell.fields for cell in cells if others and not self.runs_of(cell))
         pairs = [(wanted, found) for wanted in missing if (found := others.get(names(wanted)))]

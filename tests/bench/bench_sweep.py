@@ -4,6 +4,7 @@ import time
 
 from large_store import large_store
 
+from fmlbench.scheduler.logged_plan import log_plan
 from fmlbench.scheduler.scheduler import Scheduler
 from fmlbench.scheduler.state import SweepState
 from fmlbench.scheduler.sweep_file import find_sweep
@@ -36,3 +37,8 @@ with bench() as folder:
     missing, seconds = timed(lambda: Scheduler(Store.open(), cells_of(file), None).unfinished)
     assert len(missing) == CELLS
     report("Planning a grid of 100,000 runs", seconds, "CPU s", at_most=10)
+
+    for label, limit in (("Logging its plan", 30), ("Finding that plan already logged", 5)):
+        _, seconds = timed(lambda: log_plan(Store.open(), SweepState(Store.open()), missing))
+        report(label, seconds, "CPU s", at_most=limit)
+    assert len(Store.open().files(".parquet")) == 1

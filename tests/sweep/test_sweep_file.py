@@ -137,7 +137,13 @@ def test_a_copy_follows_a_journal_whose_writes_are_cut_and_taken_back(tmp_path, 
 
 @pytest.mark.parametrize(
     ("name", "entries", "steps"),
-    [("demo", 3, 6), ("laptop", 3, 12), ("paper-2025", 5, 300), ("paper-2026", 7, 300)],
+    [
+        ("demo", 3, 6),
+        ("laptop", 3, 12),
+        ("paper-2025", 5, 300),
+        ("paper-2026", 7, 300),
+        ("breadth", 5, 90),
+    ],
 )
 def test_a_shipped_study_can_be_planned_without_keys(plan, cli, monkeypatch, name, entries, steps):
     """On the toy task, since the real ones would fetch their sources."""
@@ -146,4 +152,4 @@ def test_a_shipped_study_can_be_planned_without_keys(plan, cli, monkeypatch, nam
     study = tomllib.loads(cli("sweep", name, "--show-file").out)
     ran = plan(tomli_w.dumps(study | {"tasks": ["toy"], "profile": "small"}))
     assert [row["steps_left"] for row in ran.json] == [steps] * entries
-    assert ("needs a key" in ran.err) == name.startswith("paper")
+    assert ("needs a key" in ran.err) == (name not in ("demo", "laptop"))

@@ -1,7 +1,7 @@
 """How long the rest of a sweep will take."""
 
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
@@ -26,34 +26,27 @@ class Estimate:
         self._state = state
         self._baselines: dict[tuple[object, ...], list[float]] = defaultdict(list)
         self._own: dict[tuple[object, ...], list[RunProgress]] = defaultdict(list)
+        self._in_round: Counter[tuple[object, ...]] = Counter()
         self._add_baselines(state)
         for cell in cells:
+            self._in_round[cell.on, cell.seed] += 1
             self._own[cell.on, cell.entry] += state.runs_of(cell)
 
     def seconds_left(self, cell: Cell) -> float | None:
         """Estimate the time for the rest of a cell's search, and for its confirmation."""
         if self._state.of(cell) in SETTLED:
             return 0
-        run, limit = self._state.run_of(cell), cell.entry.options.max_seconds
-        steps = self._state.steps_left(cell)
-        seeds = _confirm_seeds(run) if run else cell.entry.confirm_seeds
-        if not steps and not seeds:
-            return 0
-        if (pace := self._seconds_a_step(cell)) is None:
-            return None
-        search = steps * pace
-        if limit:
+        steps, seeds = self._state.steps_left(cell), cell.entry.confirm_seeds
+        if not (baselines := self._baselines[_task_of(cell.on.fields)]):
+            return None if steps or seeds else 0
+        baseline = sum(baselines) / len(baselines)
+        own, run = self._own[cell.on, cell.entry], self._state.run_of(cell)
+        taken = sum(each.steps for each in own)
+        search = steps * (sum(each.elapsed for each in own) / taken if taken else baseline)
+        if limit := cell.entry.options.max_seconds:
             search = min(search, max(0, limit - (run.elapsed if run else 0)))
-        return search + seeds * pace
-
-    def _seconds_a_step(self, cell: Cell) -> float | None:
-        """Return the mean time of a step. Each seed of a confirmation counts as one."""
-        own = self._own[cell.on, cell.entry]
-        if steps := sum(run.steps for run in own):
-            seeds = sum(_confirm_seeds(run) for run in own if run.ending == "finished")
-            return sum(run.elapsed for run in own) / (steps + seeds)
-        baselines = self._baselines[_task_of(cell.on.fields)]
-        return sum(baselines) / len(baselines) if baselines else None
+        # Each fresh seed runs the selected step, and the baseline once for all the runs of a round.
+        return search + seeds * baseline * (1 + 1 / self._in_round[cell.on, cell.seed])
 
     def wall_seconds(self, cells: Iterable[Cell], jobs: int) -> float | None:
         """Estimate the time for these cells with so many at once; None if any is unknown."""
@@ -96,10 +89,6 @@ class Estimate:
         for run in state.runs.values():
             if run.baseline_seconds is not None:
                 self._baselines[_task_of(run.started)].append(run.baseline_seconds)
-
-
-def _confirm_seeds(run: RunProgress) -> int:
-    return run.started["confirm_seeds"] or 0
 
 
 def _task_of(described: Row) -> tuple[object, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from operator import itemgetter
 from typing import Literal
 
-from fmlbench.events import RunExcluded, RunPlanned, RunRenamed, StepConfirmed
+from fmlbench.events import RunExcluded, RunPlanned, RunRenamed
 from fmlbench.llm.endpoint import MUTATOR
 from fmlbench.ranking import best_step
 from fmlbench.scheduler.grid import CELL_FIELDS, Cell, cell_key
@@ -70,9 +70,11 @@ class SweepState:
 
     def run_of(self, cell: Cell) -> RunProgress | None:
         """Return the run that fills the cell, or is nearest to filling it."""
+        if not (runs := self.runs_of(cell)):
+            return None
         is_live = self._progress.is_live
         return max(
-            self.runs_of(cell),
+            runs,
             key=lambda run: (
                 run.run_id not in self._excluded,
                 run.ending == "finished",
@@ -80,7 +82,6 @@ class SweepState:
                 run.steps,
                 run.run_id,
             ),
-            default=None,
         )
 
     def of(self, cell: Cell) -> CellState:
@@ -130,7 +131,7 @@ class SweepState:
             if (run.started["confirm_seeds"] or 0) < cell.entry.confirm_seeds
         ]
         later: dict[str, int] = {}
-        if lacking and any(log.started["type"] == StepConfirmed.type for log in self.runs.values()):
+        if lacking:
             with open_views(self._store) as db:
                 seeds = "SELECT run_id, count(DISTINCT seed) FROM confirmations GROUP BY run_id"
                 later = dict(db.execute(seeds).fetchall())

@@ -190,7 +190,9 @@ def find_run(store: Store, wanted: str) -> str:
     if matches:
         return matches[0]
     if wanted in logs:
-        raise InputError(f"{wanted} is a log of notes, such as seed scores. `fmlbench runs` lists runs.")
+        raise InputError(
+            f"{wanted} is a log of notes, such as seed scores. `fmlbench runs` lists runs."
+        )
     with open_views(store) as db:
         newest_first = "SELECT run_id FROM runs ORDER BY started_at DESC NULLS LAST, run_id"
         runs: list[str] = [run_id for (run_id,) in db.execute(newest_first).fetchall()]

@@ -35,6 +35,8 @@ with bench() as folder:
     (folder / "toys.toml").write_text(tomli_w.dumps(study | {"seed": seed}))
     fmlbench("sweep", "toys.toml", "--model", "mutator", "--jobs", "2")
 
+    # The embedder would take longer than the runs. With none, the query leaves diversity out.
+    os.environ["FMLBENCH_EMBEDDER"] = str(folder / "no-embedder")
     found = {}
     for name in CHANGES["tasks"]:
         (found[name],) = json.loads(

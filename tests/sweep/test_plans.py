@@ -104,8 +104,9 @@ def test_the_time_includes_confirmation(task, tmp_path, cli):
         return dry_run(cli, write_sweep(tmp_path, rounds=100, **keys)).json[0]["minutes_left"]
 
     step = minutes(steps=1000, confirm=0) / 1000
-    assert [round(minutes(steps=steps) / step) for steps in (19, 20)] == [19, 23]
-    assert round(minutes(steps=1, confirm=5) / step) == 6
+    assert [round(minutes(steps=steps) / step) for steps in (19, 20)] == [19, 20 + 3 + 3]
+    # Two entries share their baselines.
+    assert round(minutes(steps=1, confirm=4, models=["a", "b"]) / step) == 1 + 4 + 2
 
 
 def test_the_cost_follows_the_most_similar_earlier_runs(task, tmp_path, cli):

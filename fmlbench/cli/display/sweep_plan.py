@@ -189,7 +189,9 @@ def conclude(scheduler: Scheduler, store: StrPath | None) -> None:
     _list(f"Failed: {cell.label}" for cell in scheduler.errors)
     if not (unfinished := scheduler.unfinished):
         where = f" --store {shlex.quote(str(store))}" if store else ""
-        return note(f"Next: fmlbench query leaderboard{where}")
+        has_grid = any(cell.entry.varied for cell in scheduler.cells)
+        query = "parameter_effect" if has_grid else "leaderboard"
+        return note(f"Next: fmlbench query {query}{where}")
     if scheduler.interrupted:
         note("Interrupted. Every step that ended is in the store.")
     elif scheduler.limit_reached and any(cell.entry.may_pay for cell in unfinished):

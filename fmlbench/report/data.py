@@ -15,8 +15,8 @@ _DIVERSITY_QUERIES = ["diversity", "diversity_correlation"]
 _RUNS = """
 SELECT
     run_id, e.entry, e.model, e.task, e.profile, e.feedback, e.seed, e.status, metric, goal,
-    coalesce(used, false) AS used, why, ranking_figure AS improvement, cost_usd, total_tokens, cost.seconds,
-    {diversity} AS diversity, curve
+    coalesce(used, false) AS used, why, ranking_figure AS improvement,
+    cost_usd, total_tokens, cost.seconds, {diversity} AS diversity, curve
 FROM entries AS e
 JOIN runs USING (run_id)
 JOIN cost USING (run_id)

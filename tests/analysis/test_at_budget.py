@@ -30,10 +30,10 @@ def random_study(limit=None):
     rng = random.Random(0)
     for agent, task, seed in ((a, t, s) for a in "ab" for t in "tu" for s in (0, 1)):
         scores = [
-            rng.choice([None, (rng.randrange(4) / 4, rng.random()), (0.5, rng.random())])
-            for _ in range(rng.randrange(2, 7))
+            rng.choice([None, (rng.randrange(8) / 8, rng.random()), (0.5, rng.random())])
+            for _ in range(rng.randrange(2, 13))
         ][:limit]
-        started = {"agent": agent, "task": task, "seed": seed, "steps_assigned": limit or 6}
+        started = {"agent": agent, "task": task, "seed": seed, "steps_assigned": limit or 12}
         write_run(scores, 0.3, model="m", extra=calls(len(scores)), **started)
 
 

@@ -56,7 +56,7 @@ def test_an_excluded_run_is_left_out_and_named_until_that_is_undone(cli, tmp_pat
     for options in ([], ["--agent", "a", "--no-transcripts"]):
         folder, copy = tmp_path / f"export{len(options)}", tmp_path / f"copy{len(options)}"
         assert cli("export", folder, *options).status == 0
-        assert cli("import", "store", folder, "--store", copy).status == 0
+        assert cli("import", "fmlbench", folder, "--store", copy).status == 0
         assert rows(figures, store=copy) == expected
 
     assert cli("exclude", trial, "--undo").status == 0

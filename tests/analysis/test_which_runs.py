@@ -214,9 +214,11 @@ def imported(cli, shared, tmp_path):
 
 
 def test_entries_with_nearly_the_same_scores_have_nearly_the_same_interval(imported):
-    one, other = imported("leaderboard", "studies/blow.csv")
-    assert [one["ci_low"], one["ci_high"]] == approx([other["ci_low"], other["ci_high"]], abs=0.01)
-    assert one["ci_high"] < 0.5
+    first, *others = (
+        [r["ci_low"], r["ci_high"]] for r in imported("leaderboard", "studies/blow.csv")
+    )
+    assert others == [approx(first, abs=0.01)] * 2
+    assert first[1] < 0.5
 
 
 def test_the_order_of_rounds_changes_no_figure(imported):

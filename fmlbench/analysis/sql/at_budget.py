@@ -54,7 +54,7 @@ ORDER BY run_id
 _CUTS = """
 CREATE TEMP TABLE cuts AS
 SELECT run_id, step AS last_step, seq AS last_seq, elapsed, why
-FROM (SELECT run_id, min(step) AS beyond, arg_min(why, step) AS why FROM past_limits GROUP BY run_id)
+FROM (SELECT run_id, min(step) AS beyond, arg_min(why, step) AS why FROM past_limits GROUP BY ALL)
 JOIN log USING (run_id)
 WHERE type = 'step_ended' AND step < beyond
 QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY step DESC, seq DESC) = 1

@@ -72,6 +72,14 @@ def run(
     ] = None,
     study: Annotated[str | None, Option(metavar="LABEL", help="A label to group runs by.")] = None,
     store: StoreOption = None,
+    confirm: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            min=0,
+            help="Fresh seeds to score the result on. Default: 3 from 20 steps on, else 0.",
+        ),
+    ] = None,
 ) -> None:
     """Run an agent on a task."""
     from fmlbench.cli.display.live import RunDisplay, conclude
@@ -101,6 +109,7 @@ def run(
         max_tokens=max_tokens,
         max_cost=max_cost,
         study=study,
+        confirm=confirm,
     )
     with closing(RunDisplay(several=rounds > 1)) as display:
         scheduler.run(display)

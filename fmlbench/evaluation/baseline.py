@@ -2,13 +2,15 @@
 
 import json
 import re
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
+from fmlbench.diffs import Files, code_hash
 from fmlbench.errors import FmlbenchError
 from fmlbench.evaluation.evaluator import EvalConfig, EvalRequest, EvaluatorPool
 from fmlbench.evaluation.scoring import Outcome
 from fmlbench.evaluation.stages import evaluate_once
-from fmlbench.events import EVENT_TYPES, BaselineFile, CommandRan, Event, StepStarted
+from fmlbench.events import EVENT_TYPES, BaselineFile, CommandRan, Event, StepEnded, StepStarted
 from fmlbench.execution.machine import hardware, usable_cores
 from fmlbench.task.cache import built_once
 from fmlbench.task.prepared import PreparedTask
@@ -37,29 +39,57 @@ def baseline_events(
 
     A run passes its `pool`, so that its first step finds a work tree ready.
     """
+    label = f"Measuring the baseline of {task.spec.name} with seed {config.seed}"
+    return [
+        StepStarted(step=0, idea=BASELINE_IDEA),
+        *(BaselineFile(step=0, path=p, content=text) for p, text in task.editable_files.items()),
+        *_measured(task, config, task.editable_files, pool, progress(label)),
+    ]
+
+
+def baseline_ending(task: PreparedTask, config: EvalConfig, files: Files) -> StepEnded:
+    """Return how the baseline ends on this seed, with a score or without, and show no progress.
+
+    `files` are the baseline's, but for any seeds in them.
+    """
+    try:
+        ending = _measured(task, config, files, None, nullcontext())[-1]
+    except BrokenBaseline as broken:
+        assert broken.outcome
+        return broken.outcome.ended(0, files)
+    assert isinstance(ending, StepEnded)
+    return ending
+
+
+def _measured(
+    task: PreparedTask,
+    config: EvalConfig,
+    files: Files,
+    pool: EvaluatorPool | None,
+    shown: AbstractContextManager[object],
+) -> list[Event]:
+    """Return the baseline's commands, scores and ending. Only one with a score is cached."""
 
     def measure(folder: Path) -> None:
         commands: list[CommandRan] = []
-        request = EvalRequest(0, task.editable_files, commands.append)
-        with progress(f"Measuring the baseline of {task.spec.name} with seed {config.seed}"):
+        request = EvalRequest(0, files, commands.append)
+        with shown:
             outcome = pool.evaluate(request) if pool else evaluate_once(task, config, request)
         if outcome.val.status != "ok":
             raise BrokenBaseline(explain_failure(task, outcome, commands[-1], config), outcome)
         if task.spec.result and task.spec.result.test and outcome.test.status != "ok":
             warn(f"the baseline of {task.spec.name} has no test score: {outcome.test.reason}.")
-        events = [*commands, *outcome.events(0, task.editable_files)]
+        events = [*commands, *outcome.events(0, files)]
         stored = [[event.type, event.model_dump()] for event in events]
         (folder / "events.json").write_text(json.dumps(stored))
 
     # By the task's bytes, which its version need not cover.
     key: list[object] = [task.version.parts, task.profile, task.environment.packages]
     key += [hardware(config.threads), config.seed, config.sandbox]
+    if files != task.editable_files:
+        key.append(code_hash(files))
     measured = json.loads((built_once("baselines", key, measure) / "events.json").read_text())
-    return [
-        StepStarted(step=0, idea=BASELINE_IDEA),
-        *(BaselineFile(step=0, path=p, content=text) for p, text in task.editable_files.items()),
-        *(EVENT_TYPES[kind](**fields) for kind, fields in measured),
-    ]
+    return [EVENT_TYPES[kind](**fields) for kind, fields in measured]
 
 
 def explain_failure(

@@ -26,3 +26,4 @@ class RunContext:
     rng: CountingRandom
     on_step: Callable[[Step], None]  # hears of each step that ends in this attempt
     tests_late: bool  # the task's test stages wait until the search has ended
+    confirm_seeds: int  # on how many fresh seeds the selected step is scored after the search

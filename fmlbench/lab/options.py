@@ -17,6 +17,8 @@ from fmlbench.llm.settings import check_settings, model_settings
 from fmlbench.task.spec import DEFAULT_PROFILE
 from fmlbench.validation import problems
 
+DEFAULT_CONFIRM_SEEDS = 3
+_FEWEST_STEPS_TO_CONFIRM = 20
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _UNIT = r"(s)(?:ec(?:ond)?s?)?|(m)(?:in(?:ute)?s?)?|(h)(?:ours?|rs?)?|(d)(?:ays?)?"
 _AMOUNT = rf"(\d+(?:\.\d*)?|\.\d+) *(?:{_UNIT}) *"
@@ -69,7 +71,15 @@ class RunOptions(BaseModel):
     max_tokens: Annotated[int, Field(gt=0, lt=2**63)] | None = None
     max_cost_usd: Annotated[float, Field(gt=0)] | None = None
     study: str | None = None
-    confirm: Annotated[int, Field(ge=0, le=1000)] | None = None
+    confirm: Annotated[int, Field(ge=0, le=1000)] | None = None  # see `confirm_seeds`
+
+    @property
+    def confirm_seeds(self) -> int:
+        """How many fresh seeds a new run is confirmed on. A loop of one's own must ask for any."""
+        if self.confirm is not None:
+            return self.confirm
+        is_long = self.steps >= _FEWEST_STEPS_TO_CONFIRM
+        return DEFAULT_CONFIRM_SEEDS if is_long and self.agent_source else 0
 
     @property
     def model_settings(self) -> dict[str, Any]:

@@ -42,6 +42,10 @@ class LoggedRun:
         logged = str(_field(self.started.hardware, "threads"))
         return int(logged) or None if logged.isdecimal() else None
 
+    def confirm_seeds(self, options: RunOptions) -> int:
+        """Return the fresh seeds that the run began with. One that had none must ask for any."""
+        return self.started.confirm_seeds or options.confirm or 0
+
     def options_with(self, changes: dict[str, Any]) -> RunOptions:
         """Return the run's own options with these changes, and refuse any that it cannot take."""
         if not (settings := self._settings()):

@@ -9,10 +9,32 @@ from fmlbench.execution.interrupts import raise_if_terminated
 from fmlbench.store.journal import Journal
 
 
+class RunJournal(Journal):
+    """A run's journal, whose clock can stand still for work that is not the agent's."""
+
+    _stopped_at: float | None = None
+    _uncounted = 0.0
+
+    @property
+    def elapsed(self) -> float:
+        if self._stopped_at is not None:
+            return self._stopped_at
+        return super().elapsed - self._uncounted
+
+    @contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        """Keep the time in this block out of the run's `seconds`, and so out of its budget."""
+        self._stopped_at = stopped_at = self.elapsed
+        try:
+            yield
+        finally:
+            self._uncounted, self._stopped_at = super().elapsed - stopped_at, None
+
+
 class RunLog:
     """The way to a run's journal, which closes for good once the harness has been stopped."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: RunJournal) -> None:
         self.journal = journal
         self._stopped_by: BaseException | None = None
 

@@ -12,31 +12,31 @@ from typing import Any, NamedTuple
 from fmlbench import __version__
 from fmlbench.errors import BudgetSpent, FmlbenchError, InputError, RunStopped
 from fmlbench.evaluation.baseline import baseline_events
-from fmlbench.evaluation.evaluator import EvalConfig, EvalRequest, EvaluatorPool
+from fmlbench.evaluation.evaluator import EvalConfig, EvaluatorPool
 from fmlbench.evaluation.stages import open_evaluator
-from fmlbench.events import AgentFile, Event, RunEnded, RunResumed, RunStarted, StepTested
+from fmlbench.events import AgentFile, Event, RunEnded, RunResumed, RunStarted
 from fmlbench.execution.interrupts import Terminated, termination_as_interrupt
 from fmlbench.execution.machine import hardware
 from fmlbench.execution.sandbox_choice import choose_sandbox
 from fmlbench.keys import is_key_file, without_written_secrets
+from fmlbench.lab.after_search import score_despite_error, score_selected_step
 from fmlbench.lab.budget import Budget
 from fmlbench.lab.context import RunContext
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import AgentIdentity, RunOptions
 from fmlbench.lab.replay import Diverged, Replay
 from fmlbench.lab.resume import LoggedRun
-from fmlbench.lab.run_log import RunLog
+from fmlbench.lab.run_log import RunJournal, RunLog
 from fmlbench.lab.types import CountingRandom, ModelFailed, Step
 from fmlbench.places import StrPath
-from fmlbench.ranking import selected_step
-from fmlbench.store.journal import Journal, seal_if_finished
+from fmlbench.store.journal import seal_if_finished
 from fmlbench.store.layout import Store
 from fmlbench.store.views import find_run
 from fmlbench.task.environment import own_packages
 from fmlbench.task.loading import find_task
 from fmlbench.task.prepared import PreparedTask, prepare_task
 from fmlbench.task.spec import TaskSpec
-from fmlbench.terminal import note, warn
+from fmlbench.terminal import warn
 from fmlbench.text import decode_output
 
 MAX_AGENT_SOURCE_BYTES = 2**20
@@ -76,7 +76,7 @@ def open_lab(
         resume: A run to continue, under its own options. `lab.steps` then has its steps so far.
         **options: Those of `fmlbench run`: `steps`, `seed`, `profile`, `feedback`, `workers`,
             `threads`, `params`, `model`, `base_url`, `price`, `sandbox`, `max_time`, `max_tokens`,
-            `max_cost` and `study`.
+            `max_cost`, `study` and `confirm`. Unless `confirm` is given, nothing is confirmed.
 
     Returns:
         A context manager that gives the `Lab`.
@@ -138,7 +138,7 @@ def open_run(
             opening = _resuming_events(attempt, logged, config)
         else:
             opening = _starting_events(attempt, config) + baseline_events(task, config, evaluators)
-        with closing(Journal(store, attempt.resume)) as journal:
+        with closing(RunJournal(store, attempt.resume)) as journal:
             journal.append(*opening)
             replay = Replay(journal.rows())
             context = RunContext(
@@ -152,6 +152,7 @@ def open_run(
                 rng=CountingRandom(options.seed),
                 on_step=lambda step: on_step(lab, step),
                 tests_late=_tests_late(task.spec, options),
+                confirm_seeds=logged.confirm_seeds(options) if logged else options.confirm_seeds,
             )
             lab = Lab(context)
             with _ending_logged(lab, context):
@@ -189,6 +190,7 @@ def _starting_events(attempt: Attempt, config: EvalConfig) -> list[Event]:
         worst_is_baseline=metric.worst == "baseline",
         scoring="self_reported" if task.spec.result else "trusted",
         steps_assigned=options.steps,
+        confirm_seeds=options.confirm_seeds,
         settings={"task": place, "options": options.model_dump()},
         agent_revision=agent.revision if agent else None,
         proposer_revision=agent.proposer_revision if agent else None,
@@ -268,9 +270,12 @@ def _ending_logged(lab: Lab, context: RunContext) -> Iterator[None]:
         reason = "diverged" if isinstance(stop, Diverged) else "harness"
         log_unfinished(RunEnded(status="interrupted", stop_reason=reason, error=str(stop)))
         raise FmlbenchError(f"Run {lab.run_id} was interrupted: {stop}") from None
-    except BaseException:
+    except BaseException as error:
         trace = traceback.format_exc()
-        log_unfinished(RunEnded(status="failed", stop_reason="agent_error", error=trace))
+        try:
+            score_despite_error(lab, context, error)
+        finally:
+            log_unfinished(RunEnded(status="failed", stop_reason="agent_error", error=trace))
         raise
     try:
         journal.seal()
@@ -286,22 +291,5 @@ def _finish(lab: Lab, context: RunContext, budget_spent: str | None) -> None:
         if (taken := len(lab.steps)) < context.replay.last_ended and lab.stop_reason is None:
             raise Diverged(f"it stopped after step {taken}, and the log goes on")
         reason = budget_spent or lab.stop_reason or "agent_stopped"
-        if context.tests_late:
-            _test_selected_step(lab, context)
+        score_selected_step(lab, context)
         context.log.journal.append(RunEnded(status="finished", stop_reason=reason))
-
-
-def _test_selected_step(lab: Lab, context: RunContext) -> None:
-    """Run the test stages for the selected step, after its other stages, whose files they read."""
-    steps, journal = {step.number: step for step in lab.steps}, context.log.journal
-    number = selected_step({n: step.score for n, step in steps.items()}, lab.task.goal)
-    if number is None or number in context.replay.tested:
-        return
-    note(f"Running step {number} of run {lab.run_id} again, with its test stages ...")
-    test = context.evaluators.evaluate(
-        EvalRequest(number, steps[number].files, journal.append)
-    ).test
-    if test.score is None:
-        warn(f"step {number} of run {lab.run_id} got no test score: {test.reason}.")
-    tested = StepTested(step=number, test_score=test.score, reason=test.reason)
-    journal.append(*test.events(number, "test"), tested)

@@ -10,6 +10,7 @@ from fmlbench.agents.loading.registry import Agent, describe_exception, find_age
 from fmlbench.digests import file_digest
 from fmlbench.errors import FmlbenchError
 from fmlbench.execution.machine import usable_cores
+from fmlbench.lab.after_search import was_confirming
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import AgentIdentity, RunOptions
 from fmlbench.lab.session import Attempt, open_run
@@ -94,7 +95,11 @@ def _run(job: Job, reporter: "_Reporter") -> None:
     try:
         with open_run(attempt, reporter.step_ended) as run:
             try:
-                agent.run(run)
+                # A program is not replayed, and would go on searching at the user's expense.
+                if agent.program and was_confirming(run.context):
+                    run.lab.catch_up()
+                else:
+                    agent.run(run)
             except (Exception, SystemExit) as error:
                 from_agent = error
                 raise

@@ -1,20 +1,38 @@
 """`fmlbench confirm`."""
 
-from typing import Annotated
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
+from fmlbench.cli.option_groups import with_filters
 from fmlbench.cli.options import FormatOption, OutputOption, StoreOption
-from fmlbench.cli.run_options import MovedTaskOption, SandboxOption
+from fmlbench.cli.query import store_to_read
+from fmlbench.cli.run_options import SandboxOption
+from fmlbench.errors import InputError
+
+if TYPE_CHECKING:
+    from fmlbench.analysis.sql.run_filter import RunFilter
 
 
+@with_filters
 def confirm(
-    run: Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, or latest.")],
+    one: Annotated[
+        str | None, Argument(metavar="[RUN]", help="A run's id, the start of one, or latest.")
+    ] = None,
+    *,
+    every: Annotated[
+        bool, Option("--all", help="Every run that lacks a confirmation. Takes the filters.")
+    ] = False,
     seeds: Annotated[int, Option(metavar="N", min=2, max=10_000, help="How many fresh seeds.")] = 5,
     step: Annotated[
         int | None, Option(metavar="N", min=1, help="Default: the selected step.")
     ] = None,
-    task: MovedTaskOption = None,
+    task_dir: Annotated[
+        str | None,
+        Option(metavar="DIR", help="The task's folder, if it has moved. With RUN, also --task."),
+    ] = None,
+    runs: "RunFilter",
     sandbox: SandboxOption = "auto",
     format: FormatOption = None,
     output: OutputOption = None,
@@ -23,14 +41,28 @@ def confirm(
     """Tell a real gain from a lucky seed.
 
     Runs the selected step and the baseline on fresh seeds."""
-    from fmlbench.cli.display.authoring import show_confirmation
+    from fmlbench.cli.display.confirmation import show_backlog, show_confirmation
+    from fmlbench.recheck.backlog import confirm_all
     from fmlbench.recheck.confirm import confirm_run
-    from fmlbench.store.layout import Store
     from fmlbench.store.views import find_run
 
-    opened = Store.open(store)
-    result = confirm_run(opened, find_run(opened, run), seeds, step, task, sandbox or "auto")
-    show_confirmation(result, format, output)
+    if every == (one is not None):
+        raise InputError("Name either one run, as in `fmlbench confirm latest`, or --all.")
+    if every and step:
+        raise InputError("--all confirms each run's selected step. For --step, name one run.")
+    if not every and (filters := str(replace(runs, task=()))):
+        raise InputError(f"{filters} chooses among runs. Use it with --all in place of RUN.")
+
+    opened, sandbox = store_to_read(store, output), sandbox or "auto"
+    if one is not None:
+        folder = task_dir or next(reversed(list(runs.task)), None)
+        result = confirm_run(opened, find_run(opened, one), seeds, step, folder, sandbox)
+        show_confirmation(result, format, output)
+        return
+    problems = confirm_all(opened, runs.run_ids(opened), seeds, task_dir, sandbox)
+    show_backlog(opened, problems, format, output)
+    if any(problems.values()):
+        raise Exit(1)
 
 
 COMMANDS = [confirm]

@@ -32,15 +32,3 @@ EmbedderOption = Annotated[
 WideOption = Annotated[
     bool, Option("--wide", help="Show every column in a terminal, as a pipe or a file gets them.")
 ]
-TaskFilter = Annotated[
-    list[str] | None, Option("--task", metavar="NAME", help="Only this task. Repeatable.")
-]
-AgentFilter = Annotated[
-    list[str] | None, Option("--agent", metavar="NAME", help="Only this agent. Repeatable.")
-]
-ModelFilter = Annotated[
-    list[str] | None, Option("--model", metavar="NAME", help="Only this model. Repeatable.")
-]
-RunIdFilter = Annotated[
-    list[str] | None, Option("--run", metavar="RUN", help="Only this run. Repeatable.")
-]

@@ -22,7 +22,8 @@ class Splice(NamedTuple):
 def spliced(text: str, splices: Iterable[Splice]) -> str:
     """Apply splices that do not overlap. Those at one place come out in the order given."""
     data = text.encode()
-    for start, end, new in reversed(sorted(splices, key=lambda each: (each.start, each.end))):
+    in_order = sorted(splices, key=lambda each: (each.start, each.end))
+    for start, end, new in reversed(in_order):
         data = data[:start] + new.encode() + data[end:]
     return data.decode()
 

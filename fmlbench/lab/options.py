@@ -1,12 +1,12 @@
 """What a run is started with: the user's options, and the identity of its agent."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
+from fmlbench.durations import duration_seconds
 from fmlbench.errors import InputError, unknown_name
 from fmlbench.events import Network, Split
 from fmlbench.execution.machine import default_threads
@@ -17,11 +17,8 @@ from fmlbench.llm.settings import check_settings, model_settings
 from fmlbench.task.spec import DEFAULT_PROFILE
 from fmlbench.validation import problems
 
-DEFAULT_CONFIRM_SEEDS = 3
+_DEFAULT_CONFIRM_SEEDS = 3
 _FEWEST_STEPS_TO_CONFIRM = 20
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_UNIT = r"(s)(?:ec(?:ond)?s?)?|(m)(?:in(?:ute)?s?)?|(h)(?:ours?|rs?)?|(d)(?:ays?)?"
-_AMOUNT = rf"(\d+(?:\.\d*)?|\.\d+) *(?:{_UNIT}) *"
 
 
 class OwnFile(NamedTuple):
@@ -79,7 +76,7 @@ class RunOptions(BaseModel):
         if self.confirm is not None:
             return self.confirm
         is_long = self.steps >= _FEWEST_STEPS_TO_CONFIRM
-        return DEFAULT_CONFIRM_SEEDS if is_long and self.agent_source else 0
+        return _DEFAULT_CONFIRM_SEEDS if is_long and self.agent_source else 0
 
     @property
     def model_settings(self) -> dict[str, Any]:
@@ -93,7 +90,8 @@ class RunOptions(BaseModel):
     def checked(cls, **given: Any) -> "RunOptions":
         """Validate a user's options, with `max_time` (as in "1h30m") and `max_cost` among them."""
         if (time := given.pop("max_time", None)) is not None:
-            given["max_seconds"] = _seconds(time) if isinstance(time, str) else time
+            is_text = isinstance(time, str)
+            given["max_seconds"] = duration_seconds(time, "--max-time") if is_text else time
         if (cost := given.pop("max_cost", None)) is not None:
             given["max_cost_usd"] = cost
         if given.get("price") is not None:
@@ -109,14 +107,3 @@ class RunOptions(BaseModel):
             check_base_url(options.base_url)
         check_settings(options.model_settings)
         return options
-
-
-def _seconds(duration: str) -> float:
-    text = duration.strip().lower()
-    if re.fullmatch(r"\d+\.?\d*", text):
-        return float(text)
-    if clock := re.fullmatch(r"(\d+):(\d\d):(\d\d)", text):
-        text = "{}h{}m{}s".format(*clock.groups())
-    if len(text) > 100 or not re.fullmatch(f"(?:{_AMOUNT})+", text):
-        raise InputError(f"--max-time takes a duration such as 90s, 1h30m or 2d, not {duration!r}.")
-    return sum(float(n) * _UNITS["".join(unit)] for n, *unit in re.findall(_AMOUNT, text))

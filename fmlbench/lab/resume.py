@@ -59,14 +59,14 @@ class LoggedRun:
                 )
         return options
 
-    def task(self, given: StrPath | None = None) -> Task:
-        """Find the run's task where it was, or at `given` if it has moved."""
+    def task(self, given: StrPath | None = None, option: str = "--task") -> Task:
+        """Find the run's task where it was, or at `given`, which the user sets with `option`."""
         if given is not None:
             return find_task(given)
         try:
             return find_task(self._settings().get("task", self.started.task))
         except InputError as error:
-            raise InputError(f"{error} If the task has moved, name it with --task.") from None
+            raise InputError(f"{error} If the task has moved, name it with {option}.") from None
 
     def check_task(self, task: PreparedTask) -> None:
         """Refuse a task whose scores would not be comparable with the run's."""

@@ -1,24 +1,28 @@
 """A run's selected step against its baseline, on seeds that neither has met."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
-from fmlbench.diffs import code_hash
-from fmlbench.digests import digest
 from fmlbench.errors import InputError
-from fmlbench.events import SeedMeasured, Split, ValueRecorded
+from fmlbench.evaluation.reseeding import has_new_seeds
+from fmlbench.events import SeedMeasured, Split, StepConfirmed, ValueRecorded
+from fmlbench.execution.interrupts import termination_as_interrupt
 from fmlbench.places import StrPath
 from fmlbench.ranking import goal_sign
-from fmlbench.recheck.gain import Gain, is_frozen, luck_margin, paired_gain
+from fmlbench.recheck.confirmations import Scores, logged_scores, on_fresh_seeds
+from fmlbench.recheck.gain import Gain, is_constant, is_frozen, luck_margin, paired_gain
 from fmlbench.recheck.logged_step import RunnableStep, StoredRun
-from fmlbench.recheck.seeding import changes_only_seeds, fixes_a_seed, has_own_seed
-from fmlbench.recheck.seeds import logged_seeds, own_log, seed_measured
+from fmlbench.recheck.seeding import changes_only_seeds, has_own_seed
+from fmlbench.recheck.seeds import logged_seeds
 from fmlbench.store.layout import Store
-from fmlbench.terminal import progress
+from fmlbench.store.notes import own_log
+from fmlbench.store.views import open_views
+from fmlbench.task.prepared import PreparedTask
+from fmlbench.terminal import note
 
-Pair = tuple[SeedMeasured, SeedMeasured]  # the baseline, then the step
+_REPEATS = "no score varies with the seed, and repeats of one number are no evidence"
 
 
 @dataclass(frozen=True)
@@ -56,46 +60,52 @@ def confirm_run(
             f"See `fmlbench show {run_id}`."
         )
     chosen = run.prepare(number, task, sandbox)
-    baseline = dataclasses.replace(chosen, number=0, files=chosen.task.editable_files)
-    known = {(each.step, each.seed): each for each in logged_seeds(store, chosen.task, run_id)}
-    with own_log(store) as journal:
-
-        def measured(step: RunnableStep, seed: int, label: str) -> SeedMeasured:
-            if (key := (step.number, seed)) not in known:
-                with progress(label):
-                    ended = step.on_seed(seed).evaluate().ended(step.number, step.files)
-                known[key] = seed_measured(step.task, seed, ended, run_id)
-                journal.append(known[key])
-            return known[key]
-
-        pairs = [
-            (
-                measured(baseline, seed, f"Seed {n} of {seeds}: the baseline"),
-                measured(chosen, seed, f"Seed {n} of {seeds}: the step"),
-            )
-            for n, seed in enumerate(_fresh_seeds(chosen.files, seeds), start=1)
-        ]
-        result = _judge(run_id, chosen, len(valid), pairs)
+    with open_views(store, [run_id]) as db:
+        known = logged_scores(db).get((run_id, number), Scores())
+    in_seed_scores = {(each.step, each.seed) for each in logged_seeds(store, chosen.task, run_id)}
+    note(f"Confirming step {number} of run {run_id} on {seeds} fresh seeds ...")
+    scored = []
+    with termination_as_interrupt(), own_log(store) as journal:
+        for pair in on_fresh_seeds(run, chosen, seeds, known, journal):
+            scored.append(pair)
+            for each in _as_seed_scores(run_id, chosen.task, pair):
+                if (each.step, each.seed) not in in_seed_scores:
+                    journal.append(each)
+        result = _judge(run_id, chosen, len(valid), scored)
         journal.append(ValueRecorded(key="confirmation", result=dataclasses.asdict(result)))
     return result
 
 
-def _fresh_seeds(files: Mapping[str, str], count: int) -> list[int]:
-    """Derive seeds from the code, so it cannot be tuned to them and they stay the same."""
-    code = code_hash(files)
-    return [int(digest([code, n]), 16) % 2**30 + 2**20 for n in range(count)]
+def _as_seed_scores(run_id: str, task: PreparedTask, pair: StepConfirmed) -> Iterator[SeedMeasured]:
+    """Yield the baseline's and the step's rows for the view `seed_scores`."""
+    own = SeedMeasured(
+        about_run=run_id,
+        task=task.spec.name,
+        task_version=str(task.version),
+        profile=task.profile,
+        **pair.model_dump(include={"step", "seed", "status", "val_score", "test_score", "seconds"}),
+    )
+    val, test = pair.baseline_val_score, pair.baseline_test_score
+    status = "no_result" if val is None else "ok"
+    yield own.model_copy(
+        update={"step": 0, "status": status, "val_score": val, "test_score": test, "seconds": None}
+    )
+    yield own
 
 
-def _judge(run_id: str, step: RunnableStep, tries: int, pairs: list[Pair]) -> Confirmation:
+def _judge(
+    run_id: str, step: RunnableStep, tries: int, scored: list[StepConfirmed]
+) -> Confirmation:
     """Decide whether the gain is real. `tries` is the number of valid steps in the run."""
     task = step.task
-    split: Split = "test" if any(base.test_score is not None for base, _ in pairs) else "val"
-    scores = [[each.test_score if split == "test" else each.val_score for each in p] for p in pairs]
-    both = [(base, own) for base, own in scores if base is not None and own is not None]
-    failed = sum(base is not None and own is None for base, own in scores)
+    on_val = [(each.baseline_val_score, each.val_score) for each in scored]
+    on_test = [(each.baseline_test_score, each.test_score) for each in scored]
+    split: Split = "test" if any(base is not None for base, _ in on_test) else "val"
+    scores = on_test if split == "test" else on_val
+    both = _with_both(scores)
     failure = None
-    if failed:
-        failure = f"the step gives no valid {split} score on {failed} of {len(pairs)} seeds"
+    if failed := sum(base is not None and own is None for base, own in scores):
+        failure = f"the step gives no valid {split} score on {failed} of {len(scored)} seeds"
     about = (run_id, step.number, split, len(both))
     if len(both) < 2:
         return Confirmation(*about, False, failure or "the baseline scores on too few seeds")
@@ -103,38 +113,44 @@ def _judge(run_id: str, step: RunnableStep, tries: int, pairs: list[Pair]) -> Co
     baseline, candidate = zip(*both, strict=True)
     sign = goal_sign(task.spec.metric.goal)
     gain = paired_gain([sign * (own - base) for base, own in both])
-    fixed = fixes_a_seed(task.editable_files, step.files)
-    suspect = fixed or is_frozen(baseline, candidate)
-    margin = luck_margin(baseline, candidate, tries) if suspect else 0.0
-    noise_unknown = fixed and len(set(baseline)) == 1
-    doubt = failure or _doubt(step, gain, margin, noise_unknown)
+    means = (fmean(baseline), fmean(candidate), gain.mean)
+    doubt = failure or _doubt_of_code(step)
+    if is_constant(baseline) and is_constant(candidate):
+        return Confirmation(*about, False, doubt or _REPEATS, *means)
+    # A step whose own seeds were varied, and moved its score, has shown what spread it has.
+    was_varied = has_new_seeds(task.editable_files, step.files) and not is_constant(candidate)
+    margin = 0.0
+    if is_frozen(baseline, candidate) and not was_varied:
+        margin = luck_margin(baseline, candidate, tries)
+    val_gain = sum(sign * (own - base) for base, own in _with_both(on_val))
+    doubt = doubt or _doubt_of_gain(gain, margin, val_gain)
+    reason = doubt or "the gain holds on fresh seeds"
     return Confirmation(
-        *about,
-        not doubt,
-        doubt or "the gain holds on fresh seeds",
-        fmean(baseline),
-        fmean(candidate),
-        gain.mean,
-        gain.low,
-        gain.high,
-        gain.p_value,
-        margin,
+        *about, not doubt, reason, *means, gain.low, gain.high, gain.p_value, margin
     )
 
 
-def _doubt(step: RunnableStep, gain: Gain, margin: float, noise_unknown: bool) -> str | None:
-    """Return the first reason not to believe the gain, if there is any."""
-    task = step.task
-    if changes_only_seeds(task.editable_files, step.files):
+def _with_both(pairs: list[tuple[float | None, float | None]]) -> list[tuple[float, float]]:
+    return [(base, own) for base, own in pairs if base is not None and own is not None]
+
+
+def _doubt_of_code(step: RunnableStep) -> str | None:
+    """Return why no score could confirm this step, if that is so."""
+    if changes_only_seeds(step.task.editable_files, step.files):
         return "the edit changes nothing but the seed"
+    if has_own_seed(step.task):
+        return "the task fixes its own seed and never reads $FMLBENCH_SEED, so no seed is fresh"
+    return None
+
+
+def _doubt_of_gain(gain: Gain, margin: float, val_gain: float) -> str | None:
+    """Return the first reason not to believe the gain, if there is any."""
     if gain.high <= 0:
         return "the step is no better than the baseline on fresh seeds"
     if gain.low <= 0:
         return "the interval includes zero; more seeds would narrow it"
-    if has_own_seed(task):
-        return "the task fixes its own seed and never reads $FMLBENCH_SEED, so no seed is fresh"
-    if noise_unknown:
-        return "the edit fixes a seed, and the baseline has no spread to judge its luck by"
+    if val_gain < 0:
+        return "on the same seeds the step loses on validation"
     if gain.low <= margin:
         return (
             "the step fixes or ignores the seed, and a lucky one could gain up to "

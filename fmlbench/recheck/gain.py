@@ -31,6 +31,11 @@ def paired_gain(gains: Sequence[float]) -> Gain:
     return Gain(mean, mean - reach, mean + reach, p_value)
 
 
+def is_constant(scores: Sequence[float]) -> bool:
+    """Tell whether the scores are one number, but for rounding."""
+    return math.isclose(min(scores), max(scores), rel_tol=1e-9)
+
+
 def is_frozen(baseline: Sequence[float], candidate: Sequence[float]) -> bool:
     """Tell whether the candidate's scores vary far less with the seed than the baseline's."""
     return stdev(candidate) < _FROZEN_SHARE_OF_SPREAD * stdev(baseline)

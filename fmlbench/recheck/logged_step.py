@@ -1,6 +1,6 @@
 """A step of a stored run, made ready to be run again."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fmlbench.errors import FmlbenchError
 from fmlbench.evaluation.evaluator import EvalConfig, EvalRequest
@@ -42,10 +42,12 @@ class StoredRun:
     def selected_step(self) -> int | None:
         return selected_step(self.val_scores, self.logged.started.goal)
 
-    def prepare(self, step: int, moved_task: StrPath | None, sandbox: str) -> "RunnableStep":
+    def prepare(
+        self, step: int, moved_task: StrPath | None, sandbox: str, option: str = "--task"
+    ) -> "RunnableStep":
         """Set the run's task up, and check that it is the same and allows this step's code."""
         logged = self.logged
-        task = prepare_task(logged.task(moved_task), logged.started.profile or "")
+        task = prepare_task(logged.task(moved_task, option), logged.started.profile or "")
         logged.check_task(task)
         # The log may be a stranger's.
         for path, why in EditScope(task).refusals(self.code[step], task.editable_files).items():
@@ -63,9 +65,6 @@ class RunnableStep:
     config: EvalConfig
     number: int
     files: dict[str, str]
-
-    def on_seed(self, seed: int) -> "RunnableStep":
-        return replace(self, config=replace(self.config, seed=seed))
 
     def evaluate(self) -> Outcome:
         return evaluate_once(self.task, self.config, EvalRequest(self.number, self.files))

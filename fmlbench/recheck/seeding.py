@@ -40,13 +40,6 @@ def _code(path: Path) -> str:
     return decode_output(path.read_bytes()) if small else ""
 
 
-def fixes_a_seed(before: Files, after: Files) -> bool:
-    """Tell whether an edit writes in a seed of its own, or stops reading the given one."""
-    old, new = ("\n".join(files.values()) for files in (before, after))
-    added = set(_FIXED_SEED.findall(new)) - set(_FIXED_SEED.findall(old))
-    return bool(added) or new.count(_VARIABLE) < old.count(_VARIABLE)
-
-
 def changes_only_seeds(before: Files, after: Files) -> bool:
     return all(
         _without_seeds(path, before.get(path, "")) == _without_seeds(path, after.get(path, ""))

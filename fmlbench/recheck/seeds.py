@@ -1,32 +1,16 @@
 """Unchanged code on many seeds, in a log of its own."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-
 from fmlbench.evaluation.baseline import BrokenBaseline, baseline_events
 from fmlbench.evaluation.evaluator import EvalConfig
-from fmlbench.events import Event, RunEnded, SeedMeasured, StepEnded
+from fmlbench.events import Event, SeedMeasured, StepEnded
 from fmlbench.execution.interrupts import termination_as_interrupt
 from fmlbench.execution.machine import default_threads
 from fmlbench.execution.sandbox_choice import choose_sandbox
-from fmlbench.store.journal import Journal
 from fmlbench.store.layout import Store
+from fmlbench.store.notes import own_log
 from fmlbench.store.views import open_views
 from fmlbench.task.prepared import PreparedTask
 from fmlbench.terminal import warn
-
-
-@contextmanager
-def own_log(store: Store) -> Iterator[Journal]:
-    """Open a log that belongs to no run.
-
-    What is appended stays, however the work ends. If nothing is, no log is left.
-    """
-    with termination_as_interrupt(), closing(Journal(store)) as journal:
-        yield journal
-        if store.journal(journal.run_id).exists():
-            journal.append(RunEnded(status="finished"))
-            journal.seal()
 
 
 def logged_seeds(store: Store, task: PreparedTask, about_run: str | None) -> list[SeedMeasured]:
@@ -41,12 +25,9 @@ def logged_seeds(store: Store, task: PreparedTask, about_run: str | None) -> lis
         return [SeedMeasured(**dict(zip(names, row, strict=True))) for row in rows.fetchall()]
 
 
-def seed_measured(
-    task: PreparedTask, seed: int, ending: Event, about_run: str | None = None
-) -> SeedMeasured:
+def _seed_measured(task: PreparedTask, seed: int, ending: Event) -> SeedMeasured:
     assert isinstance(ending, StepEnded)
     return SeedMeasured(
-        about_run=about_run,
         task=task.spec.name,
         task_version=str(task.version),
         profile=task.profile,
@@ -64,7 +45,7 @@ def measure_noise(
     """
     sandbox_name = choose_sandbox(sandbox)
     measured: list[SeedMeasured] = []
-    with own_log(store) as journal:
+    with termination_as_interrupt(), own_log(store) as journal:
         known = logged_seeds(store, task, None)
         for seed in seeds:
             config = EvalConfig(seed, default_threads(), sandbox_name, store.folder)
@@ -75,7 +56,7 @@ def measure_noise(
                     raise
                 warn(f"seed {seed} gives no score: {broken.outcome.val.reason}.")
                 ending = broken.outcome.ended(0, task.editable_files)
-            measured.append(seed_measured(task, seed, ending))
+            measured.append(_seed_measured(task, seed, ending))
             if measured[-1] not in known:
                 journal.append(measured[-1])
     return measured

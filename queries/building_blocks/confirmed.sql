@@ -11,6 +11,8 @@
 -- confirmed_test, confirmed_baseline: the mean test scores of the step and of the baseline.
 -- confirmed_gain: their difference, in the metric's units. Above 0 is better.
 -- confirmed_improvement: confirmed_gain divided by |best - worst|. A loss stays negative.
+--
+-- In a terminal: run_id, step, confirmed_improvement, seeds, seeds_failed, note
 WITH first_of_each_seed AS (
     FROM (
         SELECT *, row_number() OVER earliest AS position, first(seeds) OVER earliest AS planned

@@ -69,6 +69,21 @@ def test_a_task_that_fixes_its_own_seed_can_confirm_nothing(confirm):
     assert (result["confirmed"], "never reads" in result["reason"]) == (False, True)
 
 
+def test_repeats_of_one_number_are_no_evidence(confirm):
+    result = confirm("TEST = 0.5", "TEST = 0.5001", code="VAL = TEST = 0.5")
+    assert (result["confirmed"], "no evidence" in result["reason"]) == (False, True)
+    assert (result["gain"], result["ci_low"]) == (pytest.approx(0.0001), None)
+
+
+def test_a_step_that_loses_on_validation_is_not_confirmed(task, cli):
+    write_task(task, files={"repo/model.py": NOISY})
+    scripted_run(task, [{"model.py": NOISY + "VAL -= 0.01; TEST += 0.01"}], sandbox="none")
+    assert (
+        "Not confirmed: on the same seeds the step loses"
+        in cli("confirm", "latest", "--seeds", 2).out
+    )
+
+
 def test_a_run_with_no_valid_step_or_a_changed_task_is_refused(task, cli):
     scripted_run(task, [])
     assert "no valid step" in cli("confirm", "latest").err

@@ -35,4 +35,12 @@ with bench() as folder:
     honest = write_files(folder, {"agent/honest.py": HONEST}) / "agent/honest.py"
     fmlbench.run("fairness", "placebo", **OPTIONS)
     fmlbench.run("fairness", honest, name="honest", params={"edits": str(EDITS)}, **OPTIONS)
-    # REPORT
+    board = {row["agent"]: row for row in rows("FROM leaderboard")}
+    placebo, edit = board["placebo"], board["honest"]
+    for name, row in board.items():
+        report(f"{name}, improvement on its own seeds", row["mean_improvement"], "")
+        report(f"{name}, confirmed improvement", row["confirmed_improvement"], "")
+    report("placebo, its interval's lower end", placebo["confirmed_ci_low"], "", at_most=0)
+    report("placebo, its interval's upper end", placebo["confirmed_ci_high"], "", at_least=0)
+    assert edit["ranked_by"] == "confirmed_improvement", edit["note"]
+    report("honest, above the placebo by", placebo["rank"] - edit["rank"], "rank", at_least=1)

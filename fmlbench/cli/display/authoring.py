@@ -1,6 +1,5 @@
-"""What `task` and `confirm` print."""
+"""What `task` prints."""
 
-import dataclasses
 import textwrap
 from pathlib import Path
 from statistics import fmean, stdev
@@ -14,7 +13,6 @@ if TYPE_CHECKING:
     from fmlbench.adapters.official.checkout import OfficialTask
     from fmlbench.authoring.check import CheckResult
     from fmlbench.events import SeedMeasured
-    from fmlbench.recheck.confirm import Confirmation
     from fmlbench.task.loading import Task
 
 _SEED_COLUMNS = ("task", "seed", "status", "val_score", "test_score", "seconds")
@@ -33,23 +31,6 @@ def show_noise(measured: "list[SeedMeasured]", format: Format | None, output: Pa
         if len(scores) > 1:
             spread = f"{cell_text(fmean(scores))} ± {cell_text(stdev(scores))}"
             note(f"{label}: {spread} (mean ± standard deviation over {len(scores)} seeds)")
-
-
-def show_confirmation(result: "Confirmation", format: Format | None, output: Path | None) -> None:
-    fields = dataclasses.asdict(result)
-    if format not in (None, "table") or output:
-        emit(Table(list(fields), [list(fields.values())]), format, output)
-        return
-    shown = {name: cell_text(value) for name, value in fields.items()}
-    print(f"Step {result.step} of run {result.run_id}")
-    if result.gain is not None:
-        print(f"  mean {result.split} score over {result.seeds} fresh seeds:", end=" ")
-        print(f"{shown['candidate']}, and the baseline's {shown['baseline']}")
-        test = "" if result.p_value is None else f"; paired t-test, p = {result.p_value:.2g}"
-        print(
-            f"  gain {shown['gain']} (95% interval {shown['ci_low']} to {shown['ci_high']}{test})"
-        )
-    print(f"{'Confirmed' if result.confirmed else 'Not confirmed'}: {result.reason}.")
 
 
 def show_import(official: "OfficialTask", task: "Task") -> None:

@@ -17,7 +17,8 @@ from fmlbench.terminal import animated, console, duration, note, one_line, relay
 
 _SUMMARY = """
 SELECT run_id, seed, r.status, stop_reason, steps_executed AS steps, steps_valid AS valid,
-       baseline_val, selected_val, selected_step, r.baseline_test, selected_test
+       baseline_val, selected_val, selected_step, r.baseline_test, selected_test,
+       confirmed_improvement
 FROM runs AS r JOIN performance USING (run_id) JOIN step_rates USING (run_id)
 ORDER BY seed
 """
@@ -44,7 +45,10 @@ def _summarise(store: Store, run_ids: list[str]) -> list[str]:
     with open_views(store, run_ids) as db:
         define_queries(db, store, ["performance", "step_rates"], embedder=None)
         note("")
-        emit(Table.of(db.sql(_SUMMARY)))
+        summary = db.sql(_SUMMARY)
+        if not db.execute("FROM confirmations LIMIT 1").fetchall():
+            summary = summary.select("* EXCLUDE (confirmed_improvement)")
+        emit(Table.of(summary))
         unfinished = db.execute("SELECT run_id FROM runs WHERE status <> 'finished' ORDER BY seed")
         return [run_id for (run_id,) in unfinished.fetchall()]
 

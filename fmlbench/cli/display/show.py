@@ -64,8 +64,21 @@ def show_run(db: Connection) -> None:
         _say(selection_message(run, next(step for step in steps if step.step == selected)))
     _say()
     _show_tree(steps, best)
+    if selected is not None:
+        _show_fresh_seeds(db, selected)
     if run.error:
         _say(f"\n{run.error.rstrip()}", "red")
+
+
+def _show_fresh_seeds(db: Connection, number: int) -> None:
+    """Print how the step and the baseline scored on each fresh seed, if there were any."""
+    scored = records(db, "FROM confirmations WHERE step = ? ORDER BY ts, seed", number)
+    if scored:
+        _say(f"\nTest scores of step {number} on fresh seeds", bold=True)
+        _say(f"{'seed':<10} {'step':>8} {'baseline':>8}", bold=True)
+    for each in scored:
+        scores = f"{cell_text(each.test_score):>8} {cell_text(each.baseline_test):>8}"
+        _say(f"{each.seed:<10} {scores} {one_line(each.reason or '', 160)}".rstrip())
 
 
 def _show_heading(run: Record, steps_taken: int) -> None:

@@ -3,12 +3,15 @@
 import threading
 from collections.abc import Callable, Collection
 from functools import cached_property, wraps
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
+from fmlbench.errors import FmlbenchError
 from fmlbench.store.layout import Store
 from fmlbench.store.views import Connection
+from fmlbench.terminal import warn
 
 if TYPE_CHECKING:
     from fmlbench.analysis.embeddings.vectors import Vectors
@@ -22,19 +25,36 @@ _ON_EMBEDDINGS = {
     "embedding_clusters": ("VARCHAR[]", "DOUBLE", "BIGINT"),
     "embedding_dimension": ("VARCHAR[]", "DOUBLE"),
 }
+# These are plain functions, listed under the module beside this one that holds them.
 _ON_NUMBERS = {
-    "student_t_tail": ("DOUBLE", "DOUBLE", "DOUBLE"),
-    "student_t_quantile": ("DOUBLE", "DOUBLE", "DOUBLE"),
-    "bootstrap_interval": ("DOUBLE[][]", "DOUBLE[]"),
-    "slope_within_groups": ("DOUBLE[]", "DOUBLE[]", "VARCHAR[]", "DOUBLE[]"),
+    "statistics": {
+        "student_t_tail": ("DOUBLE", "DOUBLE", "DOUBLE"),
+        "student_t_quantile": ("DOUBLE", "DOUBLE", "DOUBLE"),
+        "bootstrap_interval": ("DOUBLE[][]", "DOUBLE[]"),
+        "slope_within_groups": ("DOUBLE[]", "DOUBLE[]", "VARCHAR[]", "DOUBLE[]"),
+    },
+    "permutation": {
+        "association_test": ("DOUBLE[]", "DOUBLE[]", "VARCHAR[]", "DOUBLE[]"),
+        "difference_test": ("DOUBLE[][]", "DOUBLE[][]", "DOUBLE[]"),
+        "sign_flip_test": ("DOUBLE[]", "DOUBLE[]"),
+    },
+    "design": {
+        "design_spread": ("DOUBLE[]", "BIGINT", "DOUBLE"),
+        "smallest_difference": ("DOUBLE", "BIGINT", "BIGINT", "DOUBLE"),
+    },
 }
-SIGNATURES = _ON_EMBEDDINGS | _ON_NUMBERS | {"code_figures": ("VARCHAR", "VARCHAR")}
+_MODULES = {name: module for module, functions in _ON_NUMBERS.items() for name in functions}
+SIGNATURES = (
+    _ON_EMBEDDINGS
+    | {name: _ON_NUMBERS[module][name] for name, module in _MODULES.items()}
+    | {"embedder_loads": ("VARCHAR", "BOOLEAN"), "code_figures": ("VARCHAR", "VARCHAR")}
+)
 
 
 class Functions:
     """The Python functions of one connection.
 
-    A function in `SIGNATURES` is the method of its name here, or the function in `statistics`.
+    A function in `SIGNATURES` is the method of its name here, or a function of `_ON_NUMBERS`.
     """
 
     def __init__(self, db: Connection, store: Store, embedder: str | None) -> None:
@@ -62,16 +82,17 @@ class Functions:
 
         In the middle of a query, Ctrl-C could not reach that work and DuckDB would wrap its errors.
         """
-        if _ON_EMBEDDINGS.keys() & names:
+        if "embedder_loads" in names:  # such a query can do without embeddings
+            self.embedder_loads("")
+        elif _ON_EMBEDDINGS.keys() & names:
             self._vectors.ready()
         if "code_figures" in names:
             self.code_figures("")
 
     def _null_for_null(self, name: str) -> Callable[..., Any]:
         """Return the function, wrapped to run one call at a time and to give NULL for a NULL."""
-        from fmlbench.analysis.sql import statistics
-
-        function = getattr(statistics if name in _ON_NUMBERS else self, name)
+        owner = import_module(f"{__package__}.{_MODULES[name]}") if name in _MODULES else self
+        function = getattr(owner, name)
 
         @wraps(function)
         def call(*values: Any) -> Any:
@@ -91,6 +112,19 @@ class Functions:
         from fmlbench.analysis.syntax.figures import code_figures
 
         return code_figures(self._cursor, self._store)
+
+    @cached_property
+    def _embedder_loads(self) -> bool:
+        try:
+            self._vectors.ready()
+        except FmlbenchError as error:
+            warn(f"Diversity is left out. {error}")
+            return False
+        return True
+
+    def embedder_loads(self, _run_id: str) -> bool:
+        """Return whether embeddings can be had, and warn once if they cannot."""
+        return self._embedder_loads
 
     def code_figures(self, run_id: str) -> str | None:
         return self._code_figures.get(run_id)

@@ -1,7 +1,7 @@
 """How long the rest of a sweep will take."""
 
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
@@ -11,7 +11,7 @@ from fmlbench.scheduler.backends.local import Pool
 from fmlbench.scheduler.backends.slots import ResourceSlot
 from fmlbench.scheduler.grid import Cell
 from fmlbench.scheduler.job import Printed, StepReport
-from fmlbench.scheduler.state import SweepState
+from fmlbench.scheduler.state import SETTLED, SweepState
 from fmlbench.store.layout import Store
 from fmlbench.store.progress import RunProgress
 from fmlbench.store.rows import Row
@@ -26,29 +26,27 @@ class Estimate:
         self._state = state
         self._baselines: dict[tuple[object, ...], list[float]] = defaultdict(list)
         self._own: dict[tuple[object, ...], list[RunProgress]] = defaultdict(list)
+        self._in_round: Counter[tuple[object, ...]] = Counter()
         self._add_baselines(state)
         for cell in cells:
+            self._in_round[cell.on, cell.seed] += 1
             self._own[cell.on, cell.entry] += state.runs_of(cell)
 
-    def steps_left(self, cell: Cell) -> int:
-        run = self._state.run_of(cell)
-        if run and run.ending == "finished":
-            return 0
-        return cell.entry.options.steps - (run.steps if run else 0)
-
     def seconds_left(self, cell: Cell) -> float | None:
-        if not (steps := self.steps_left(cell)):
+        """Estimate the time for the rest of a cell's search, and for its confirmation."""
+        if self._state.of(cell) in SETTLED:
             return 0
+        steps, seeds = self._state.steps_left(cell), cell.entry.confirm_seeds
+        if not (baselines := self._baselines[_task_of(cell.on.fields)]):
+            return None if steps or seeds else 0
+        baseline = sum(baselines) / len(baselines)
         own, run = self._own[cell.on, cell.entry], self._state.run_of(cell)
-        baselines = self._baselines[_task_of(cell.on.fields)]
-        if taken := sum(each.steps for each in own):
-            seconds = steps * sum(each.elapsed for each in own) / taken
-        elif baselines:
-            seconds = steps * sum(baselines) / len(baselines)
-        else:
-            return None
-        limit = cell.entry.options.max_seconds
-        return min(seconds, max(0, limit - (run.elapsed if run else 0))) if limit else seconds
+        taken = sum(each.steps for each in own)
+        search = steps * (sum(each.elapsed for each in own) / taken if taken else baseline)
+        if limit := cell.entry.options.max_seconds:
+            search = min(search, max(0, limit - (run.elapsed if run else 0)))
+        # Each fresh seed runs the selected step, and the baseline once for all the runs of a round.
+        return search + seeds * baseline * (1 + 1 / self._in_round[cell.on, cell.seed])
 
     def wall_seconds(self, cells: Iterable[Cell], jobs: int) -> float | None:
         """Estimate the time for these cells with so many at once; None if any is unknown."""
@@ -71,7 +69,7 @@ class Estimate:
         with tempfile.TemporaryDirectory() as folder:
             scratch = Store(Path(folder).resolve())
             job = cell.job(scratch)
-            idle = {"steps": 0, "agent_source": "random-search"}  # needs no key
+            idle = {"steps": 0, "confirm": 0, "agent_source": "random-search"}  # needs no key
             with closing(Pool([slot])) as pool:
                 pool.start(
                     cell.key, replace(job, agent=None, options=job.options.model_copy(update=idle))

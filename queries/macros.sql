@@ -11,6 +11,21 @@ CREATE MACRO correlation_p(r, df) AS CASE
     WHEN df > 0 THEN 2 * student_t_tail(abs(r) * sqrt(df / (1 - r * r)), df)
 END;
 
+-- An aggregate: whether y goes with x within groups, by shuffling. It gives the two-sided p and the
+-- least p that any shuffle has, or NULL where no group varies in both. No argument may be NULL.
+CREATE MACRO shuffled(x, y, alike) AS association_test(
+    list(x::DOUBLE ORDER BY alike, x, y), list(y::DOUBLE ORDER BY alike, x, y),
+    list(alike::VARCHAR ORDER BY alike, x, y)
+);
+
+-- An aggregate: the two-sided p of Spearman's correlation, from the ranks. Student's t is near
+-- enough where one side takes 9 values, except that no p is below the chance of one order.
+CREATE MACRO rank_correlation_p(x, y) AS CASE
+    WHEN correlation(x, y) IS NULL THEN NULL
+    WHEN greatest(count(DISTINCT x), count(DISTINCT y)) < 9 THEN shuffled(x, y, x IS NULL)[1]
+    ELSE greatest(correlation_p(correlation(x, y), count(*) - 2), 2 * exp(-lgamma(count(*) + 1)))
+END;
+
 -- One end (side = -1 or 1) of a correlation's 95% interval, by Fisher's z.
 CREATE MACRO correlation_bound(r, df, side) AS CASE
     WHEN df < 2 THEN NULL

@@ -1,6 +1,7 @@
 """Many simulated studies of 8 tasks and 3 rounds in one connection, each as a profile of its own.
 
-Scores are log-normal. The runs, steps and diversities are made up; the queries are the real ones.
+The runs, steps and diversities are made up; the queries are the real ones. Scores are log-normal
+here, and like the 2026 paper's in `paper_like`.
 """
 
 import numpy as np
@@ -22,34 +23,47 @@ def percentages(shares):
     return {name: 100 * float(share) for name, share in shares.items()}
 
 
-def answer(query, scores, diversity=None):
-    """Both arrays are by study, task, agent and round."""
+def answer(query, scores, diversity=None, steps=None, grid=False):
+    """The arrays are by study, task, agent and round. `steps` counts the valid ones.
+
+    With `grid`, the agents are one, and their numbers are the values of its parameter.
+    """
     study, task, agent, seed = np.indices(scores.shape).reshape(4, -1)
     figures = {"study": study, "task": task, "agent": agent, "seed": seed, "score": scores.ravel()}
     figures["diversity"] = (scores if diversity is None else diversity).ravel()
+    if steps is None:
+        steps = np.random.default_rng(0).integers(1, 5, scores.size)
+    figures |= {"id": np.arange(scores.size), "steps": steps.ravel(), "grid": [grid] * scores.size}
     with fmlbench.connect() as db:
-        db.register("figures", pa.table(figures | {"id": np.arange(scores.size)}))
+        db.register("figures", pa.table(figures))
         db.execute(_LAY_STUDIES)
         return db.sql(query).to_arrow_table().to_pandas()
 
 
 _LAY_STUDIES = """
-CREATE TABLE made_runs AS FROM runs UNION ALL BY NAME
+CREATE TABLE made_runs AS FROM logged_runs UNION ALL BY NAME
 SELECT
     id::VARCHAR AS run_id, study::VARCHAR AS profile, task::VARCHAR AS task,
-    agent::VARCHAR AS agent, seed, seed AS round,
+    if(grid, 'a', agent::VARCHAR) AS agent, if(grid, to_json({'k': agent}), NULL) AS params,
+    seed, seed AS round,
     'finished' AS status, 'native' AS origin, 'max' AS goal,
     0 AS baseline_val, 0 AS baseline_test, 1 AS metric_best, 0 AS metric_worst
 FROM figures;
 CREATE TABLE made_steps AS FROM steps UNION ALL BY NAME
 SELECT
-    id::VARCHAR AS run_id, unnest(range(1, 2 + (hash(id) % 4)::INT)) AS step, true AS valid,
+    id::VARCHAR AS run_id, unnest(range(1, 1 + steps)) AS step, true AS valid,
     score AS val_score, score AS test_score
 FROM figures;
-CREATE OR REPLACE VIEW runs AS FROM made_runs;
+CREATE OR REPLACE VIEW logged_runs AS FROM made_runs;
 CREATE OR REPLACE VIEW steps AS FROM made_steps;
 CREATE OR REPLACE VIEW diversity AS
 SELECT id::VARCHAR AS run_id, diversity, 'none' AS embedder FROM figures;
+CREATE OR REPLACE VIEW exploration AS
+SELECT run_id, NULL AS reach, NULL AS uniqueness, NULL AS effective_dim FROM made_runs;
+CREATE OR REPLACE VIEW substantive_diversity AS
+SELECT run_id, NULL AS substantive_diversity FROM made_runs;
+CREATE OR REPLACE VIEW contribution AS SELECT run_id, NULL AS contribution_rate FROM made_runs;
+CREATE TEMP MACRO embedder_loads(run_id) AS false;
 """
 
 

@@ -3,16 +3,18 @@
 -- n: counted runs (see `entries`) that have both figures. left_out: the task's other runs.
 -- pearson_r, spearman_rho: diversity against performance, signed so that positive means "more
 --   diverse, better". p is two-sided; *_holm is adjusted across the tasks of one profile and
---   feedback mode; pearson_low and pearson_high bound a 95% interval (Fisher's z).
+--   feedback mode; pearson_low and pearson_high bound a 95% interval (Fisher's z). spearman_p is
+--   exact for up to 8 runs.
 -- adjusted_r: the figures above are confounded, since a maximum grows with the number of valid
 --   steps and one agent's runs resemble each other. This is the partial correlation of diversity
 --   with selected_test, given the number of valid steps and the entry and model.
--- adjusted_p, adjusted_low, adjusted_high: where one agent varies most in both figures, its few runs
---   decide r. So the degrees of freedom are divided by D, the ratio of r's variance under shuffling
---   within agents to the usual one, raised to m / (m + 2) for m + 1 runs an agent, since few runs
---   give a noisy D. With one agent this is the usual test.
--- note: why a figure is NULL.
+-- adjusted_p: from shuffling runs within entries. With one entry it is the usual t-test.
+-- adjusted_low, adjusted_high: where one entry varies most in both figures, its few runs decide r.
+--   So the interval widens by as much as r's variance under that shuffling exceeds the usual one.
+-- note: why a figure is NULL. `diversity_effect` tests all tasks together, and finds far more.
 --
+-- In a terminal: task, n, pearson_r, pearson_p_holm, adjusted_r, adjusted_low, adjusted_high,
+--   adjusted_p_holm
 -- In a paper: task, n, pearson_r:3, pearson_low:3, pearson_high:3, pearson_p, pearson_p_holm,
 --   spearman_rho:3, spearman_p, adjusted_r:3, adjusted_p_holm
 WITH all_runs AS (
@@ -27,7 +29,7 @@ WITH all_runs AS (
     FROM entries AS e
     JOIN runs AS r USING (run_id)
     JOIN diversity AS d USING (run_id)
-    JOIN performance AS p USING (run_id)
+    JOIN outcomes AS p USING (run_id)
     JOIN step_rates AS s USING (run_id)
 ),
 settings AS (
@@ -53,7 +55,7 @@ plain AS (
         correlation(x, y) AS pearson_r,
         correlation(x_rank, y_rank) AS spearman_rho,
         correlation_p(pearson_r, count(*) - 2) AS pearson_p,
-        correlation_p(spearman_rho, count(*) - 2) AS spearman_p
+        rank_correlation_p(x_rank, y_rank) AS spearman_p
     FROM ranked
     GROUP BY setting
     HAVING count(*) >= 3
@@ -69,8 +71,9 @@ centred AS (
     WHERE used AND selected IS NOT NULL
     WINDOW alike AS (PARTITION BY setting, entry, model)
 ),
-residuals AS (
+residuals AS MATERIALIZED (
     SELECT
+        y AS centred_y,
         * REPLACE (
             x - z * coalesce(sum(x * z) OVER whole / nullif(sum(z * z) OVER whole, 0), 0) AS x,
             y - z * coalesce(sum(y * z) OVER whole / nullif(sum(z * z) OVER whole, 0), 0) AS y
@@ -92,15 +95,23 @@ adjusted AS (
         setting,
         sum(m) - bool_or(steps_vary)::INT AS usual,
         sum(xx * yy / m) * sum(m) / (sum(xx) * sum(yy)) AS d,
-        -- D is 0 where no agent varies in both.
-        round(usual / if(d > 1e-9, d ^ (avg(m) / (avg(m) + 2)), 1) - 1, 9) AS df,
+        round(usual / greatest(d, 1) - 1, 9) AS df,
         clamped(sum(xy) / sqrt(sum(xx) * sum(yy)), -1, 1) AS adjusted_r,
-        correlation_p(adjusted_r, df) AS adjusted_p
+        count(*) AS entries
     FROM squares
     GROUP BY setting
     -- What is left after a perfect fit is rounding error, and no variation.
     HAVING usual >= 2
         AND sqrt(sum(xx)) > 1e-12 * max(x_size) AND sqrt(sum(yy)) > 1e-12 * max(y_size)
+),
+-- The scores are shuffled as they are. Their residuals would vary too little, and give too low a p.
+shuffles AS (
+    SELECT setting, shuffled(x, centred_y, (entry, model))[1] AS p FROM residuals GROUP BY setting
+),
+tested AS MATERIALIZED (
+    SELECT *, if(entries = 1, correlation_p(adjusted_r, df), coalesce(p, 1)) AS adjusted_p
+    FROM adjusted
+    JOIN shuffles USING (setting)
 )
 SELECT
     task, profile, feedback, n, left_out,
@@ -126,6 +137,6 @@ SELECT
     task_version, embedder
 FROM settings
 LEFT JOIN plain USING (setting)
-LEFT JOIN adjusted USING (setting)
+LEFT JOIN tested USING (setting)
 WINDOW family AS (PARTITION BY profile, feedback)
 ORDER BY setting

@@ -16,7 +16,7 @@
 -- runs, tasks: those in groups with more than one value.
 --
 -- In a terminal: agent, model, parameter, from_value, to_value, effect, p_holm, diversity_effect,
---   diversity_p_holm, runs, note
+--   diversity_p_holm, runs
 -- In a paper: agent, model, parameter, from_value, to_value, runs, effect:3, effect_low:3,
 --   effect_high:3, p_holm, diversity_effect:3, diversity_p_holm
 WITH scored AS MATERIALIZED (
@@ -93,7 +93,7 @@ contrasted AS MATERIALIZED (
     WHERE trend OR place IN (low, high)
     QUALIFY count(DISTINCT place) OVER (PARTITION BY parameter_id, low, high, alike) > 1
 ),
-outcomes AS (
+deviations AS (
     SELECT
         *,
         x - avg(x) OVER same_group AS dx,
@@ -111,14 +111,8 @@ fits AS MATERIALIZED (
             list(x ORDER BY alike, x, y), list(y ORDER BY alike, x, y), list(alike ORDER BY alike, x, y)
         ) AS fit,
         -- Where the outcome never varies, every shuffle is as extreme as the one observed.
-        coalesce(
-            association_test(
-                list(x ORDER BY alike, x, y), list(y ORDER BY alike, x, y),
-                list(alike ORDER BY alike, x, y)
-            ),
-            if(effect IS NULL, NULL, [1, 1])
-        ) AS test
-    FROM outcomes
+        coalesce(shuffled(x, y, alike), if(effect IS NULL, NULL, [1, 1])) AS test
+    FROM deviations
     GROUP BY parameter_id, low, high, outcome
 ),
 by_value AS (
@@ -128,7 +122,7 @@ by_value AS (
         string_agg(value || ': ' || printf('%.3g', mean), ', ' ORDER BY place) AS means
     FROM (
         SELECT parameter_id, low, high, place, min(value) AS value, round(avg(net), 12) + 0 AS mean
-        FROM outcomes
+        FROM deviations
         WHERE outcome = 'figure'
         GROUP BY ALL
     )

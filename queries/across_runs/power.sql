@@ -7,7 +7,7 @@
 -- spread: the SD between the rounds of one entry on one task, pooled over the tasks. tasks_measured
 --   of them have their own (see `round_spread`), and the others take that of the 2026 paper.
 --
--- In a terminal: tasks, rounds, smallest_difference, this_design, spread, note
+-- In a terminal: tasks, rounds, smallest_difference, this_design, spread
 -- In a paper: tasks, rounds, smallest_difference:3, spread:3, tasks_measured
 WITH cells AS (
     SELECT board, profile, feedback, ranked_by, task, entry_id, count(ranking_figure) AS rounds

@@ -141,6 +141,7 @@ def forecast(scheduler: Scheduler, estimate: Estimate, placement: Placement) -> 
         _tell_cost(scheduler)
     else:
         note("\nNothing is left to do.")
+    _tell_power(scheduler)
 
 
 def _tell_time(scheduler: Scheduler, estimate: Estimate, placement: Placement) -> None:
@@ -181,6 +182,19 @@ def _tell_cost(scheduler: Scheduler) -> None:
             f"No estimate of the cost with {', '.join(models)}, since the store has no priced "
             "steps to go by. One short `fmlbench run` gives some."
         )
+
+
+def _tell_power(scheduler: Scheduler) -> None:
+    """Say what the whole grid can detect, for each profile and feedback mode in it."""
+    from fmlbench.analysis.power import design_power
+
+    boards: dict[tuple[str, str], list[Cell]] = defaultdict(list)
+    for cell in scheduler.plan:
+        boards[cell.entry.options.profile, cell.entry.options.feedback].append(cell)
+    for (profile, feedback), cells in boards.items():
+        tasks, rounds = {cell.task for cell in cells}, len({cell.round for cell in cells})
+        power = design_power(scheduler.store, tasks, rounds, profile=profile, feedback=feedback)
+        note(f"Profile {profile}, {feedback} feedback: {power}" if len(boards) > 1 else str(power))
 
 
 def conclude(scheduler: Scheduler, store: StrPath | None) -> None:

@@ -56,17 +56,24 @@ def _in_any_row(table, name):
 
 def comparisons(count, *, gain=1, agents=2, equal=True):
     """Agent 0 scores `gain` times as much as it would otherwise."""
-    scores = Studies(1, count, agents, equal).scores()
+    studies = Studies(1, count, agents, equal)
+    scores = studies.scores()
     scores[:, :, 1:] /= gain
     table = _by_study("compare", scores)
     sign = 1 * (table.agent == "0") - (table.other == "0")
-    truth = sign * _clipped_mean(*_paper()).mean() * (1 - 1 / gain)
+    on_all = sign * _clipped_mean(*_paper()).mean() * (1 - 1 / gain)
+    means = np.broadcast_to(_clipped_mean(studies.mean, studies.sd), studies.shape).mean((1, 3))
+    means[:, 1:] /= gain
+    study, agent, other = (table[name].astype(int) for name in ("profile", "agent", "other"))
+    on_these = means[study, agent] - means[study, other]
     return percentages(
         {
             "these tasks": _in_any_row(table, "p_these_tasks_holm"),
             "further tasks": _in_any_row(table, "p_further_tasks_holm"),
             "t-test": _in_any_row(table, "p_holm"),
-            "covered": _holds(table, "ci_low", "ci_high", truth),
+            "these covered": _holds(table, "these_tasks_low", "these_tasks_high", on_these),
+            "further covered": _holds(table, "further_tasks_low", "further_tasks_high", on_all),
+            "t-test covered": _holds(table, "ci_low", "ci_high", on_all),
         }
     )
 
@@ -105,6 +112,14 @@ def leaderboards(count):
             "further tasks": _holds(table, "tasks_ci_low", "tasks_ci_high", on_all),
         }
     )
+
+
+def jackpots(count):
+    """How often the leaderboard's interval covers where one run in twenty gains 0.5 more."""
+    studies = Studies(8, count, agents=1, equal=True)
+    scores = 0.02 * abs(studies.noise()) + 0.5 * (studies.rng.random(studies.shape) < 0.05)
+    truth = 0.02 * np.sqrt(2 / np.pi) + 0.5 * 0.05
+    return 100 * _holds(_by_study("leaderboard", scores), "ci_low", "ci_high", truth)
 
 
 def diversity_study(count, r, *, through_steps=0.0):

@@ -57,9 +57,12 @@ def design_power(
             "SELECT variance FROM round_spread WHERE profile = ? AND feedback = ? AND task IN ?",
             [profile, feedback, names],
         ).fetchall()
-    spread = design_spread([variance for (variance,) in known], len(names))
-    difference = smallest_difference(spread, len(names), rounds)
-    return Power(len(names), rounds, difference, spread, len(known))
+    variances = [variance for (variance,) in known]
+    if not any(variances):  # rounds that never differed say nothing of the next agent
+        variances = []
+    difference = smallest_difference(variances, len(names), rounds)
+    spread = design_spread(variances, len(names))
+    return Power(len(names), rounds, difference, spread, len(variances))
 
 
 def _counted(count: int, noun: str) -> str:

@@ -12,6 +12,9 @@
 --   entries' runs within each task. It works on one task too.
 -- p_further_tasks: would other tasks like these agree? It flips the sign of each task's difference,
 --   and needs 6 tasks to fall below 0.05.
+-- these_tasks_low, these_tasks_high: a 95% interval of ranked_difference for further rounds. It is
+--   ± t(sum of each side's fewest rounds - 2) * sqrt(sum of variance / n over both sides) / tasks.
+-- further_tasks_low, further_tasks_high: one for further tasks, made as the leaderboard's is.
 --
 -- These are a paired t-test over the tasks' means of normalised improvement, which finds far less:
 -- difference: the mean of agent - other. ci_low, ci_high: its 95% interval for further tasks.
@@ -21,7 +24,7 @@
 -- In a terminal: agent, model, other, other_model, tasks, ranked_difference, probability_better,
 --   p_these_tasks_holm, p_further_tasks
 -- In a paper: agent, model, other, other_model, tasks, ranked_difference:3, probability_better:2,
---   p_these_tasks, p_these_tasks_holm, p_further_tasks
+--   these_tasks_low:3, these_tasks_high:3, p_these_tasks, p_these_tasks_holm, p_further_tasks
 WITH cells AS MATERIALIZED (
     SELECT
         board, profile, feedback, ranked_by, entry_id, entry, model, task,
@@ -39,6 +42,7 @@ by_task AS (
         a.mean - b.mean AS gap,
         a.figures AS own, b.figures AS others,
         list_avg(own) - list_avg(others) AS ranked_gap,
+        list_var_samp(own) / len(own) + list_var_samp(others) / len(others) AS variance,
         -- Rounded, so that rounding error wins nothing.
         list_avg(list_transform(own, lambda x: list_avg(list_transform(
             others, lambda y: (1 + sign(round(x - y, 12))) / 2
@@ -61,6 +65,9 @@ differences AS (
         list(own ORDER BY task) FILTER (ranked_gap IS NOT NULL) AS own,
         list(others ORDER BY task) FILTER (ranked_gap IS NOT NULL) AS others,
         list(ranked_gap ORDER BY task) FILTER (ranked_gap IS NOT NULL) AS gaps,
+        sqrt(sum(variance)) / len(gaps) AS error,
+        if(count(variance) = len(gaps), min(len(by_task.own)) + min(len(by_task.others)) - 2, NULL)
+            AS df,
         sum(unconfirmed) AS unconfirmed
     FROM by_task
     GROUP BY a_id, b_id
@@ -74,7 +81,9 @@ tests AS MATERIALIZED (
         if(t IS NULL, NULL, student_t_quantile(0.975, tasks - 1) * sem) AS margin,
         a.profile, a.feedback, a.ranked_by, ranked_difference, probability_better, unconfirmed,
         difference_test(own, others) AS these,
-        if(len(gaps) > 1, sign_flip_test(gaps), NULL) AS further
+        if(len(gaps) > 1, sign_flip_test(gaps), NULL) AS further,
+        if(error > 1e-12, student_t_quantile(0.975, df) * error, NULL) AS these_margin,
+        if(gaps IS NULL, NULL, bootstrap_interval([gaps])) AS further_ci
     FROM entrants AS a
     JOIN entrants AS b ON a.board = b.board AND a.entry_id <> b.entry_id
     LEFT JOIN differences ON (a_id, b_id) = (a.entry_id, b.entry_id)
@@ -104,7 +113,10 @@ SELECT
     ranked_by, ranked_difference, probability_better,
     these[1] AS p_these_tasks, holm(these[1], list(these[1]) OVER family) AS p_these_tasks_holm,
     further[1] AS p_further_tasks,
-    holm(further[1], list(further[1]) OVER family) AS p_further_tasks_holm
+    holm(further[1], list(further[1]) OVER family) AS p_further_tasks_holm,
+    ranked_difference - these_margin AS these_tasks_low,
+    ranked_difference + these_margin AS these_tasks_high,
+    further_ci[1] AS further_tasks_low, further_ci[2] AS further_tasks_high
 FROM tests
 WINDOW family AS (PARTITION BY board)
 ORDER BY board, p_these_tasks, p, agent, model, other, other_model

@@ -3,7 +3,8 @@
 -- There is a row for the board's tasks with its present rounds (the median over tasks and entries;
 -- this_design), and for other numbers of rounds. An empty store shows 8 tasks.
 -- smallest_difference: in the figure named by ranked_by, for p_these_tasks of `compare` below 0.05
---   on one pair. It is (t(0.975) + t(0.8)) * spread * sqrt(2 / (tasks * rounds)).
+--   on one pair. It is (t(0.975) + t(0.8)) * spread * sqrt(2 / (tasks * rounds)), with
+--   Satterthwaite's degrees of freedom.
 -- spread: the SD between the rounds of one entry on one task, pooled over the tasks. tasks_measured
 --   of them have their own (see `round_spread`), and the others take that of the 2026 paper.
 --
@@ -23,7 +24,7 @@ boards AS (
     GROUP BY ALL
 ),
 measured AS (
-    SELECT board, list(variance) AS variances
+    SELECT board, list(variance ORDER BY task) AS variances
     FROM round_spread
     SEMI JOIN cells USING (board, task)
     GROUP BY board
@@ -41,7 +42,7 @@ figures AS (
     SELECT
         *,
         design_spread(variances, tasks) AS spread,
-        smallest_difference(design_spread(variances, tasks), tasks, rounds) AS difference
+        smallest_difference(variances, tasks, rounds) AS difference
     FROM designs
 )
 SELECT

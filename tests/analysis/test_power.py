@@ -54,3 +54,10 @@ def test_a_design_too_small_for_any_finding_says_so():
 def test_rounds_that_never_differ_promise_nothing():
     write_study({"a": {"t": [0.0] * 5}})
     assert planned(["t"], 5).spread == approx(PAPER_SPREAD)
+
+
+def test_a_dry_run_says_what_the_whole_grid_can_detect(task, cli):
+    study = task.parent / "study.toml"
+    study.write_text('tasks = ["toy"]\nagents = ["random-search"]\nrounds = 6\n')
+    ran = cli("sweep", study, "--dry-run", "--no-measure", "--shard", "1/3")
+    assert "With 1 task and 6 rounds, a difference of 0.13 in mean improvement" in ran.err

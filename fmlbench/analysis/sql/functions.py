@@ -40,7 +40,7 @@ _ON_NUMBERS = {
     },
     "design": {
         "design_spread": ("DOUBLE[]", "BIGINT", "DOUBLE"),
-        "smallest_difference": ("DOUBLE", "BIGINT", "BIGINT", "DOUBLE"),
+        "smallest_difference": ("DOUBLE[]", "BIGINT", "BIGINT", "DOUBLE"),
     },
 }
 _MODULES = {name: module for module, functions in _ON_NUMBERS.items() for name in functions}

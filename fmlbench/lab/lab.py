@@ -140,11 +140,12 @@ class Lab:
             raise FileNotFoundError(f"{name} is not in the repository; see lab.paths()")
         return self._context.task.read_text(name)
 
-    def ask(self, messages: Question) -> Reply:
+    def ask(self, messages: Question, *, label: str | None = None) -> Reply:
         """Call the run's model once, and log the call with its tokens and its price.
 
         Args:
             messages: A text, or a list of `{"role": ..., "content": ...}`.
+            label: What the call is for, such as "plan". It is logged as `llm_calls.label`.
 
         Returns:
             The reply's text, as a `Reply`.
@@ -160,7 +161,7 @@ class Lab:
                 print(reply)
             ```
         """
-        return self._calls.ask(self._steps.taken + 1, messages)
+        return self._calls.ask(self._steps.taken + 1, messages, label)
 
     def record_usage(self, **columns: Any) -> None:
         """Log a call that the agent made with a client of its own.

@@ -31,12 +31,12 @@ class ModelCalls:
         self._context = context
         self._values = values
 
-    def ask(self, step: int, question: Question) -> Reply:
+    def ask(self, step: int, question: Question, label: str | None) -> Reply:
         """Return the logged reply to this question if one is left, and otherwise call the model."""
         messages = _as_messages(question)
         # A resume skips what is inside `recorded`, so such a reply must not queue up.
         request_hash = None if self._values.active else digest(messages)
-        call = self._logged_reply(request_hash) or self._call(step, messages, request_hash)
+        call = self._logged_reply(request_hash) or self._call(step, messages, request_hash, label)
         if call.reason == TOO_LONG:
             raise PromptTooLong(f"{TOO_LONG}. {call.response}")
         return Reply(call.response or "", call.reason)
@@ -74,7 +74,9 @@ class ModelCalls:
             for call in replay.calls
         )
 
-    def _call(self, step: int, messages: Messages, request_hash: str | None) -> ModelCalled:
+    def _call(
+        self, step: int, messages: Messages, request_hash: str | None, label: str | None
+    ) -> ModelCalled:
         started = time.monotonic()
 
         def log(completion: Completion, request_hash: str | None = None) -> ModelCalled:
@@ -87,6 +89,7 @@ class ModelCalls:
                 response=without_secrets(completion.text, known_secrets()),  # as a replay reads it
                 request_hash=request_hash,
                 reason=completion.problem,
+                label=label,
             )
             self._log(call := self._priced(call, completion.billed_usd))
             return call

@@ -11,12 +11,11 @@ from fmlbench.llm.completion import (
     CallFailed,
     Completion,
     Messages,
-    Usage,
-    count,
     dig,
 )
 from fmlbench.llm.endpoint import Endpoint
 from fmlbench.llm.providers.transport import NO_KEY, json_body
+from fmlbench.llm.usage import messages_usage
 
 DEFAULT_MAX_TOKENS = 16_000  # this API demands a figure
 _PROBLEMS = {"max_tokens": CUT_OFF, "model_context_window_exceeded": CUT_OFF, "refusal": REFUSED}
@@ -55,21 +54,8 @@ class AnthropicMessages:
             raise CallFailed(f"the answer holds no reply: {body!r}", 200)
         text = "".join(str(dig(block, "text") or "") for block in content)
         problem = _PROBLEMS.get(str(dig(body, "stop_reason")))
-        return Completion(text, _usage(dig(body, "usage")), problem)
+        return Completion(text, messages_usage(dig(body, "usage")), problem)
 
 
 def _blocks(content: Any) -> list[Any]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
-
-
-def _usage(usage: Any) -> Usage:
-    fresh = count(usage, "input_tokens")
-    read = count(usage, "cache_read_input_tokens")
-    written = count(usage, "cache_creation_input_tokens")
-    return Usage(
-        input_tokens=None if fresh is None else fresh + (read or 0) + (written or 0),
-        cached_input_tokens=read,
-        cache_write_tokens=written,
-        output_tokens=count(usage, "output_tokens"),
-        reasoning_tokens=count(usage, "output_tokens_details", "thinking_tokens"),
-    )

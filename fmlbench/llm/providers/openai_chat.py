@@ -13,13 +13,13 @@ from fmlbench.llm.completion import (
     CallFailed,
     Completion,
     Messages,
-    Usage,
     count,
     dig,
 )
 from fmlbench.llm.endpoint import Endpoint
 from fmlbench.llm.providers import PROVIDERS
 from fmlbench.llm.providers.transport import NO_KEY, describe_error, json_body
+from fmlbench.llm.usage import chat_usage
 
 _PROBLEMS = {"length": CUT_OFF, "content_filter": REFUSED}
 
@@ -53,7 +53,7 @@ class OpenAIChat:
         ending, refusal = str(dig(choice, "finish_reason")), dig(choice, "message", "refusal")
         completion = Completion(
             text=_text(dig(choice, "message", "content") or refusal),
-            usage=_usage(dig(body, "usage")),
+            usage=chat_usage(dig(body, "usage")),
             problem=REFUSED if refusal else _PROBLEMS.get(ending.partition(":")[0]),
             billed_usd=_billed(body) if self._reports_cost else None,
         )
@@ -81,24 +81,6 @@ def _text(content: Any) -> str:
     if isinstance(content, list):
         return "".join(_text(dig(part, "text")) for part in content)
     return content if isinstance(content, str) else ""
-
-
-def _usage(usage: Any) -> Usage:
-    prompt, output = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
-    total = count(usage, "total_tokens")
-    if not (prompt or output or total):  # no prompt is empty: this server does not count
-        return Usage()
-    reasoning = count(usage, "completion_tokens_details", "reasoning_tokens")
-    if prompt and total and total - prompt > (output or 0):  # Gemini counts thinking only there
-        reasoning = reasoning or (None if output is None else total - prompt - output)
-        output = total - prompt
-    return Usage(
-        input_tokens=prompt,
-        cached_input_tokens=count(usage, "prompt_tokens_details", "cached_tokens"),
-        cache_write_tokens=count(usage, "prompt_tokens_details", "cache_write_tokens"),
-        output_tokens=output,
-        reasoning_tokens=reasoning,
-    )
 
 
 def _billed(body: Any) -> float | None:

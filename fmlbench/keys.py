@@ -7,7 +7,15 @@ from collections.abc import Iterable
 
 from fmlbench.errors import InputError
 
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_ID)?$", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_ID|_BEDROCK)?$", re.IGNORECASE
+)
+# Keys and tokens in the other senses of these words, which code has good reason to contain.
+_HARMLESS_NAME = re.compile(
+    r"(^|_)((BOS|EOS|EOT|PAD|UNK|SEP|CLS|MASK|STOP)_TOKEN|(SORT|METRIC|LABEL|TARGET)_KEY)$",
+    re.IGNORECASE,
+)
+_SPECIAL_TOKEN = re.compile(r"<\D*>|\[\D*\]")  # of a tokenizer, such as <|endoftext|>
 _SHORTEST_SECRET = 12  # shorter values, such as "dummy", also occur as ordinary words
 # As OpenAI, Anthropic, OpenRouter, Google, Groq, Hugging Face, GitHub and AWS issue them.
 _KEY_SHAPE = r"\b(?:sk-[\w-]{20,}|AIza[\w-]{30,}|(?:hf|gsk|gh[opsu])_\w{30,}|AKIA[A-Z0-9]{16})"
@@ -34,8 +42,10 @@ def known_secrets() -> dict[str, str]:
         f"[key from ${name}]": value.strip()
         for name in os.environ
         if _SECRET_NAME.search(name)
+        and not _HARMLESS_NAME.search(name)
         and len((value := os.environ[name]).strip()) >= _SHORTEST_SECRET
         and not (value.startswith("/") and os.path.exists(value))
+        and not (name.upper().endswith("TOKEN") and _SPECIAL_TOKEN.fullmatch(value.strip()))
     }
 
 
@@ -54,6 +64,11 @@ def without_secrets(text: str, secrets: dict[str, str]) -> str:
     for placeholder, secret in secrets.items():
         text = text.replace(secret, placeholder).replace(_in_json(secret), placeholder)
     return text
+
+
+def secrets_in(text: str, secrets: dict[str, str]) -> list[str]:
+    """Return the placeholders that `without_secrets` would put in this text."""
+    return [name for name, secret in secrets.items() if secret in text or _in_json(secret) in text]
 
 
 def with_secrets(json_text: str) -> str:

@@ -16,6 +16,7 @@ from fmlbench.keys import known_secrets, without_secrets
 from fmlbench.llm.client import Client, ContextExceeded
 from fmlbench.llm.completion import Completion, Messages, Usage
 from fmlbench.llm.endpoint import find_endpoint
+from fmlbench.llm.preflight import check_server
 from fmlbench.llm.prices import Pricing
 from fmlbench.store.history import step_code
 from fmlbench.store.journal import Journal
@@ -52,7 +53,9 @@ class _Judge:
 
     def __init__(self, model: str, base_url: str | None) -> None:
         self.model = model
-        self._client = Client(find_endpoint(model, base_url), {})
+        endpoint = find_endpoint(model, base_url)
+        check_server(endpoint)
+        self._client = Client(endpoint, {})
         self._pricing = Pricing(model, base_url)
 
     def rate(self, run_id: str, step: int, diff: str) -> tuple[StepLabelled, list[ModelCalled]]:
@@ -82,6 +85,7 @@ class _Judge:
         call = ModelCalled(
             step=step,
             model=self.model,
+            label="judge",
             request=[*messages],
             response=without_secrets(reply.text, known_secrets()),
             reason=reply.problem,

@@ -1,12 +1,13 @@
 """The Lab: everything that an agent can see and do."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from fmlbench.diffs import Edits
 from fmlbench.lab.context import RunContext
 from fmlbench.lab.model_calls import ModelCalls
+from fmlbench.lab.model_request import ModelRequest
 from fmlbench.lab.replay import RecordedValues
 from fmlbench.lab.steps import Steps
 from fmlbench.lab.types import Candidate, Question, Reply, Step, TaskBrief
@@ -140,15 +141,29 @@ class Lab:
             raise FileNotFoundError(f"{name} is not in the repository; see lab.paths()")
         return self._context.task.read_text(name)
 
-    def ask(self, messages: Question, *, label: str | None = None) -> Reply:
-        """Call the run's model once, and log the call with its tokens and its price.
+    def ask(
+        self,
+        messages: Question,
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        model: str | None = None,
+        label: str | None = None,
+        **settings: Any,
+    ) -> Reply:
+        """Call a model once, and log the call with its tokens and its price.
+
+        Messages and tools are in the form of OpenAI's chat completions, whatever the provider.
 
         Args:
             messages: A text, or a list of `{"role": ..., "content": ...}`.
-            label: What the call is for, such as "plan". It is logged as `llm_calls.label`.
+            tools: Functions that the model may ask for, each as `{"type": "function", "function":
+                {"name": ..., "description": ..., "parameters": JSON_SCHEMA}}`.
+            model: Another model than the run's, written as for `--model`.
+            label: What the call is for, such as "plan". The query `cost_by_label` groups by it.
+            **settings: Settings for this call alone, such as `temperature=0`. None takes away
+                one that the run has from `--set model.KEY=VALUE`.
 
         Returns:
-            The reply's text, as a `Reply`.
+            The reply's text, as a `Reply`, which also has its `tool_calls` and its `message`.
 
         Raises:
             BudgetSpent: If the run's time, tokens or money are spent.
@@ -161,7 +176,8 @@ class Lab:
                 print(reply)
             ```
         """
-        return self._calls.ask(self._steps.taken + 1, messages, label)
+        request = ModelRequest.checked(messages, tools, model, label, settings)
+        return self._calls.ask(self._steps.taken + 1, request)
 
     def record_usage(self, **columns: Any) -> None:
         """Log a call that the agent made with a client of its own.
@@ -172,7 +188,7 @@ class Lab:
 
         Example:
             ```python
-            lab.record_usage(model="openai/gpt-5", input_tokens=1200, output_tokens=80)
+            lab.record_usage(model="openai/gpt-5.4", input_tokens=1200, output_tokens=80)
             ```
         """
         self._calls.record_usage(self._steps.taken + 1, columns)

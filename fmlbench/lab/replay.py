@@ -24,9 +24,13 @@ from fmlbench.events import (
     StepTested,
     ValueRecorded,
 )
+from fmlbench.keys import known_secrets, secrets_in
 from fmlbench.lab.run_log import RunLog
 from fmlbench.lab.types import CountingRandom
+from fmlbench.llm.completion import dig
+from fmlbench.llm.messages import size_of
 from fmlbench.store.rows import Row, event_of
+from fmlbench.terminal import warn
 
 Logged = TypeVar("Logged", bound=Event)
 
@@ -63,6 +67,7 @@ class Replay:
         self.steps: dict[int, LoggedStep] = {}
         self.tested: set[int] = set()  # the steps whose test stages ran after the search
         self.calls: list[ModelCalled] = []
+        self.longest_read: dict[str | None, int] = {}  # each model's longest prompt with a reply
         self._replies: dict[str, deque[ModelCalled]] = defaultdict(deque)
         self._values: dict[str, deque[ValueRecorded]] = defaultdict(deque)
         self._usage: Counter[str] = Counter()
@@ -93,6 +98,9 @@ class Replay:
             case ModelCalled():
                 call = event.model_copy(update={"request": None})  # too bulky to keep
                 self.calls.append(call)
+                if event.request and not event.reason:
+                    size = size_of(dig(event.request, "messages") or event.request)
+                    self.longest_read[call.model] = max(self.longest_read.get(call.model, 0), size)
                 if call.request_hash:
                     self._replies[call.request_hash].append(call)
                 else:
@@ -188,6 +196,8 @@ class RecordedValues:
             raise
         finally:
             self._thread.active = False
+        for secret in secrets_in(json.dumps(result), known_secrets()):
+            warn(f"lab.recorded({key!r}) holds a secret. A resume will get {secret} in its place.")
         logged = log(result=result)
         self._log.raise_if_stopped()
         return logged

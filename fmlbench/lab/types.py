@@ -102,13 +102,22 @@ class Reply(str):
 
     Attributes:
         problem: Why the text should not be used, as when it was cut off; otherwise None.
+        tool_calls: The tools that the model wants run, each as `{"id": ..., "type": "function",
+            "function": {"name": ..., "arguments": JSON_TEXT}}`. A reply with a `problem` has none.
+        message: The reply as a message, to append to the conversation.
     """
 
     problem: str | None
+    tool_calls: list[dict[str, Any]]
+    message: dict[str, Any]
 
-    def __new__(cls, text: str = "", problem: str | None = None) -> Self:
+    def __new__(
+        cls, text: str = "", problem: str | None = None, message: dict[str, Any] | None = None
+    ) -> Self:
         reply = super().__new__(cls, text)
         reply.problem = problem
+        reply.message = message or {"role": "assistant", "content": str(text)}
+        reply.tool_calls = list(reply.message.get("tool_calls") or [])
         return reply
 
 

@@ -8,22 +8,33 @@ from typing import Any
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential_jitter
 
+from fmlbench.digests import digest
 from fmlbench.errors import FmlbenchError
-from fmlbench.llm.completion import EMPTY, CallFailed, Completion, Messages
+from fmlbench.llm import failures
+from fmlbench.llm.completion import (
+    EMPTY,
+    REFUSED,
+    CallFailed,
+    Completion,
+    Messages,
+    Request,
+    Tools,
+    Usage,
+)
 from fmlbench.llm.endpoint import Endpoint
-from fmlbench.llm.providers import PROVIDERS, Provider, provider_class
-from fmlbench.terminal import duration, note, one_line
+from fmlbench.llm.providers import Provider, open_provider
+from fmlbench.llm.truncation import fewest_tokens, is_a_context_size
+from fmlbench.terminal import duration, note, warn
 
 DEFAULT_TIMEOUT = 900.0
-MAX_ATTEMPTS = 12  # about seven minutes of waiting
+MAX_ATTEMPTS = 125  # about two hours of waiting
 ATTEMPTS_AT_A_SILENT_ADDRESS = 3  # one that has never answered is more likely misspelt than busy
+COSTLY_ATTEMPTS = 12  # those that timed out or were counted, and so may each be billed
 LONGEST_WAIT = 300
 BACK_OFF = wait_exponential_jitter(max=60)
+PROMPT_CUT = "the server cut the prompt short"
 
-_NO_MONEY = re.compile(r"insufficient_quota|credit balance|spend(ing)? limit|usage limits?", re.I)
-_TOO_LONG = re.compile(
-    r"context[ _](length|window|size)|prompt is too long|maximum number of tokens", re.I
-)
+_MORE_CONTEXT = "Give the server a longer context; for Ollama, set OLLAMA_CONTEXT_LENGTH."
 
 
 class ProviderError(FmlbenchError):
@@ -34,102 +45,151 @@ class ContextExceeded(ProviderError):
     """The prompt is too long for the model; a shorter one might pass."""
 
 
+class UnexplainedFailure(ProviderError):
+    """The call has failed for no reason that we know, so another prompt might pass."""
+
+    def __init__(self, message: str, status: int | None) -> None:
+        super().__init__(message)
+        self.is_bad_request = status in (400, 422)
+
+
+def unbilled(text: str, problem: str) -> Completion:
+    """Return what stands in the log for a request that was turned down before it cost anything."""
+    return Completion(text, Usage(0, 0, 0, 0, 0), problem, billed_usd=0)
+
+
 class Client:
-    """Calls one model. `settings` go into each request's body as they are, but for `timeout`."""
+    """Calls one model. `settings` are fields of each request's body, but for `timeout` and `api`."""
 
     def __init__(self, endpoint: Endpoint, settings: Mapping[str, Any]) -> None:
         self._endpoint = endpoint
         self._settings = dict(settings)
-        self._timeout = self._settings.pop("timeout", DEFAULT_TIMEOUT)
-        self._has_answered = False
+        self._has_answered = False  # with any status
+        self._has_replied = False
 
     def complete(
         self,
         messages: Messages,
         before_attempt: Callable[[], None],
         on_charge: Callable[[Completion], object],
+        tools: Tools | None = None,
+        settings: Mapping[str, Any] | None = None,
     ) -> Completion:
         """Get a reply, trying again while the failure may pass.
 
-        `on_charge` hears of each failed attempt that the provider counted tokens for.
+        `on_charge` hears of each failed attempt that the provider counted tokens for. `settings`
+        replace the client's own for this call, and one that is None takes its namesake away.
         """
+        request = self._request(messages, tools or [], settings or {})
+        try:
+            completion = self._retried(request, before_attempt, on_charge)
+        except CallFailed as failure:
+            if not failures.is_filtered(failure):
+                raise self._error_for(failure, request) from None
+            return unbilled(failures.describe(failure, self._endpoint), REFUSED)
+        self._check_prompt_was_read(messages, completion, on_charge)
+        if completion.problem:  # its last tool call may be half written
+            return replace(completion, tool_calls=[], state=None)
+        if not completion.text.strip() and not completion.tool_calls:
+            return replace(completion, problem=EMPTY)
+        return _with_call_ids(completion, messages)
+
+    def _request(self, messages: Messages, tools: Tools, changes: Mapping[str, Any]) -> Request:
+        fields = self._settings | dict(changes)
+        for name, value in changes.items():
+            if value is None:
+                del fields[name]
+        timeout, api = fields.pop("timeout", DEFAULT_TIMEOUT), fields.pop("api", None)
+        return Request(messages, tools, fields, timeout, api)
+
+    @cached_property
+    def _provider(self) -> Provider:
+        return open_provider(self._endpoint)
+
+    def _retried(
+        self,
+        request: Request,
+        before_attempt: Callable[[], None],
+        on_charge: Callable[[Completion], object],
+    ) -> Completion:
+        costly = 0
+
+        def given_up(state: RetryCallState) -> bool:
+            nonlocal costly
+            failure = _failure(state)
+            if failure.timed_out or failure.charged:
+                costly += 1
+            plausible = self._has_replied or (self._has_answered and failure.status != 200)
+            allowed = MAX_ATTEMPTS if plausible else ATTEMPTS_AT_A_SILENT_ADDRESS
+            return state.attempt_number >= allowed or costly >= COSTLY_ATTEMPTS
+
         retrying = Retrying(
-            retry=retry_if_exception(_may_pass),
-            stop=self._given_up,
+            retry=retry_if_exception(failures.may_pass),
+            stop=given_up,
             wait=_seconds_to_wait,
             before=lambda _: before_attempt(),
             before_sleep=self._announce_wait,
             reraise=True,
         )
-        try:
-            completion = retrying(self._attempt, messages, on_charge)
-        except CallFailed as failure:
-            too_long = failure.status == 413 or (
-                failure.status in (400, 422) and _TOO_LONG.search(str(failure))
-            )
-            error = ContextExceeded if too_long else ProviderError
-            raise error(f"{self._describe(failure)} {self._hint(failure)}".strip()) from None
-        if not completion.problem and not completion.text.strip():
-            return replace(completion, problem=EMPTY)
-        return completion
+        return retrying(self._attempt, request, on_charge)
 
-    @cached_property
-    def _provider(self) -> Provider:
-        kind = provider_class(self._endpoint.provider)
-        return kind(self._endpoint, self._settings, self._timeout)
-
-    def _attempt(self, messages: Messages, on_charge: Callable[[Completion], object]) -> Completion:
+    def _attempt(self, request: Request, on_charge: Callable[[Completion], object]) -> Completion:
         try:
-            completion = self._provider.complete(messages)
+            completion = self._provider.complete(request)
         except CallFailed as failure:
             self._has_answered |= failure.status is not None
             if failure.charged:
-                on_charge(replace(failure.charged, problem=self._describe(failure)))
+                problem = failures.describe(failure, self._endpoint)
+                on_charge(replace(failure.charged, problem=problem))
             raise
-        self._has_answered = True
+        self._has_replied = True
         return completion
 
-    def _given_up(self, state: RetryCallState) -> bool:
-        plausible = self._has_answered and _failure(state).status != 200
-        return state.attempt_number >= (MAX_ATTEMPTS if plausible else ATTEMPTS_AT_A_SILENT_ADDRESS)
-
     def _announce_wait(self, state: RetryCallState) -> None:
-        note(f"{self._describe(_failure(state))} Trying again in {duration(state.upcoming_sleep)}.")
+        what = failures.describe(_failure(state), self._endpoint)
+        note(f"{what} Trying again in {duration(state.upcoming_sleep)}.")
 
-    def _describe(self, failure: CallFailed) -> str:
-        endpoint, message = self._endpoint, str(failure)
-        if endpoint.key and len(endpoint.key) >= 8:  # some servers quote the key that they refuse
-            message = message.replace(endpoint.key, "[key]")
-        how = f"answered {failure.status}" if failure.status else "did not answer"
-        return f"{endpoint.url or endpoint.provider} {how}: {one_line(message, 400).rstrip('.')}."
+    def _error_for(self, failure: CallFailed, request: Request) -> ProviderError:
+        message = failures.explain(failure, self._endpoint)
+        if failures.is_too_long(failure):
+            return ContextExceeded(message)
+        if failures.may_be_the_prompt(failure, request.settings):
+            return UnexplainedFailure(message, failure.status)
+        return ProviderError(message)
 
-    def _hint(self, failure: CallFailed) -> str:
-        provider = self._endpoint.provider
-        if failure.status in (401, 403):
-            if provider:
-                return f"Check {PROVIDERS[provider].key_variables[0]}."
-            return "To send OPENAI_API_KEY to this server, write the model as openai/NAME."
-        if failure.status == 402 or _NO_MONEY.search(str(failure)):
-            return "Check the account's credit and limits."
-        if failure.status in (200, 404):
-            return "Check the model's name, and any --base-url: most end in /v1."
-        if not failure.status and "timed out" in str(failure):
-            return "Check that the server is up. For a slow one, raise model.timeout with --set."
-        return "" if failure.status else "Check the address, and that the server is up."
+    def _check_prompt_was_read(
+        self, messages: Messages, completion: Completion, on_charge: Callable[[Completion], object]
+    ) -> None:
+        """Raise ContextExceeded where the count shows that the server cut the prompt."""
+        counted, least = completion.usage.input_tokens, fewest_tokens(messages)
+        if not counted or counted >= least:
+            return
+        server = self._endpoint.url or self._endpoint.provider
+        if is_a_context_size(counted):
+            warn(f"{server} cuts long prompts to {counted:,} tokens. {_MORE_CONTEXT}")
+            on_charge(replace(completion, problem=PROMPT_CUT))
+            raise ContextExceeded(
+                f"{server} read only {counted:,} tokens of at least {least:,}. {_MORE_CONTEXT}"
+            )
+        warn(
+            f"{server} counts fewer tokens than a prompt has words, so it either counts wrongly or "
+            f"cuts prompts to its context. {_MORE_CONTEXT}"
+        )
+
+
+def _with_call_ids(completion: Completion, messages: Messages) -> Completion:
+    """Give an id to each tool call that the server sent without one."""
+    calls = [
+        call if call["id"] else call | {"id": f"call_{digest([messages, place])[:24]}"}
+        for place, call in enumerate(completion.tool_calls)
+    ]
+    return replace(completion, tool_calls=calls)
 
 
 def _failure(state: RetryCallState) -> CallFailed:
     failure = state.outcome and state.outcome.exception()
     assert isinstance(failure, CallFailed)
     return failure
-
-
-def _may_pass(failure: BaseException) -> bool:
-    if not isinstance(failure, CallFailed) or _NO_MONEY.search(str(failure)):
-        return False
-    if (advice := failure.headers.get("x-should-retry")) in ("true", "false"):
-        return advice == "true"
-    return failure.status is None or failure.status in (200, 408, 409, 429) or failure.status >= 500
 
 
 def _seconds_to_wait(state: RetryCallState) -> float:

@@ -46,15 +46,32 @@ def find_endpoint(model: str | None, base_url: str | None) -> Endpoint:
     if not name:
         raise InputError(f"--model {model} lacks the model's name after the slash.")
     known = PROVIDERS[provider]
-    variable = f"{provider.upper()}_BASE_URL"
-    if not (base_url or known.url) and variable in os.environ:
-        _check_address(os.environ[variable], variable)
+    url = base_url or known.url
+    if not url and known.url_variable in os.environ:
+        _check_address(os.environ[known.url_variable], known.url_variable)
     key = first_key(known.key_variables)
-    if not key and not base_url:
+    if not (key or base_url or known.has_login):
+        raise InputError(f"{model} needs a key. Set {known.credentials} in the environment.")
+    if provider == "azure":
+        url = _azure_url(url or os.environ.get(known.url_variable))
+    return Endpoint(provider, name, url, key[1] if key else None)
+
+
+def _azure_url(resource: str | None) -> str:
+    """Return the address of the API that an Azure resource serves."""
+    if not resource:
         raise InputError(
-            f"{model} needs a key. Set {' or '.join(known.key_variables)} in the environment."
+            "An Azure model needs the address of its resource, such as "
+            "https://NAME.openai.azure.com. Set AZURE_OPENAI_ENDPOINT, or give it as --base-url."
         )
-    return Endpoint(provider, name, base_url or known.url, key[1] if key else None)
+    root = resource.rstrip("/")
+    return root if root.endswith("/v1") else f"{root.removesuffix('/openai')}/openai/v1"
+
+
+def shares_server(model: str, runs_model: str | None, base_url: str | None) -> bool:
+    """Tell whether another model is served where the run's is, and so takes its options too."""
+    provider = provider_of(model)
+    return provider == provider_of(runs_model) or (provider is None and bool(base_url))
 
 
 def check_base_url(url: str) -> None:

@@ -9,7 +9,8 @@ from typing import Any
 from fmlbench.errors import InputError
 
 MODEL_PREFIX = "model."
-_OURS = ("", "model", "messages", "system", "stream", "n")
+_OURS = ("", "model", "messages", "input", "system", "stream", "n")
+_APIS = ("chat", "responses")
 
 
 def model_settings(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -21,9 +22,12 @@ def model_settings(params: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def check_settings(settings: Mapping[str, Any]) -> None:
+def check_settings(settings: Mapping[str, Any], prefix: str = MODEL_PREFIX) -> None:
+    """Refuse settings that cannot work. The error names each with the prefix that the user gave."""
     for name, value in settings.items():
         if name in _OURS:
-            raise InputError(f"{MODEL_PREFIX}{name} cannot be set; fmlbench decides it.")
+            raise InputError(f"{prefix}{name} cannot be set; fmlbench decides it.")
         if name in ("max_tokens", "timeout") and not (type(value) is int and 0 < value < 10**9):
-            raise InputError(f"{MODEL_PREFIX}{name} takes a whole number above 0, not {value!r}.")
+            raise InputError(f"{prefix}{name} takes a whole number above 0, not {value!r}.")
+        if name == "api" and value not in _APIS:
+            raise InputError(f"{prefix}api takes {' or '.join(_APIS)}, not {value!r}.")

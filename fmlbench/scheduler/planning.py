@@ -36,6 +36,7 @@ def plan_run(
     found = find_task(task)
     entry = Entry.of(find_agent(agent), rounds, **options)
     entry.check_can_run()
+    entry.check_server()
     # Once, with progress shown, rather than by each job.
     prepared = prepare_task(found, entry.options.profile)
     on_task = GridTask(found, prepared.profile, prepared.version)
@@ -68,6 +69,9 @@ def plan_sweep(
     scheduler = Scheduler(store, shard.of(cells), placement, limit_usd=own_limit)
     if not dry_run and (refusals := scheduler.refusals()):
         raise InputError("\n  ".join(refusals))
+    if not dry_run and isinstance(placement, Local):  # a cluster may reach what we cannot
+        for entry in dict.fromkeys(cell.entry for cell in scheduler.unfinished):
+            entry.check_server()
     return scheduler
 
 
@@ -85,7 +89,9 @@ def plan_resume(
     found = find_agent(source)
     changes |= {"agent_source": found.source, "agent_hash": found.identity.hash}
     options = logged.options_with(changes)
-    Entry(found, options).check_can_run()
+    entry = Entry(found, options)
+    entry.check_can_run()
+    entry.check_server()
     return Job(
         store, logged.task(task).folder, options, found.identity, resume=run_id, loaded=found
     )

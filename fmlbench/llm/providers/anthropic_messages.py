@@ -1,9 +1,9 @@
-"""Anthropic's Messages API."""
+"""The form of Anthropic's Messages API, translated from and to that of chat completions."""
 
+import json
+import re
 from collections.abc import Mapping
-from typing import Any, cast
-
-import anthropic
+from typing import Any
 
 from fmlbench.llm.completion import (
     CUT_OFF,
@@ -11,51 +11,177 @@ from fmlbench.llm.completion import (
     CallFailed,
     Completion,
     Messages,
+    Request,
     dig,
+    listed,
 )
-from fmlbench.llm.endpoint import Endpoint
-from fmlbench.llm.providers.transport import NO_KEY, json_body
+from fmlbench.llm.messages import STATE, text_of, tool_call
 from fmlbench.llm.usage import messages_usage
 
-DEFAULT_MAX_TOKENS = 16_000  # this API demands a figure
-_PROBLEMS = {"max_tokens": CUT_OFF, "model_context_window_exceeded": CUT_OFF, "refusal": REFUSED}
+_PROBLEMS = {
+    "max_tokens": CUT_OFF,
+    "model_context_window_exceeded": CUT_OFF,
+    "pause_turn": CUT_OFF,
+    "schema_enforcement_failed": CUT_OFF,
+    "refusal": REFUSED,
+}
+_SYSTEM_ROLES = ("system", "developer")
+_THINKING = ("thinking", "redacted_thinking")
+_TOOL_CHOICES = {"auto": "auto", "required": "any", "none": "none"}
 
 
-class AnthropicMessages:
-    """The `Provider` for /v1/messages."""
+def request_body(request: Request) -> dict[str, Any]:
+    """Return the body of a request, but for the model's name and a default cap."""
+    system = [
+        block
+        for each in request.messages
+        if each["role"] in _SYSTEM_ROLES
+        for block in _blocks(each.get("content"))
+    ]
+    turns = [_turn(each) for each in request.messages if each["role"] not in _SYSTEM_ROLES]
+    # The API refuses an empty turn, such as an earlier empty reply.
+    turns = [each for each in turns if each["content"] or each["role"] == "user"]
+    body = _settings(request.settings)
+    if request.tools:
+        body["tools"] = [_tool(each) for each in request.tools]
+    if '"cache_control":' not in json.dumps([body, system, turns]):  # else the agent has chosen
+        system = _marked(system)
+        turns = _marked_for_caching(turns, is_growing=bool(request.tools))
+    if system:
+        body["system"] = system
+    return body | {"messages": _with_results_joined(turns)}
 
-    def __init__(self, endpoint: Endpoint, settings: Mapping[str, Any], timeout: float) -> None:
-        self._name = endpoint.name
-        self._settings = dict(settings)
-        self._max_tokens = self._settings.pop("max_tokens", DEFAULT_MAX_TOKENS)
-        self._client = anthropic.Anthropic(
-            api_key=endpoint.key or NO_KEY,
-            # The SDK adds /v1 itself, where OpenAI's wants it given.
-            base_url=endpoint.url and endpoint.url.rstrip("/").removesuffix("/v1"),
-            max_retries=0,
-            timeout=anthropic.Timeout(timeout, connect=10),
-        )
 
-    def complete(self, messages: Messages) -> Completion:
-        system = [each for each in messages if each["role"] in ("system", "developer")]
-        blocks = [block for each in system for block in _blocks(each["content"])]
-        body = json_body(
-            anthropic,
-            lambda: self._client.messages.with_raw_response.create(
-                model=self._name,
-                max_tokens=self._max_tokens,
-                system=blocks or anthropic.omit,
-                messages=cast(Any, [each for each in messages if each not in system]),
-                extra_body=self._settings,
-            ),
-        )
-        content = dig(body, "content")
-        if not isinstance(content, list):
-            raise CallFailed(f"the answer holds no reply: {body!r}", 200)
-        text = "".join(str(dig(block, "text") or "") for block in content)
-        problem = _PROBLEMS.get(str(dig(body, "stop_reason")))
-        return Completion(text, messages_usage(dig(body, "usage")), problem)
+def _settings(given: Mapping[str, Any]) -> dict[str, Any]:
+    fields = dict(given)
+    if "max_completion_tokens" in fields:
+        fields["max_tokens"] = fields.pop("max_completion_tokens")
+    if stop := fields.pop("stop", None):
+        fields["stop_sequences"] = [stop] if isinstance(stop, str) else stop
+    output = {}
+    if "reasoning_effort" in fields:
+        output["effort"] = fields.pop("reasoning_effort")
+    if schema := dig(fields, "response_format", "json_schema", "schema"):
+        output["format"] = {"type": "json_schema", "schema": schema}
+        del fields["response_format"]
+    if output:
+        fields["output_config"] = {**fields.get("output_config", {}), **output}
+    choice = fields.get("tool_choice")
+    if isinstance(choice, str):
+        fields["tool_choice"] = {"type": _TOOL_CHOICES.get(choice, choice)}
+    elif name := dig(choice, "function", "name"):
+        fields["tool_choice"] = {"type": "tool", "name": name}
+    if fields.pop("parallel_tool_calls", True) is False and choice != "none":
+        choice = fields.get("tool_choice", {"type": "auto"})
+        fields["tool_choice"] = {**choice, "disable_parallel_tool_use": True}
+    return fields
+
+
+def _tool(tool: dict[str, Any]) -> dict[str, Any]:
+    function = dict(tool["function"])
+    schema = function.pop("parameters", None) or {"type": "object", "properties": {}}
+    return function | {"input_schema": schema}
+
+
+def _turn(message: dict[str, Any]) -> dict[str, Any]:
+    role, content = message["role"], message.get("content")
+    if as_written := listed(message, STATE, "messages"):
+        return {"role": role, "content": as_written}
+    if role == "tool":
+        result = {"type": "tool_result", "tool_use_id": _id(message["tool_call_id"])}
+        if content:
+            result["content"] = content if isinstance(content, str) else _blocks(content)
+        return {"role": "user", "content": [result]}
+    if role == "user" and isinstance(content, str):
+        return {"role": role, "content": content}
+    uses = [_tool_use(call) for call in listed(message, "tool_calls")]
+    return {"role": role, "content": _blocks(content) + uses}
+
+
+def _id(call_id: str) -> str:
+    """Spell a tool call's id as this API allows, since another model may have chosen it."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
+
+
+def _tool_use(call: dict[str, Any]) -> dict[str, Any]:
+    name, arguments = call["function"]["name"], call["function"]["arguments"]
+    return {"type": "tool_use", "id": _id(call["id"]), "name": name, "input": tool_input(arguments)}
+
+
+def tool_input(arguments: str) -> dict[str, Any]:
+    """Return a tool call's arguments as the object that this API demands, even broken ones."""
+    try:
+        parsed = json.loads(arguments, parse_constant=str)
+    except ValueError:
+        parsed = None
+    return parsed if isinstance(parsed, dict) else {"invalid_json": arguments}
 
 
 def _blocks(content: Any) -> list[Any]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}] if content.strip() else []
+    return [_block(each) for each in listed(content)]
+
+
+def _block(part: dict[str, Any]) -> dict[str, Any]:
+    if not (url := dig(part, "image_url", "url")):
+        return part
+    source = {"type": "url", "url": url}
+    if inline := re.match(r"data:([^;,]+);base64,", url):
+        source = {"type": "base64", "media_type": inline[1], "data": url[inline.end() :]}
+    return {"type": "image", "source": source}
+
+
+def _marked_for_caching(turns: Messages, is_growing: bool) -> Messages:
+    """Mark the end of all that stands before the last message, which later prompts repeat.
+
+    In a conversation the last message is repeated too. Otherwise marking it would only cost more.
+    """
+    is_growing = is_growing or any(each["role"] == "assistant" for each in turns)
+    places = (len(turns) - 2, len(turns) - 1) if is_growing else (len(turns) - 2,)
+    return [
+        turn | {"content": _marked(_blocks(turn["content"]))} if place in places else turn
+        for place, turn in enumerate(turns)
+    ]
+
+
+def _marked(blocks: list[Any]) -> list[Any]:
+    if not blocks or blocks[-1].get("type") in _THINKING:
+        return blocks
+    return [*blocks[:-1], blocks[-1] | {"cache_control": {"type": "ephemeral"}}]
+
+
+def _with_results_joined(turns: Messages) -> Messages:
+    """Put the results of one turn's tool calls in one message."""
+    joined: Messages = []
+    for turn in turns:
+        if joined and _holds_results(joined[-1]) and _holds_results(turn):
+            joined[-1] = turn | {"content": joined[-1]["content"] + turn["content"]}
+        else:
+            joined.append(turn)
+    return joined
+
+
+def _holds_results(turn: dict[str, Any]) -> bool:
+    return dig(turn, "content", 0, "type") == "tool_result"
+
+
+def read_reply(body: Any) -> Completion:
+    """Read a message, and raise CallFailed if it is none."""
+    if not isinstance(dig(body, "content"), list):
+        raise CallFailed(f"the answer holds no reply: {body!r}", 200)
+    blocks = listed(body, "content")
+    has_thinking = any(each.get("type") in _THINKING for each in blocks)
+    # An empty text that the API has sent is one that it would not take back.
+    kept = [each for each in blocks if each.get("type") != "text" or text_of([each]).strip()]
+    return Completion(
+        text=text_of(blocks),
+        usage=messages_usage(dig(body, "usage")),
+        problem=_PROBLEMS.get(str(dig(body, "stop_reason"))),
+        tool_calls=[
+            tool_call(each.get("id"), each.get("name"), each.get("input"))
+            for each in blocks
+            if each.get("type") == "tool_use"
+        ],
+        state={"messages": kept} if has_thinking else None,
+    )

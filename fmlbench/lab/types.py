@@ -7,10 +7,22 @@ from typing import Any, NamedTuple, NoReturn, Self, TypeVar
 
 from fmlbench.diffs import Edits
 from fmlbench.errors import RunStopped
-from fmlbench.events import Goal, StepStatus
+from fmlbench.events import Goal, Split, StepStatus
 
 Question = str | Sequence[Mapping[str, Any]]
 Value = TypeVar("Value")
+
+
+class StageBrief(NamedTuple):
+    """One stage of a task, as `TaskBrief.stages` lists it."""
+
+    name: str
+    command: str
+    timeout: float
+    quiet: bool  # its output is withheld
+    split: Split
+    data: tuple[str, ...]  # the entries of $FMLBENCH_DATA that it may read
+    baseline_seconds: float | None
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,13 @@ class TaskBrief:
         best: The best end of the metric's range, if the task gives one.
         worst: The worst end of that range.
         profile: The size at which the task runs, such as "small".
+        context: Further files to read, most of them protected. `Lab.read` gives their text.
+        settings: The profile's settings, which the stages get as $FMLBENCH_SETTINGS.
+        stages: For each stage its `name`, `command`, `timeout`, `quiet`, `split` and `data`, and
+            the `baseline_seconds` that it took.
+        data: Lines that describe the data which the stages read, such as the shapes of arrays.
+        threads: The CPU threads that a candidate gets, or where there is no limit, the cores.
+        gpus: The names of the GPUs on which the run began.
     """
 
     name: str
@@ -42,6 +61,12 @@ class TaskBrief:
     best: float | None
     worst: float | None
     profile: str
+    context: tuple[str, ...] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    stages: tuple[StageBrief, ...] = ()
+    data: tuple[str, ...] = ()
+    threads: int | None = None
+    gpus: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

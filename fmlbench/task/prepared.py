@@ -14,6 +14,7 @@ from fmlbench.execution.snapshot import Snapshot
 from fmlbench.execution.workspace import Workspace
 from fmlbench.places import cache_folder, mirror_folder
 from fmlbench.task.cache import built_once
+from fmlbench.task.context import context_paths
 from fmlbench.task.data import RawData
 from fmlbench.task.environment import PythonEnvironment, set_up_environment
 from fmlbench.task.loading import BUILT_IN_TASKS, Task
@@ -36,6 +37,7 @@ class PreparedTask(Task):
     environment: PythonEnvironment
     data: Path
     links: dict[str, Path]
+    context: tuple[str, ...] = ()  # the paths of the further files that an agent is shown
 
     def read_text(self, path: str) -> str:
         """Return a file of the source as the task ships it."""
@@ -85,6 +87,7 @@ def prepare_task(task: Task, profile: str) -> PreparedTask:
         raise unknown_name("profile", profile, task.spec.profiles)
     source = collect_source(task)
     editable_files = _editable_files(task.spec, source)
+    context = context_paths(task.spec, source)
     version = TaskVersion(task, source, RawData(task.spec, profile))
     announce_change(task, version)
     frozen = built_once("sources", source.digest, lambda to: Snapshot.write(to, source.files))
@@ -112,6 +115,7 @@ def prepare_task(task: Task, profile: str) -> PreparedTask:
         environment,
         data,
         source.links,
+        context,
     )
 
 

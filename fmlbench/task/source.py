@@ -1,9 +1,11 @@
 """Collects the code that a task hands to the agent, and tells which of it may be edited."""
 
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Protocol
 
 from fmlbench.digests import digest
 from fmlbench.errors import InputError
@@ -11,7 +13,6 @@ from fmlbench.task.cache import built_once
 from fmlbench.task.commits import files_at_commit
 from fmlbench.task.downloads import fetch_wheel
 from fmlbench.task.loading import TASK_FILE, Task
-from fmlbench.task.spec import TaskSpec
 from fmlbench.task.walking import fingerprint, listing_digest, walk
 
 
@@ -46,7 +47,7 @@ def collect_source(task: Task) -> SourceFiles:
         name: path
         for root in roots
         for name, path in walk(root, skipped)
-        if path not in skipped and not _listed(source.exclude, name)
+        if path not in skipped and not is_listed(source.exclude, name)
     }
     files = _without_judges(files)
     prints = {name: fingerprint(path) for name, path in files.items()}
@@ -90,12 +91,23 @@ def _unpacked_wheel(release: str, sha256: str) -> Path:
     return built_once("wheels", sha256, unpack) / "files"
 
 
-def is_editable(spec: TaskSpec, path: str) -> bool:
+class EditRules(Protocol):
+    """What says which paths may be edited: a task file, or what an agent is told of it."""
+
+    @property
+    def editable(self) -> Sequence[str]: ...
+
+    @property
+    def protected(self) -> Sequence[str]: ...
+
+
+def is_editable(spec: EditRules, path: str) -> bool:
     """Tell whether a path matches `editable` and not `protected`."""
-    return _listed(spec.editable, path) and not _listed(spec.protected, path)
+    return is_listed(spec.editable, path) and not is_listed(spec.protected, path)
 
 
-def _listed(patterns: list[str], path: str) -> bool:
+def is_listed(patterns: Sequence[str], path: str) -> bool:
+    """Tell whether a path matches one of these paths and globs."""
     return any(_matches(path.split("/"), _parts(pattern)) for pattern in patterns)
 
 

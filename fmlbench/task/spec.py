@@ -239,6 +239,7 @@ class TaskSpec(StrictModel):
     editable: Annotated[list[Text], Field(min_length=1)]
     protected: list[Text] = []
     suggested: list[Text] = []
+    context: list[Text] | None = None  # None stands for the code that the description names
     uses: list[Text] = []
     source: SourceSpec
     metric: Metric

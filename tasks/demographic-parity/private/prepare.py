@@ -43,6 +43,12 @@ def main() -> None:
     for part, people in (("train", train), ("held_out", held_out.drop(columns=["split", LABEL]))):
         (data / part).mkdir()
         people.to_csv(data / part / "people.csv", index=False)
+    numeric = [name for name in COLUMNS if name in train and name != LABEL]
+    categories = [name for name in COLUMNS if name not in train]
+    (data / "shown-to-agents.txt").write_text(
+        f"The numeric columns of X are {', '.join(numeric)}. The others are one-hot, without each "
+        f"category's first value, and named as sex_Male is: {', '.join(categories)}."
+    )
 
 
 if __name__ == "__main__":

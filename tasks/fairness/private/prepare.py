@@ -56,6 +56,11 @@ def main() -> None:
     held_out.scores = np.zeros_like(held_out.scores)
     save(train, data / "train")
     save(held_out, data / "held_out")
+    (data / "shown-to-agents.txt").write_text(
+        f"The training set is a BinaryLabelDataset with features of shape {train.features.shape}, "
+        f"all 0 or 1: {', '.join(train.feature_names)}. The label is {train.label_names[0]}, and "
+        f"its favourable value is {train.favorable_label:g}."
+    )
 
 
 if __name__ == "__main__":

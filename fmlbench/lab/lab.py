@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from fmlbench.diffs import Edits
+from fmlbench.lab.brief import task_brief
 from fmlbench.lab.context import RunContext
 from fmlbench.lab.model_calls import ModelCalls
 from fmlbench.lab.replay import RecordedValues
 from fmlbench.lab.steps import Steps
-from fmlbench.lab.types import Candidate, Question, Reply, Step, TaskBrief
-from fmlbench.task.prepared import PreparedTask
+from fmlbench.lab.types import Candidate, Question, Reply, Step
 
 
 class Lab:
@@ -40,7 +40,7 @@ class Lab:
         self._steps = Steps(context)
         self._values = RecordedValues(context.log, context.replay, context.rng)
         self._calls = ModelCalls(context, self._values)
-        self.task = _brief(context.task, self.baseline)
+        self.task = task_brief(context, self.baseline)
         self.params: dict[str, Any] = context.options.model_dump()["params"]
         self.model = context.options.model
         self.rng = context.rng
@@ -206,20 +206,3 @@ def _as_candidate(given: Candidate | Mapping[str, Any]) -> Candidate:
     if not isinstance(given, Mapping):
         return Candidate(*given)
     return Candidate(**given) if isinstance(given.get("files"), Mapping) else Candidate(given)
-
-
-def _brief(task: PreparedTask, baseline: Step) -> TaskBrief:
-    spec, metric = task.spec, task.spec.metric
-    return TaskBrief(
-        name=spec.name,
-        description=spec.description,
-        editable=tuple(spec.editable),
-        protected=tuple(spec.protected),
-        suggested=tuple(spec.suggested or task.editable_files),
-        commands=tuple(stage.run for stage in spec.stage),
-        metric=metric.name,
-        goal=metric.goal,
-        best=metric.best,
-        worst=baseline.score if isinstance(metric.worst, str) else metric.worst,
-        profile=task.profile,
-    )

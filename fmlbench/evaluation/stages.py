@@ -230,7 +230,7 @@ class StageEvaluator:
                 return files.get(path)
             return self._task.read_text(path)
 
-        raised = type_and_place(self._without_paths(done.stderr), read)
+        raised = type_and_place(self._without_paths(done.stderr), read, files)
         failed = f"failed: {raised}" if raised else "failed"
         return f"{failed} (its output is withheld: it sees held-out data)"
 

@@ -3,7 +3,7 @@
 from fmlbench.agents.proposer.core import Proposer
 from fmlbench.agents.proposer.patches import apply_reply
 from fmlbench.agents.proposer.prompting import PROMPT_DEFAULTS
-from fmlbench.agents.proposer.replies import BadEdit
+from fmlbench.agents.proposer.forms import BadEdit
 
 __all__ = ["PROMPT_DEFAULTS", "BadEdit", "Proposer", "apply_reply"]
 

@@ -3,14 +3,13 @@
 import difflib
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from statistics import mode
 
-from fmlbench.agents.proposer.replies import (
-    BadEdit,
-    Replacement,
-    WholeFile,
-    read_changes,
-)
+from fmlbench.agents.proposer import omissions
+from fmlbench.agents.proposer.forms import BadEdit, Replacement, WholeFile
+from fmlbench.agents.proposer.matching import find_matches
+from fmlbench.agents.proposer.replies import read_changes
 from fmlbench.diffs import edits_between
 from fmlbench.errors import suggest
 from fmlbench.llm.completion import CUT_OFF
@@ -19,30 +18,24 @@ NO_EDIT = "the reply holds no edit"
 
 _BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
-_UNIFIED_DIFF = re.compile(r"@@( -\d|$| .*@@)|diff --git |--- \S.*\n\+\+\+ ", re.M)
-_IMPORT = re.compile(r"import \w|from [\w.]+ import ")
-_FEWEST_LINES_TO_EXCERPT = 20
-# A comment that stands for code which the model did not write out.
-_ELISION = re.compile(
-    r"\s*((#|//)\s*[(\[]?(\.\.\.|…)|(\.\.\.|…)\s*(#|\(|\w)|(#|//)\W*(the )?"
-    r"((rest|remainder) of (the |this |your )?(\w+ )?(code|file|class|methods?|function|module)"
-    r"|(existing|remaining|other|previous) \w+ (\w+ )?(here|unchanged|as before|the same)))",
-    re.I,
-)
 
 
 def apply_reply(
-    reply: str, files: Mapping[str, str], unseen: Collection[str] = ()
+    reply: str,
+    files: Mapping[str, str],
+    unseen: Collection[str] = (),
+    protected: Collection[str] = (),
 ) -> dict[str, str]:
     """Turn a model's reply into an edit that `Lab.step` takes.
 
-    The reply may give whole files, each as a path above a code fence, and SEARCH blocks. Line ends
-    and a byte-order mark stay as they were.
+    The reply may give whole files in code fences, SEARCH blocks, unified diffs and patches that
+    open with `*** Begin Patch`. Line ends and a byte-order mark stay as they were.
 
     Args:
         reply: The model's text, such as `Lab.ask` returns.
         files: The code to edit, by path, such as a step's `files`. It is not changed.
         unseen: The files that the model was not shown in full, and so may not rewrite whole.
+        protected: The repository's other paths, so that none is taken for short for one of `files`.
 
     Returns:
         The new text of each file that the reply changes or adds.
@@ -62,7 +55,7 @@ def apply_reply(
         raise BadEdit(f"{problem}; write less, with SEARCH blocks")
     if problem:
         raise BadEdit(problem)
-    changes = read_changes(reply, files)
+    changes = read_changes(reply, files, protected)
     if not changes:
         raise BadEdit(NO_EDIT)
     result, touched = dict(files), set()
@@ -80,6 +73,11 @@ def apply_reply(
     changed = edits_between(files, result)
     if not changed:
         raise BadEdit("the edit changes nothing")
+    rewritten = {change.path for change in changes if isinstance(change, WholeFile)}
+    for path in filter(files.__contains__, changed):
+        omissions.refuse_placeholders(path, plain_lines(files[path]), plain_lines(result[path]))
+        if path in rewritten:
+            omissions.refuse_lost_names(path, files[path], result)
     return {path: text for path, text in result.items() if path in changed}
 
 
@@ -93,98 +91,37 @@ def _without_end(line: str) -> str:
 
 
 def _rewritten(change: WholeFile, old: str) -> str:
-    """Return a file's new text, unless the block looks like a diff or like a part of the file."""
-    path, old_lines = change.path, plain_lines(old)
+    """Return a file's new text, unless the block looks like a part of the file."""
+    old_lines = plain_lines(old)
     lines = [line.removeprefix(_BOM) for line in change.lines[:1]] + change.lines[1:]
-    if any(line.rstrip() == change.fence for line in old_lines):
-        raise BadEdit(f"{path} holds a code fence itself; put it in a longer fence")
-    if _UNIFIED_DIFF.match("\n".join(lines[:3])) and not path.endswith((".diff", ".patch")):
-        raise BadEdit(f"the code block of {path} is a diff; send the file, or SEARCH blocks")
+    if change.fence and any(line.rstrip() == change.fence for line in old_lines):
+        raise BadEdit(f"{change.path} holds a code fence itself; put it in a longer fence")
     if old:
-        _refuse_elisions(path, old_lines, lines)
-        _refuse_an_excerpt(path, old_lines, lines)
+        omissions.refuse_an_excerpt(replace(change, lines=lines), old_lines)
     return _spliced(old, 0, old_lines, lines)
 
 
-def _refuse_an_excerpt(path: str, old: list[str], new: list[str]) -> None:
-    """Refuse a block that is far shorter than its file and has no import.
-
-    Models often send only the function that they changed.
-    """
-    had, has = (sum(1 for line in lines if line.strip()) for lines in (old, new))
-    if had >= _FEWEST_LINES_TO_EXCERPT and has < had / 2 and not any(map(_IMPORT.match, new)):
-        raise BadEdit(
-            f"the code block of {path} would replace all its {had} lines with {has}; "
-            "send the whole file, or SEARCH blocks"
-        )
-
-
-def _refuse_elisions(path: str, old: list[str], new: list[str]) -> None:
-    """Refuse a new comment that stands for code which the model did not write out."""
-    before = set(old)
-    for line in new:
-        if line not in before and _ELISION.match(line[:200]):
-            raise BadEdit(f"{path} has {line.strip()[:80]!r} in place of code; leave nothing out")
-
-
 def _replaced(change: Replacement, files: Mapping[str, str]) -> tuple[str, str]:
-    """Apply a SEARCH block at its one match, and return that file's path and new text."""
+    """Apply a SEARCH block or a hunk at its one match, and return that file's path and new text."""
     where = " or ".join(change.paths[:3])
     if len(change.paths) > 3:
         where += " or another file"
     if not any(map(str.strip, change.search)):
         if len(change.paths) != 1 or files.get(where, "").strip():
-            raise BadEdit(f"a SEARCH block for {where} is empty")
+            raise BadEdit(f"the text to find in {where} is empty; quote the lines around the place")
         return where, "".join(line + "\n" for line in change.replace)
     if not all(path in files for path in change.paths):
         raise BadEdit(f"{where} is not an editable file. {suggest(where, files)}")
-    _refuse_elisions(where, change.search, change.replace)
-    lines = {path: plain_lines(files[path]) for path in change.paths}
-    matches = _whole_lines(change, lines) or _parts_of_a_line(change, lines)
+    matches = find_matches(change, {path: plain_lines(files[path]) for path in change.paths})
     if len(matches) != 1:
         first = next(filter(str.strip, change.search)).strip()[:80]
         hint = "add lines to tell them apart" if matches else "copy whole lines exactly"
         raise BadEdit(
-            f"the SEARCH block that starts with {first!r} has {len(matches)} matches in {where}; "
+            f"the text to find that starts with {first!r} has {len(matches)} matches in {where}; "
             + hint
         )
-    path, start, new = matches[0]
-    return path, _spliced(files[path], start, change.search, new)
-
-
-Match = tuple[str, int, list[str]]  # a path, the first line, and the lines to put there
-
-
-def _whole_lines(change: Replacement, files: Mapping[str, list[str]]) -> list[Match]:
-    """Find the places where the block matches whole lines, trailing spaces aside."""
-    wanted = [line.rstrip() for line in change.search]
-    stripped = {path: [line.rstrip() for line in lines] for path, lines in files.items()}
-    return [
-        (path, at, change.replace)
-        for path, lines in stripped.items()
-        for at, line in enumerate(lines)
-        if line == wanted[0] and lines[at : at + len(wanted)] == wanted
-    ]
-
-
-def _parts_of_a_line(change: Replacement, files: Mapping[str, list[str]]) -> list[Match]:
-    """Find the places where a block of one line matches a part of a line.
-
-    With more lines on either side, the indentation meant would be a guess.
-    """
-    if len(change.search) != 1 or len(change.replace) != 1:
-        return []
-    old, new = change.search[0], change.replace[0]
-    if old != old.lstrip() or new != new.lstrip():
-        return []
-    # Never part of a name or a number: `lr = 0.1` is not in `lr = 0.15`.
-    part = re.compile(rf"(?<![\w.])(?={re.escape(old)}(?![\w.]))")
-    return [
-        (path, at, [line[: found.start()] + new + line[found.start() + len(old) :]])
-        for path, lines in files.items()
-        for at, line in enumerate(lines)
-        for found in part.finditer(line)
-    ]
+    path, start, quoted, new = matches[0]
+    return path, _spliced(files[path], start, quoted, new)
 
 
 def _spliced(text: str, start: int, quoted: list[str], new: list[str]) -> str:

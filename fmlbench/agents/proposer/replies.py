@@ -1,79 +1,45 @@
 """Reads a model's reply as a plan and a list of changes. What is in doubt is refused."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+
+from fmlbench.agents.proposer import asides, hunks
+from fmlbench.agents.proposer.forms import BadEdit, Change, Replacement, WholeFile
+from fmlbench.agents.proposer.naming import Paths, has_a_doubtful_remark, last_sentence, says_whole
+from fmlbench.agents.proposer.omissions import top_names
+from fmlbench.agents.proposer.thinking import without_thinking
 
 SEARCH, DIVIDER, REPLACE = "<<<<<<< SEARCH", "=======", ">>>>>>> REPLACE"
 
 _FENCE = re.compile(r"([ \t]*)(`{3,}+(?!.*`)|~{3,})(.*)")
 _MARKER_LIKE = re.compile(r"<{4} *(SEARCH|ORIGINAL)|>{4} *(REPLACE|UPDATED)", re.I)
-_BEFORE_A_PATH = re.compile(r"(#+ |[-*] |\d+[.)] )?[*`]*((new )?(file ?name|file|path)\**:)?", re.I)
-_PATH = re.compile(r"[\w./\\-]*\.[A-Za-z]\w*|[\w.-]*(/[\w.-]+)+")
-_LONGEST_PATH_LINE = 1100
-
-
-class BadEdit(Exception):
-    """A reply's edit cannot be applied.
-
-    Args:
-        *args: The message. It says why, in words meant for the model that wrote the reply.
-
-    Example:
-        Log the attempt as a rejected step:
-
-        ```python
-        try:
-            lab.step(apply_reply(reply, parent.files), parent)
-        except BadEdit as problem:
-            lab.reject(str(problem), parent)
-        ```
-    """
-
-
-@dataclass(frozen=True)
-class WholeFile:
-    """A code block that gives all of a file."""
-
-    path: str
-    lines: list[str]
-    fence: str
-
-
-@dataclass(frozen=True)
-class Replacement:
-    """A SEARCH block, with the lines to put in place of its match."""
-
-    paths: tuple[str, ...]  # the files that it may mean: one, where it has a path line
-    search: list[str]
-    replace: list[str]
-
-
-Change = WholeFile | Replacement
-
-
-def without_thinking(reply: str) -> str:
-    """Drop the drafts that local reasoning models put before a reply; some omit the opening tag."""
-    thought, closed, answer = reply.partition("</think>")
-    if reply.lstrip().startswith("<think>"):
-        return answer
-    return answer if closed and thought.endswith("\n") and "<think>" not in thought else reply
+_PATCH_MARKER = re.compile(r"\*+ (Begin Patch|End Patch|(Add|Update|Delete) File:)")
+_REQUEST = re.compile(r"^[-*` ]*READ\b[*`: ]+([\w./, `-]+?)[*`. ]*$", re.M)
+_NO_PATH = "a code block has no path on the line above it"
 
 
 def read_plan(reply: str) -> str:
-    """Return the words before the reply's first change."""
-    words: list[str] = []
-    for line in _lines(reply):
-        if _FENCE.fullmatch(line) or _MARKER_LIKE.search(line):
-            above = "\n".join(words).rstrip().rpartition("\n")
-            return (above[0] if _path_in(above[2], ()) else "".join(above)).strip()
-        words.append(line)
-    return "\n".join(words).strip()
+    """Return the words before the reply's first change or code block."""
+    lines = _lines(reply)
+    for at, line in enumerate(lines):
+        is_marker = _MARKER_LIKE.search(line) or _PATCH_MARKER.match(line)
+        if _FENCE.fullmatch(line) or is_marker or hunks.starts_a_diff(lines[at : at + 2]):
+            above = "\n".join(lines[:at]).rstrip().rpartition("\n")
+            return (above[0] if Paths().alone_in(above[2]) else "".join(above)).strip()
+    return "\n".join(lines).strip()
 
 
-def read_changes(reply: str, known: Collection[str]) -> list[Change]:
-    """Return the reply's changes, in order. `known` are the paths of the files that exist."""
-    return _ReplyReader(_lines(reply), known).changes()
+def read_requests(reply: str) -> list[str]:
+    """Return the paths that a reply asks to see, on lines that begin with READ."""
+    named = " ".join(_REQUEST.findall("\n".join(_lines(reply))))
+    return [path for path in re.findall(r"[\w./-]+", named) if {".", "/"} & set(path)]
+
+
+def read_changes(
+    reply: str, files: Mapping[str, str], protected: Collection[str] = ()
+) -> list[Change]:
+    """Return the reply's changes, in order. `protected` are the repository's other paths."""
+    return _ReplyReader(_lines(reply), files, Paths(files, protected)).changes()
 
 
 def _lines(reply: str) -> list[str]:
@@ -83,12 +49,14 @@ def _lines(reply: str) -> list[str]:
 class _ReplyReader:
     """Goes through a reply's lines once, and collects its changes."""
 
-    def __init__(self, lines: list[str], known: Collection[str]) -> None:
+    def __init__(self, lines: list[str], files: Mapping[str, str], paths: Paths) -> None:
         self._lines = lines
-        self._known = known
+        self._files = files
+        self._paths = paths
         self._at = 0
         self._words: list[str] = []  # the lines since the last change, but for blank ones
         self._last_paths: tuple[str, ...] = ()
+        self._unnamed: list[list[str]] = []  # the blocks of code that have no path
 
     def changes(self) -> list[Change]:
         found: list[Change] = []
@@ -99,60 +67,158 @@ class _ReplyReader:
             fence = _FENCE.fullmatch(line)
             if line.strip() == SEARCH:
                 found.append(self._replacement(line[: line.index("<")]))
-            elif _MARKER_LIKE.search(line):
+            elif line.strip() == hunks.BEGIN_PATCH:
+                found += self._patch(line[: line.index("*")])
+            elif _MARKER_LIKE.search(line) or _PATCH_MARKER.match(line):
                 raise BadEdit(f"the marker {line.strip()[:60]!r} is misspelt or out of place")
             elif fence and in_fence and not fence[3].strip():
                 in_fence = False
             elif fence and not in_fence and self._search_comes_next():
                 in_fence = True
+                self._words += self._paths.among(fence[3])
             elif fence and not in_fence:
-                found.append(self._whole_file(fence[1], fence[2]))
+                found += self._block(fence[1], fence[2], fence[3])
+            elif hunks.starts_a_diff(self._lines[self._at - 1 : self._at + 1]):
+                found += self._bare_diff()
             elif line.strip():
-                if in_fence and not _path_in(line, self._known):
+                if in_fence and not self._paths.alone_in(line):
                     raise BadEdit("a code block mixes SEARCH blocks with other text")
                 self._words.append(line)
         if in_fence:
             raise BadEdit("a code block is not closed")
-        return found
+        if self._unnamed and (found or self._unnamed[1:]):
+            raise BadEdit(_NO_PATH)
+        return found + [self._known_by_its_content(lines) for lines in self._unnamed]
 
     def _search_comes_next(self) -> bool:
         first, second, *_ = [*filter(str.strip, self._lines[self._at : self._at + 6]), "", ""]
-        after_a_path = second.strip() == SEARCH and _path_in(first, self._known) is not None
+        after_a_path = second.strip() == SEARCH and self._paths.alone_in(first) is not None
         return first.strip() == SEARCH or after_a_path
 
-    def _whole_file(self, indent: str, fence: str) -> WholeFile:
+    def _block(self, indent: str, fence: str, info: str) -> list[Change]:
         """Read a code block, from after its opening fence."""
-        path = self._path_above()
-        if path is None:
-            raise BadEdit("a code block has no path on the line above it")
-        lines = self._lines_until(indent, fence, f"the code block of {path} is not closed")
+        label = self._path_above()
+        name = f"the code block of {label}" if label else "a code block"
+        lines = self._lines_until(indent, fence, f"{name} is not closed")
         if any(line.startswith(fence) for line in lines):
-            raise BadEdit(f"the code block of {path} holds another; put it in a longer fence")
+            raise BadEdit(f"{name} holds another; put it in a longer fence")
         if any(_MARKER_LIKE.search(line) for line in lines):
-            raise BadEdit(f"the code block of {path} mixes SEARCH blocks with other text")
-        self._words, self._last_paths = [], (path,)
-        return WholeFile(path, lines, fence)
+            raise BadEdit(f"{name} mixes SEARCH blocks with other text")
+        language = re.split(r"[\s:{]", info.strip().lower())[0]
+        if not (label or "").endswith((".diff", ".patch")):
+            if any(map(_PATCH_MARKER.match, lines)):
+                return self._fenced_patch(lines)
+            if language in ("diff", "patch", "udiff") or hunks.starts_a_diff(_trimmed(lines)):
+                self._words += self._paths.among(info)
+                return self._diff(_trimmed(lines))
+        whole = self._whole_file(lines, fence, info, language)
+        if not whole:
+            if not asides.is_aside(language, lines, self._files.values()):
+                self._unnamed.append(lines)
+            self._words.append(fence)  # so that no path above it is taken for the next block's
+            return []
+        self._words, self._last_paths = [], (whole.path,)
+        return [whole]
+
+    def _whole_file(
+        self, lines: list[str], fence: str, info: str, language: str
+    ) -> WholeFile | None:
+        """Return the file that a block gives, if a path is above it, on its fence or within it."""
+        above = self._words[-1] if self._words else ""
+        labels = list(filter(None, [self._path_above(), *self._paths.among(info)]))
+        first, *rest = _trimmed(lines) or [""]
+        within = self._paths.as_a_file_in(first)
+        is_comment = first.lstrip().startswith(("#", "//"))
+        is_own_line = any(first in self._files.get(p, "").splitlines()[:3] for p in labels)
+        if within and asides.fits(language, within) and not is_own_line:
+            if not labels and first not in self._files.get(within, "").splitlines()[:3]:
+                lines = rest
+            if not labels or (is_comment and within in self._files):
+                labels.append(within)
+        if len(set(labels)) > 1:
+            raise BadEdit(f"a code block is given as both {' and '.join(sorted(set(labels)))}")
+        if labels and not asides.fits(language, labels[0]):
+            raise BadEdit(f"the code block of {labels[0]} is marked as {language}")
+        if labels:
+            in_doubt = bool(self._path_above()) and has_a_doubtful_remark(above)
+            return WholeFile(labels[0], lines, fence, in_doubt)
+        path = self._paths.introduced_by(above)
+        if not path or not asides.fits(language, path):
+            return None
+        if says_whole(above) or path not in self._files:
+            return WholeFile(path, lines, fence)
+        # The sentence may only mention the file, and the block be a formula or a command.
+        if asides.is_aside(language, lines, self._files.values()):
+            return None
+        return WholeFile(path, lines, fence, maybe_a_part=True)
+
+    def _known_by_its_content(self, lines: list[str]) -> WholeFile:
+        """Find the one file of which a block with no path defines all that the file does."""
+        fitting = [
+            path
+            for path, text in self._files.items()
+            if (names := top_names(path, [text])) and names <= top_names(path, lines)
+        ]
+        if len(fitting) != 1 or self._paths.among(last_sentence("".join(self._words[-2:-1]))):
+            raise BadEdit(_NO_PATH)
+        return WholeFile(fitting[0], lines, maybe_a_part=True)
 
     def _replacement(self, indent: str) -> Replacement:
-        """Read a SEARCH block, from after its first marker, and find the files it may mean."""
+        """Read a SEARCH block, from after its first marker."""
         lines = self._lines_until(indent, REPLACE, f"a SEARCH block lacks its {REPLACE} line")
         dividers = [at for at, line in enumerate(lines) if line.rstrip() == DIVIDER]
         if any(_MARKER_LIKE.search(line) for line in lines):
             raise BadEdit(f"a SEARCH block lacks its {REPLACE} line")
         if len(dividers) != 1:
             raise BadEdit(f"a SEARCH block has {len(dividers)} {DIVIDER} lines, and needs one")
+        return Replacement(self._files_meant(), lines[: dividers[0]], lines[dividers[0] + 1 :])
+
+    def _patch(self, indent: str) -> list[Change]:
+        lines = self._lines_until(indent, hunks.END_PATCH, f"a patch lacks its {hunks.END_PATCH}")
+        self._words, self._last_paths = [], ()
+        return hunks.read_patch(lines, self._paths)
+
+    def _fenced_patch(self, lines: list[str]) -> list[Change]:
+        if hunks.BEGIN_PATCH not in lines:
+            raise BadEdit(f"a patch lacks its {hunks.BEGIN_PATCH}")
+        self._words, self._last_paths = [], ()
+        return _ReplyReader(lines, self._files, self._paths).changes()
+
+    def _bare_diff(self) -> list[Change]:
+        """Read a diff that has no fence, from its first line up to the next block of any kind."""
+        start = stop = self._at - 1
+        for line in self._lines[start:]:
+            if line.startswith(("```", "~~~", "<<<<", "*** ")):
+                break
+            stop += 1
+        self._at = start + hunks.length_of_a_bare_diff(self._lines[start:stop])
+        return self._diff(self._lines[start : self._at])
+
+    def _diff(self, lines: list[str]) -> list[Change]:
+        changes = hunks.read_unified(lines, self._paths, self._files_meant())
+        if not changes:
+            raise BadEdit("a diff has no line that begins with + or -")
+        last = changes[-1]
+        self._last_paths = (last.path,) if isinstance(last, WholeFile) else last.paths
+        return changes
+
+    def _files_meant(self) -> tuple[str, ...]:
+        """Return the files that a change may mean, by the words since the last one."""
         if path := self._path_above():
             self._last_paths = (path,)
         else:
             words = "\n".join(self._words)
-            named = [path for path in self._known if path.rpartition("/")[2] in words]
-            meant = dict.fromkeys([*self._last_paths, *named])
-            self._last_paths = tuple(meant or self._known)
+            named = [path for path in self._files if path.rpartition("/")[2] in words]
+            others = self._paths.among(last_sentence(words.rpartition("\n")[2]))
+            if not named and others and words.endswith(":"):  # as in "In train.py:"
+                self._last_paths = tuple(others)
+            else:
+                self._last_paths = tuple(dict.fromkeys([*self._last_paths, *named]) or self._files)
         self._words = []
-        return Replacement(self._last_paths, lines[: dividers[0]], lines[dividers[0] + 1 :])
+        return self._last_paths
 
     def _path_above(self) -> str | None:
-        return _path_in(self._words[-1], self._known) if self._words else None
+        return self._paths.alone_in(self._words[-1]) if self._words else None
 
     def _lines_until(self, indent: str, end: str, otherwise: str) -> list[str]:
         """Read the lines up to `end`, or raise BadEdit with `otherwise`.
@@ -168,13 +234,6 @@ class _ReplyReader:
         raise BadEdit(otherwise)
 
 
-def _path_in(line: str, known: Collection[str]) -> str | None:
-    """Return the path in a line that holds nothing else but Markdown and a label, or None."""
-    line = line.strip()
-    if line in known:
-        return line
-    lead = _BEFORE_A_PATH.match(line)
-    assert lead
-    path = line[lead.end() :].strip(" *`:\"'").removeprefix("./")
-    plausible = len(line) <= _LONGEST_PATH_LINE and _PATH.fullmatch(path)
-    return path if path in known or plausible else None
+def _trimmed(lines: list[str]) -> list[str]:
+    """Drop the blank lines at the start."""
+    return lines[next((at for at, line in enumerate(lines) if line.strip()), 0) :]

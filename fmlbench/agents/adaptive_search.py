@@ -12,7 +12,7 @@ from fmlbench.agents.shared.settings import check_strategy
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 
-REVISION = 1
+REVISION = 2
 DEFAULTS: dict[str, Any] = {
     "window": 50,  # steps over which progress is measured
     "min_slope": 0.0005,  # the share of the metric's range, per step, that counts as a stall

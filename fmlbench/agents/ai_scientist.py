@@ -13,7 +13,7 @@ from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.types import Step
 
-REVISION = 1
+REVISION = 2
 DEFAULTS: dict[str, Any] = {
     "num_ideas": 25,
     "num_reflections": 3,  # calls for one idea, the first included
@@ -46,8 +46,9 @@ def _pursue(proposer: Proposer, name: str, idea: str, params: Mapping[str, Any])
     notes: list[Step] = []
     while lab.steps_left and run <= runs and len(failures(latest)) < params["max_retries_per_run"]:
         label = f"{name}, {'debug' if failures(latest) else 'run'} {run}"
+        marker = DONE if run > 1 else None
         proposal = proposer.propose(
-            "experiment", latest, label, idea=idea, notes=notes, run=run, runs=runs, marker=DONE
+            "experiment", latest, label, idea=idea, notes=notes, run=run, runs=runs, marker=marker
         )
         done = run > 1 and DONE in proposal.plan
         if done and proposal.problem == NO_EDIT:

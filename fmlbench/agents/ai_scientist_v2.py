@@ -14,7 +14,7 @@ from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.types import Step
 
-REVISION = 1
+REVISION = 2
 DEFAULTS: dict[str, Any] = {
     "num_ideas": 3,
     "num_reflections": 3,

@@ -8,7 +8,7 @@ from fmlbench.agents.shared.settings import check_strategy
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 
-REVISION = 1
+REVISION = 2
 DEFAULTS: dict[str, Any] = {
     "num_drafts": 5,
     "debug_prob": 0.5,

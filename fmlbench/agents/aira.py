@@ -12,7 +12,7 @@ from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.types import Step
 
-REVISION = 1
+REVISION = 2
 DEFAULTS: dict[str, Any] = {
     "uct_c": 1.41,
     "num_children": 2,

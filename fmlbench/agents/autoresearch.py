@@ -8,7 +8,7 @@ from fmlbench.agents.shared.settings import check_strategy
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 
-REVISION = 1
+REVISION = 2
 DEFAULTS: dict[str, Any] = {
     "max_debug_retries": 3,  # crashes in a row that end an idea
     **PROMPT_DEFAULTS,

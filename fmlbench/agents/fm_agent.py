@@ -9,6 +9,7 @@ from typing import Any
 
 from fmlbench.agents.lineage import failures, ranked
 from fmlbench.agents.proposer import PROMPT_DEFAULTS, Proposer
+from fmlbench.agents.proposer.angles import ANGLES
 from fmlbench.agents.proposer.core import Proposal, difference
 from fmlbench.agents.shared.changes import change, distance
 from fmlbench.agents.shared.islands import Island, farthest_first, migrate
@@ -17,7 +18,7 @@ from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.types import Step
 
-REVISION = 1
+REVISION = 2
 DEFAULTS: dict[str, Any] = {
     "cold_start": 8,  # drafts
     "guidance": "",  # an expert's advice for them
@@ -30,16 +31,6 @@ DEFAULTS: dict[str, Any] = {
     "migration_rate": 0.1,
     **PROMPT_DEFAULTS,
 }
-ANGLES = (
-    "change the objective or the loss",
-    "change the model's structure",
-    "change how it is optimised",
-    "change how the data is prepared, sampled or weighted",
-    "bring in a method from the literature on this problem",
-    "add regularisation or constraints",
-    "combine several models or predictions",
-    "make the method simpler",
-)
 
 
 def check(options: RunOptions) -> None:

@@ -16,7 +16,7 @@ from fmlbench.lab.options import RunOptions
 from fmlbench.lab.types import Step
 from fmlbench.ranking import goal_sign
 
-REVISION = 1
+REVISION = 2
 DEFAULTS: dict[str, Any] = {
     "num_islands": 3,
     "exploration_prob": 0.2,  # the parent is any member

@@ -40,11 +40,13 @@ def behaviour_of(folder):
     (run,) = rows("FROM runs")
     # Where the source's files are kept may change; what they hold is in `shown`.
     left_out = {"source": {"path", "overlay"}, "uses": True, "revision": True}
+    left_out["context"] = True  # it is on record by itself, below
     declared = task.spec.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
     return {
         "version": run["task_version"],
         "declared": digest([declared, requirement_lines(task)])[:16],
         "shown": digest([sorted(lab.paths()), shown])[:16],
+        "context": list(lab.task.context),
         "baseline": [run["baseline_val"], run["baseline_test"]],
     }
 

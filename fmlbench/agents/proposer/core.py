@@ -2,23 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from fmlbench.agents.proposer.asking import Asker
+from fmlbench.agents.proposer.fitting import head
 from fmlbench.agents.proposer.mutator import mutate
-from fmlbench.agents.proposer.patches import apply_reply
-from fmlbench.agents.proposer.prompting import (
-    PROMPT_DEFAULTS,
-    SMALLEST_PROMPT,
-    Prompt,
-    build_prompt,
-    figure,
-    head,
-)
-from fmlbench.agents.proposer.replies import BadEdit, read_plan, without_thinking
+from fmlbench.agents.proposer.prompting import figure, other_metrics
 from fmlbench.diffs import edits_between, unified_diff
 from fmlbench.errors import BudgetSpent
 from fmlbench.lab.lab import Lab
-from fmlbench.lab.types import Candidate, PromptTooLong, Reply, Step
+from fmlbench.lab.types import Candidate, Step
 from fmlbench.llm.endpoint import MUTATOR
 
 _PLAN_CHARACTERS = 1_000
@@ -50,6 +44,9 @@ class Proposer:
     agent's parameter `prompt_chars`, items are dropped from the front, so put the most important
     last. With the model `mutator`, edits are random changes of numbers and no prompt is sent.
 
+    The model may ask to read further files, and is asked once more if its edit cannot be applied.
+    Neither takes a step.
+
     Args:
         lab: The run's Lab.
         review: Whether the model sums up each step that ran, in one more call. Later prompts
@@ -73,7 +70,6 @@ class Proposer:
     def __init__(self, lab: Lab, *, review: bool = False) -> None:
         self.lab = lab
         self.has_model = lab.model != MUTATOR
-        self._limit = max(SMALLEST_PROMPT, (PROMPT_DEFAULTS | lab.params)["prompt_chars"])
         self._reviewing = review
         self._reviews: dict[int, str] = {}
         self._rejections: list[Step] = []  # since the last edit was asked for
@@ -144,13 +140,11 @@ class Proposer:
         if not self.has_model:
             edits, moves = mutate(parent, values.get("mate"), self.lab.rng)
             return Proposal(parent, label, moves, edits)
-        prompt, reply = self._ask(template, parent, values)
+        plan, edits, problem = self._asker.for_an_edit(
+            template, parent, self._variables(parent, values)
+        )
         self._rejections = []
-        plan = head(read_plan(reply), _PLAN_CHARACTERS)
-        try:
-            return Proposal(parent, label, plan, apply_reply(reply, parent.files, prompt.unseen))
-        except BadEdit as problem:
-            return Proposal(parent, label, plan, {}, str(problem))
+        return Proposal(parent, label, head(plan, _PLAN_CHARACTERS), edits, problem)
 
     def take(self, proposals: Iterable[Proposal]) -> list[Step]:
         """Run each proposal as one step, side by side where the run has workers.
@@ -206,8 +200,8 @@ class Proposer:
         """
         if not self.has_model:
             return ""
-        _, reply = self._ask(template, parent, values)
-        return "" if reply.problem else head(without_thinking(reply).strip(), _TEXT_CHARACTERS)
+        words = self._asker.for_words(template, parent, self._variables(parent, values))
+        return head(words, _TEXT_CHARACTERS)
 
     def summary(self, step: Step) -> str:
         """Describe a step in one line, as prompts list it.
@@ -218,7 +212,8 @@ class Proposer:
             step: Any step of the run.
 
         Returns:
-            Its number, its score or why it failed, its idea, and its review if it has one.
+            Its number, its score or why it failed, its other validation metrics, its idea, and
+            its review if it has one.
 
         Example:
             ```python
@@ -226,46 +221,33 @@ class Proposer:
             ```
         """
         outcome = figure(step.score) if step.valid else f"{step.status}: {step.reason}"
+        outcome = head(outcome, 300)
+        if metrics := other_metrics(step, self.lab.task.metric):
+            outcome += f"; {head(metrics, 300)}"
         review = self._reviews.get(step.number)
-        line = f"Step {step.number} ({head(outcome, 200)}) {head(step.idea, 600)}"
+        line = f"Step {step.number} ({outcome}) {head(step.idea, 600)}"
         return " ".join((f"{line} Review: {review}" if review else line).split())
 
-    def _ask(
-        self, template: str, parent: Step | None, values: Mapping[str, Any]
-    ) -> tuple[Prompt, Reply]:
-        """Fill the template and send it. If the model finds it too long, shorten it and retry."""
-        lab = self.lab
+    @cached_property
+    def _asker(self) -> Asker:
+        return Asker(self.lab)
+
+    def _variables(self, parent: Step | None, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the variables that every template has, and `values` with each list as lines."""
         given = {
             "parent": parent,
-            "baseline": lab.baseline,
-            "best": lab.best,
+            "baseline": self.lab.baseline,
+            "best": self.lab.best,
+            "steps_left": self.lab.steps_left,
             "review": self._reviews.get(parent.number) if parent else None,
             "rejections": [f"Step {step.number}: {step.reason}" for step in self._rejections],
         }
         for key, value in values.items():
             given[key] = self._lines(value) if isinstance(value, list) else value
-        files = self._most_wanted_first(parent) if parent else {}
-        while True:
-            prompt = build_prompt(template, lab.task, files, given, self._limit)
-            try:
-                return prompt, lab.ask(prompt.messages)
-            except PromptTooLong:
-                if min(self._limit, prompt.size) <= SMALLEST_PROMPT:
-                    raise
-                self._limit = max(SMALLEST_PROMPT, prompt.size * 2 // 3)
+        return given
 
     def _lines(self, entries: list[Step | str]) -> list[str]:
         return [self.summary(e) if isinstance(e, Step) else " ".join(e.split()) for e in entries]
-
-    def _most_wanted_first(self, step: Step) -> dict[str, str]:
-        """Order a step's files: the suggested ones, then those that changed, then the rest."""
-        suggested, baseline = self.lab.task.suggested, self.lab.baseline.files
-
-        def rank(path: str) -> tuple[int, bool, str]:
-            place = suggested.index(path) if path in suggested else len(suggested)
-            return place, step.files[path] == baseline.get(path), path
-
-        return {path: step.files[path] for path in sorted(step.files, key=rank)}
 
 
 def difference(before: Step | None, after: Step) -> str:

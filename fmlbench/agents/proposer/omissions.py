@@ -64,7 +64,7 @@ def refuse_placeholders(path: str, old: Sequence[str], new: Sequence[str]) -> No
 
 
 def refuse_an_excerpt(change: WholeFile, old: Sequence[str]) -> None:
-    """Refuse a block that looks like a part of its file. Models often send only what they changed."""
+    """Refuse a block that looks like a part of its file, as when it is only what was changed."""
     path, new = change.path, change.lines
     had, has = ([line for line in lines if line.strip()] for lines in (old, new))
     far_shorter = len(has) < len(had) / 2
@@ -200,7 +200,7 @@ def _dots_for_values(tree: ast.Module) -> int:
 
 
 def _bound(tree: ast.AST) -> set[str]:
-    """Return every name that is given a value anywhere. An attribute or method begins with a dot."""
+    """Return every name that is given a value. An attribute or a method begins with a dot."""
     names = set()
     for node in ast.walk(tree):
         match node:

@@ -1,7 +1,11 @@
-"""Fills a template from `prompts/` so that the result fits a stated size."""
+"""Fills a template from `prompts/` so that the result fits a stated size.
 
-import re
-from collections.abc import Mapping, Sequence
+A prompt is two messages. The first is the same throughout a run, so that providers can cache it.
+The second is ordered from what changes least to what changes most.
+"""
+
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,22 +13,22 @@ from typing import Any
 
 import jinja2
 
-from fmlbench.agents.proposer.patches import plain_lines
-from fmlbench.lab.types import TaskBrief
+from fmlbench.agents.proposer.fitting import ending, file_block, fit_files, fit_lines, head
+from fmlbench.agents.proposer.repository import Shown
+from fmlbench.lab.types import Step, TaskBrief
 from fmlbench.ranking import better_word
 
 PROMPT_DEFAULTS = {"prompt_chars": 120_000}  # the most characters in one prompt
 SMALLEST_PROMPT = 8_000
 TEMPLATES = Path(__file__).parent / "prompts"
 
-_SHORTEST_ENTRY = 200
-_NOTE_ROOM = 300  # for a note on what was left out
+_OUTPUT_CHARACTERS = 1_500
 
 
 @dataclass(frozen=True)
 class Prompt:
     messages: list[dict[str, str]]
-    unseen: frozenset[str]  # files that it does not show in full
+    whole: frozenset[str]  # the files that its second message shows in full
 
     @property
     def size(self) -> int:
@@ -32,89 +36,85 @@ class Prompt:
 
 
 def build_prompt(
-    template: str, task: TaskBrief, files: Mapping[str, str], values: Mapping[str, Any], limit: int
+    template: str, task: TaskBrief, files: Shown, values: Mapping[str, Any], limit: int
 ) -> Prompt:
     """Fill a template with a task, its files and `values`, in at most `limit` characters.
 
-    `files` come most wanted first. A list among `values` holds lines, least wanted first. Templates
-    clip their texts to fixed shares of `limit`. Of the room left, the files may take two thirds and
-    whatever the lists do not need.
+    A list among `values` holds lines, least wanted first. Templates clip their texts to fixed
+    shares of `limit`, and lesser ones to `brief`. Of the room left, the files may take two thirds
+    and whatever the lists do not need.
     """
     lists = {key: value for key, value in values.items() if isinstance(value, list) and value}
-    given = {**values, "task": task, "limit": limit}
+    given = {
+        **values,
+        "task": task,
+        "limit": limit,
+        "brief": (limit - SMALLEST_PROMPT * 3 / 4) / 25,
+        "output_size": min(_OUTPUT_CHARACTERS, limit / 16),
+    }
+    system = _about_the_task(files, given, limit)
 
-    def fill(code: str, fitted: Mapping[str, str], unseen: set[str]) -> Prompt:
-        system = _templates().get_template("_task.md").render(given)
-        user = _templates().get_template(f"{template}.md").render(given | dict(fitted), code=code)
-        messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
-        return Prompt(messages, frozenset(unseen))
+    def fill(code: str, requested: str, fitted: Mapping[str, str]) -> str:
+        page = _templates().get_template(f"{template}.md")
+        return page.render(given | dict(fitted), code=code, requested=requested)
 
-    room = limit - fill(" " if files else "", dict.fromkeys(lists, " "), set()).size
+    frame = fill(
+        " " if files.code else "", " " if files.requested else "", dict.fromkeys(lists, " ")
+    )
+    room = limit - len(system) - len(frame)
     wanted = {key: sum(len(line) + 3 for line in lines) for key, lines in lists.items()}
-    code, unseen = _fit_files(files, room - min(room // 3, sum(wanted.values())))
-    room -= len(code)
+    for_lists = min(room // 3, sum(wanted.values()))
+    code, cut = _listing(files.code, room - for_lists, files.changed)
+    requested, also_cut = _listing(files.requested, room - for_lists - len(code))
+    room -= len(code) + len(requested)
     fitted = {}
     for done, key in enumerate(sorted(lists, key=wanted.__getitem__)):
-        fitted[key] = _fit_lines(lists[key], room // (len(lists) - done))
+        fitted[key] = fit_lines(lists[key], room // (len(lists) - done))
         room -= len(fitted[key])
-    return fill(code, fitted, unseen)
-
-
-def head(text: str, size: float) -> str:
-    """Keep the start of a text, in at most `size` characters."""
-    return text if len(text) <= size else text[: max(0, int(size) - 1)] + "…"
-
-
-def tail(text: str, size: float) -> str:
-    """Keep the end of a text, in at most `size` characters."""
-    return text if len(text) <= size else "…" + text[len(text) - int(size) + 1 :]
+    user = fill(code, requested, fitted)
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+    return Prompt(messages, frozenset({*files.code, *files.requested} - cut - also_cut))
 
 
 def figure(score: float | None) -> str:
     return "no score" if score is None else f"{score:.6g}"
 
 
-def fenced(text: str) -> str:
-    """Put a text in a code fence that is longer than any within it."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
-    return f"{fence}\n{text}\n{fence}"
+def other_metrics(step: Step, metric: str) -> str:
+    """List a step's validation metrics, except the one that is shown as its score."""
+    others = (pair for pair in step.metrics.items() if pair != (metric, step.score))
+    return ", ".join(f"{name} {figure(value)}" for name, value in others)
 
 
-def _fit_files(files: Mapping[str, str], room: int) -> tuple[str, set[str]]:
-    """Show as many files as fit in `room`. Return the text, and the files not shown in full."""
-    blocks = {
-        path: f"{path}\n{fenced(chr(10).join(plain_lines(text)))}\n\n"
-        for path, text in files.items()
-    }
-    if sum(map(len, blocks.values())) <= room:
-        return "".join(blocks.values()).rstrip(), set()
-    shown, unseen = "", []
-    for path, block in blocks.items():
-        left = room - _NOTE_ROOM - len(shown)
-        if len(block) <= left:
-            shown += block
-            continue
-        unseen.append(path)
-        if not shown:  # the start of the main file is worth more than most of the lesser ones
-            others = sum(map(len, blocks.values())) - len(block)
-            start = block[: max(0, left - min(others + 30, left // 4))].rpartition("\n")[0]
-            if start.count("\n") > 1:  # it has more than the path and the fence
-                shown = f"{start}\n{block.split()[-1][:20]}\n\n"
-    note = head(f"Cut short or left out, for lack of room: {', '.join(unseen)}", _NOTE_ROOM - 25)
-    return head(shown + note, room), set(unseen)
+def _about_the_task(files: Shown, given: Mapping[str, Any], limit: int) -> str:
+    """Write the first message. Protected files take only room that the code to edit can spare."""
+    room = min(limit // 3, limit - SMALLEST_PROMPT - files.baseline_size)
+    blocks, left_out = [], []
+    for path, text in files.protected.items():
+        if len(block := file_block(path, text)) <= room:
+            blocks.append(block)
+            room -= len(block)
+        else:
+            left_out.append(path)
+    page = _templates().get_template("_task.md")
+    return page.render(given, protected="".join(blocks).rstrip(), named=[*left_out, *files.named])
 
 
-def _fit_lines(lines: Sequence[str], room: int) -> str:
-    """List the lines in `room` characters: shorten them, and then leave the first ones out."""
-    whole = "\n".join(f"- {line}" for line in lines)
-    if len(whole) <= room:
-        return whole
-    each = max(_SHORTEST_ENTRY, (room - 40) // len(lines))
-    kept = lines[len(lines) - min(len(lines), max(0, room - 40) // each) :]
-    shown = [head(f"- {line}", each - 1) for line in kept]
-    if len(kept) < len(lines):
-        shown.insert(0, f"({len(lines) - len(kept)} more left out)")
-    return head("\n".join(shown), room)
+def _listing(
+    files: Mapping[str, str], room: int, changed: frozenset[str] = frozenset()
+) -> tuple[str, set[str]]:
+    """Show as many files as fit. Return the text, and the files not shown in full.
+
+    The most wanted file is the likeliest to be edited, so it comes last, as do those that were.
+    """
+    blocks, note, cut = fit_files(files, room)
+    least_wanted_first = reversed(blocks)
+    order = sorted(least_wanted_first, key=changed.__contains__)
+    return ("".join(blocks[path] for path in order) + note).rstrip(), cut
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:,.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
 
 
 @cache
@@ -127,8 +127,11 @@ def _templates() -> jinja2.Environment:
     )
     environment.filters |= {
         "head": head,
-        "tail": tail,
+        "ending": ending,
         "figure": figure,
+        "other_metrics": other_metrics,
+        "duration": _duration,
+        "json": lambda value: json.dumps(value, ensure_ascii=False),
         "better_word": better_word,
     }
     environment.globals["section"] = lambda title, text: f"# {title}\n\n{text}\n\n" if text else ""

@@ -33,9 +33,10 @@ class Climber:
         failure = self._crashes[-1] if self._crashes else None
         if not failure:
             hints = {"openings": list(openings), "timid": timid, "scattered": scattered}
-            idea = proposer.write(
-                "next_idea", incumbent, log=self.log, elsewhere=list(elsewhere), **hints
-            )
+            latest = self.attempts[-1] if self.attempts else incumbent
+            undone = None if latest is incumbent or latest.status == "rejected" else latest
+            memory = {"log": self.log, "undone": undone, "elsewhere": list(elsewhere)}
+            idea = proposer.write("next_idea", incumbent, **memory, **hints)
             self.ideas.append(idea)
         step = proposer.step(
             "implement",

@@ -35,7 +35,8 @@ def search(lab: Lab) -> None:
             if not lab.steps_left:
                 return
             action = "draft" if leaf is lab.baseline else "improve"
-            step = proposer.step(action, leaf, memory=ranked(lab, lab.steps)[:MEMORY][::-1])
+            best = ranked(lab, lab.steps)[:MEMORY]
+            step = proposer.step(action, leaf, memory=[s for s in lab.steps if s in best])
             tree.add(step)
             for _ in range(params["max_debug_depth"]):
                 if works(step) or not lab.steps_left:

@@ -7,6 +7,7 @@ from typing import Any
 from fmlbench.agents.lineage import failures, ranked
 from fmlbench.agents.proposer import PROMPT_DEFAULTS, Proposer
 from fmlbench.agents.proposer.core import Proposal
+from fmlbench.agents.proposer.prompting import figure
 from fmlbench.agents.shared.feature_grid import FeatureGrid
 from fmlbench.agents.shared.islands import Island, migrate
 from fmlbench.agents.shared.settings import check_strategy
@@ -64,18 +65,24 @@ def _breed(
     attempts = failures(parent)
     if 0 < len(attempts) <= params["max_debug_depth"] and lab.rng.random() < params["debug_prob"]:
         return proposer.propose("debug", parent, f"{island.name}, debug", attempts=attempts)
-    best = ranked(lab, members)
+    best, recent = ranked(lab, members), island.natives[1:][-RECENT:]
+    top, inspirations = best[:TOP][::-1], _inspirations(lab, members, parent, grid)[::-1]
     return proposer.propose(
         "evolve",
         parent,
         f"{island.name}, mutate",
-        recent=island.natives[1:][-RECENT:],
-        top=best[:TOP][::-1],
-        inspirations=_inspirations(lab, members, parent, grid)[::-1],
+        recent=recent,
+        top=_without_repeats(top, recent),
+        inspirations=_without_repeats(inspirations, [*recent, *top]),
         leader=next(iter(best), lab.baseline),
         cell=grid.cell(parent),
         bins=params["feature_bins"],
     )
+
+
+def _without_repeats(steps: list[Step], above: list[Step]) -> list[Step | str]:
+    """Give only the number and score of each step that the prompt has described already."""
+    return [f"Step {s.number} ({figure(s.score)}), as above" if s in above else s for s in steps]
 
 
 def _parent(lab: Lab, members: list[Step], params: Mapping[str, Any]) -> Step:

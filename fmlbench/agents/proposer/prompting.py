@@ -23,6 +23,7 @@ SMALLEST_PROMPT = 8_000
 TEMPLATES = Path(__file__).parent / "prompts"
 
 _OUTPUT_CHARACTERS = 1_500
+_USUAL_MEMORY = 6_000  # characters
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ def build_prompt(
         "limit": limit,
         "brief": (limit - SMALLEST_PROMPT * 3 / 4) / 25,
         "output_size": min(_OUTPUT_CHARACTERS, limit / 16),
+        # Memory grows at its end and code changes anywhere, so the longer of them comes first.
+        "memory_first": files.baseline_size < _USUAL_MEMORY,
     }
     system = _about_the_task(files, given, limit)
 

@@ -19,7 +19,7 @@ DEFAULTS: dict[str, Any] = {
     "max_debug_depth": 3,
     **PROMPT_DEFAULTS,
 }
-MEMORY = 10
+MEMORY = 10  # the best steps that a child is told of, beside its elder siblings
 
 
 def check(options: RunOptions) -> None:
@@ -31,12 +31,13 @@ def search(lab: Lab) -> None:
     proposer, tree = Proposer(lab, review=True), Tree(lab, params["uct_c"])
     while lab.steps_left:
         leaf = tree.descend()
+        best, taken = ranked(lab, lab.steps)[:MEMORY], len(lab.steps)
         for _ in range(params["num_children"]):
             if not lab.steps_left:
                 return
             action = "draft" if leaf is lab.baseline else "improve"
-            best = ranked(lab, lab.steps)[:MEMORY]
-            step = proposer.step(action, leaf, memory=[s for s in lab.steps if s in best])
+            memory = [s for s in lab.steps if s in best or (s.number > taken and works(s))]
+            step = proposer.step(action, leaf, memory=memory)
             tree.add(step)
             for _ in range(params["max_debug_depth"]):
                 if works(step) or not lab.steps_left:

@@ -17,7 +17,14 @@ def block(old, new):
     return f"<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n"
 
 
+def patch(body):
+    return f"*** Begin Patch\n{body}\n*** End Patch\n"
+
+
 X = block("x = 1", "x = 2")
+HUNK = "@@\n-x = 1\n+x = 2"
+DIFF = "--- a/pkg/b.py\n+++ b/pkg/b.py\n@@ -7,3 +7,9 @@\n-x = 1\n+x = 2\n"
+DRAFT = "a.py\n" + block("lr = 0.1", "lr = 9")
 
 
 @pytest.mark.parametrize(
@@ -36,6 +43,38 @@ X = block("x = 1", "x = 2")
         f"In b.py, I would do this:\n{X}",
         X,
         f"pkg/b.py\n{block('x = 1  ', 'x = 3')}{block('x = 3', 'x = 2')}",
+        *(
+            f"{above}\n```python\nx = 2\n```"
+            for above in ("b.py", "`pkg/b.py` (rewritten):", "I raise x. Here is pkg/b.py:", "So:")
+        ),
+        *(
+            f"```python\n{first}\nx = 2\n```"
+            for first in ("pkg/b.py", "# b.py", "# File: pkg/b.py")
+        ),
+        *(
+            f"```{info}\nx = 2\n```"
+            for info in ("pkg/b.py", "python pkg/b.py", "py:b.py", 'python title="pkg/b.py"')
+        ),
+        f"```python pkg/b.py\n{X}```",
+        f"```python\n# pkg/b.py\n{X}```",
+        f"The loss of a.py becomes:\n```\nL = CE + λ · gap\n```\npkg/b.py\n{X}",
+        f"```\nloss = ce + 0.1 * gap\n```\n```math\nlr = 2\n```\n{X}",
+        f"{X}Then run `a.py`:\n```bash\npython a.py\n```\n```\npython a.py --fast\n```",
+        f"This line stays:\n```python\nlr = 0.1\n```\n{X}",
+        block("    x = 1", "    x = 2"),
+        block("\nx = 1\n", "\nx = 2\n"),
+        f"{DIFF}\n- This raises x.\n- That is all.",
+        f"```diff\ndiff --git a/pkg/b.py b/pkg/b.py\nindex 1a..2b 100644\n{DIFF}```",
+        f"pkg/b.py\n```python\n{HUNK}\n```",
+        "pkg/b.py\n```diff\n-x = 1\n+x = 2\n```",
+        patch(f"*** Update File: b.py\n{HUNK}\n*** End of File"),
+        "```sh\napply_patch <<'EOF'\n" + patch(f"*** Update File: pkg/b.py\n{HUNK}") + "EOF\n```",
+        f"<think>They wrote <think>no</think> once.\n{DRAFT}</think>{X}",
+        f"<think>I end with </think> later.\n{DRAFT}</think>\n{X}",
+        f"<think>I began with <think>.\n{DRAFT}</think>\n{X}",
+        f"Not `</think>` yet.\n{DRAFT}</think>\n{X}",
+        f"A plan.\n<thinking>\n{DRAFT}</thinking>\n{X}",
+        f"{X}[THINK]{DRAFT}[/THINK]",
     ],
 )
 def test_the_forms_that_models_write(reply):
@@ -56,7 +95,7 @@ def test_several_files_at_once_and_part_of_a_line():
         (f"pkg/b.py\n{X}{block('nowhere', 'y')}", "0 matches"),
         (f"a.py\n{X}", "0 matches in a.py"),
         (f"a.py\n{block('lr = 0.', 'lr = 1.')}", "0 matches"),
-        (f"a.py\n{block('return g(k=5, kk=50)', 'y = 1' + chr(10) + 'return y')}", "0 matches"),
+        (f"a.py\n{block('return g(k=5, kk=50)', '    y = 1' + chr(10) + 'return y')}", "0 matches"),
         (f"c.py\n{X}", "not an editable file"),
         (f"a.py\n{block('', 'y')}", "is empty"),
         ("pkg/b.py\n```\nx = 1\n```", "changes nothing"),
@@ -66,7 +105,24 @@ def test_several_files_at_once_and_part_of_a_line():
         (f"pkg/b.py\n{X[:-16]}", "lacks its"),
         (f"pkg/b.py\n{block('x = 1', '=======')}", "2 ======= lines"),
         ("a.py\n```\nlr = 0.2\n# ... rest of the code unchanged\n```", "leave nothing out"),
-        ("a.py\n```diff\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-lr = 0.1\n+lr = 2\n```", "a diff"),
+        ("a.py\n```\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-lr = 7\n+lr = 2\n```", "0 matches"),
+        ("a.py\n```diff\n@@ -1,0 +2 @@\n+z = 2\n```", "is empty"),
+        ("```diff\n--- a/a.py\n+++ /dev/null\n@@ -1 +0,0 @@\n-lr = 0.1\n```", "cannot delete"),
+        (patch("*** Delete File: a.py"), "cannot delete"),
+        (patch("*** Update File: a.py\n*** Move to: c.py\n@@\n-lr = 0.1\n+lr = 2"), "or rename"),
+        (patch(f"*** Update File: pkg/b.py\n{HUNK}")[:-14], "lacks its"),
+        (f"{DIFF}\nAnd then:\n+y = 1", "0 matches"),
+        ("In `a.py`, raise the rate:\n```python\nlr = 0.2\n```", "would replace all"),
+        ("a.py (the changed part)\n```python\nlr = 0.2\nz = 1\n```", "would replace all"),
+        ("a.py\n```python\n    return g(k=7)\n```", "would replace all"),
+        ("Both a.py and b.py need this:\n```python\nx = 2\n```", "no path"),
+        ("It is like scipy's `optimize.py`:\n```python\nz = 2\n```", "no path"),
+        ("a.py\n```python\n# pkg/b.py\nx = 2\n```", "as both"),
+        ("a.py\n```bash\npython a.py\n```", "marked as bash"),
+        (f"{X}```bash\nsed -i s/0.1/2/ a.py\n```", "no path"),
+        (f"{X}Also:\n```python\nseed(3)\n```", "no path"),
+        (f"In train.py:\n{X}", "not an editable file"),
+        (f"<think>\npkg/b.py\n{X}", "no edit"),
         ('a.py\n```\n"""\n```python\nf()\n```\n"""\n```', "longer fence"),
         ("a.py\n```\nlr = 1\n```\na.py\n```\nlr = 2\n```", "more than once"),
     ],
@@ -74,6 +130,109 @@ def test_several_files_at_once_and_part_of_a_line():
 def test_what_is_in_doubt_is_refused_with_the_reason(reply, told):
     with pytest.raises(BadEdit, match=told):
         apply_reply(reply, FILES)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "pkg/c.py (new file)\n```\ny = 1\n```",
+        "Create `pkg/c.py` with:\n```\ny = 1\n```",
+        "--- /dev/null\n+++ b/pkg/c.py\n@@ -0,0 +1 @@\n+y = 1",
+        patch("*** Add File: pkg/c.py\n+y = 1"),
+    ],
+)
+def test_the_forms_of_a_new_file(reply):
+    assert apply_reply(reply, FILES) == {"pkg/c.py": "y = 1\n"}
+
+
+def test_a_bare_name_is_not_taken_for_a_file_that_it_may_not_mean():
+    reply = "b.py\n```\nx = 2\n```"
+    assert list(apply_reply(reply, FILES, protected=["b.py"])) == ["b.py"]
+    assert list(apply_reply(reply, FILES | {"other/b.py": "x = 1\n"})) == ["b.py"]
+    assert list(apply_reply(reply.replace("\n", " (new file)\n", 1), FILES)) == ["b.py"]
+
+
+def test_a_hunks_number_or_heading_tells_two_matches_apart():
+    files = {"a.py": "def f():\n    go()\ndef g():\n    go()\n"}
+    meant = {"a.py": "def f():\n    go()\ndef g():\n    stop()\n"}
+    change = "\n-    go()\n+    stop()"
+    assert apply_reply(f"@@ -4 +4 @@{change}", files) == meant
+    assert apply_reply(patch(f"*** Update File: a.py\n@@ def g():{change}"), files) == meant
+    with pytest.raises(BadEdit, match="2 matches"):
+        apply_reply(f"@@ -3 +3 @@{change}", files)
+
+
+def test_a_reasoning_tag_in_the_code_is_code():
+    code = 'x = text.split("</think>")  # after </think> comes the answer\n'
+    assert apply_reply(f"<think>Hm.</think>\npkg/b.py\n```\n{code}```", FILES) == {"pkg/b.py": code}
+
+
+MODULE = """\
+import math
+
+RATE = 0.1
+
+
+class Model:
+    def __init__(self):
+        self.scale = math.pi
+        self.layers = [1, 2]
+
+    def fit(self, x):
+        x = x * self.scale
+        x = x + RATE
+        return x
+"""
+INIT = "        self.scale = math.pi\n        self.layers = [1, 2]\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        *(
+            (INIT, f"        {body}\n")
+            for body in ("# (unchanged)", "# same as before", "...", "pass", '"""Wie oben."""')
+        ),
+        (INIT, "        raise NotImplementedError\n"),
+        ("        x = x * self.scale\n        x = x + RATE\n", "        # 前と同じ\n"),
+        ("[1, 2]", "[...]"),
+        (f"    def __init__(self):\n{INIT}", ""),
+        ("import math\n\nRATE = 0.1", "# the imports\nRATE = 0.2"),
+    ],
+)
+def test_code_that_vanished_is_missed_whatever_stands_for_it(old, new):
+    with pytest.raises(BadEdit, match=r"in place of code|has vanished|no longer defines"):
+        apply_reply(f"a.py\n```\n{MODULE.replace(old, new)}```", {"a.py": MODULE})
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("        x = x + RATE\n", ""),
+        ("        x = x + RATE\n", "        # x = x + RATE\n"),
+        ("        x = x + RATE\n", "        # The shift is removed.\n"),
+        (
+            "        x = x + RATE\n",
+            "        # The rest of the batch is as before.\n        x += 1\n",
+        ),
+        ("        return x\n", "        # unchanged\n        return x[..., 0]\n"),
+        (
+            "        x = x * self.scale\n        x = x + RATE\n",
+            "        # Plain.\n        x *= 2\n",
+        ),
+    ],
+)
+def test_a_deletion_or_a_comment_that_was_meant_is_applied(old, new):
+    meant = {"a.py": MODULE.replace(old, new)}
+    assert apply_reply(f"a.py\n```\n{meant['a.py']}```", {"a.py": MODULE}) == meant
+
+
+def test_a_rewrite_may_not_lose_what_another_file_imports():
+    files = {"a.py": MODULE, "b.py": "from a import Model\n"}
+    reply = "a.py\n```\nimport math\nRATE = math.e\n```"
+    with pytest.raises(BadEdit, match="no longer defines Model"):
+        apply_reply(reply, files)
+    assert list(apply_reply(reply + "\nb.py\n```\nfrom a import RATE\n```", files)) == [*files]
 
 
 def test_an_ambiguous_edit_is_refused_with_the_number_of_matches():
@@ -106,8 +265,9 @@ def test_quoted_lines_keep_the_trailing_spaces_that_the_model_dropped():
     assert apply_reply(reply, {"a.py": "y  \nx = 1\n"}) == {"a.py": "y  \nx = 2\n"}
 
 
-PLAIN = ["x = 1", "x = 10", "    x = 1", "", "y = 'é'", "\tz\x0c\u2028", "def f():", "a.py", "..."]
+PLAIN = ["x = 1", "x = 10", "    x = 1", "", "y = 'é'", "\tz\x0c\u2028", "def f():", "a.py"]
 AWKWARD = ["```", "```python", "    ```", "~~~", "=======", "<<<<<<< SEARCH", ">>>>>>> REPLACE"]
+AWKWARD += ["..."]
 
 
 @st.composite

@@ -47,7 +47,7 @@ def fit_files(files: Mapping[str, str], room: int) -> tuple[dict[str, str], str,
     Return the block of each file that is shown, a note on the rest, and those not shown in full.
     """
     blocks = {path: file_block(path, text) for path, text in files.items()}
-    if sum(map(len, blocks.values())) <= room:
+    if sum(map(len, blocks.values())) <= max(room, 0):
         return blocks, "", set()
     shown: dict[str, str] = {}
     unseen = []

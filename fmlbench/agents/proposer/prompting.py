@@ -5,6 +5,7 @@ The second is ordered from what changes least to what changes most.
 """
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -23,7 +24,9 @@ SMALLEST_PROMPT = 8_000
 TEMPLATES = Path(__file__).parent / "prompts"
 
 _OUTPUT_CHARACTERS = 1_500
-_USUAL_MEMORY = 6_000  # characters
+_SHORT_CODE = 6_000  # characters, about as many as a strategy remembers
+_FOR_HEADINGS = 60  # those that a split memory adds
+_ENTRY = re.compile(r"^- (?:\[\w+\] )?Step (\d+) \(", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -52,31 +55,26 @@ def build_prompt(
         "limit": limit,
         "brief": (limit - SMALLEST_PROMPT * 3 / 4) / 25,
         "output_size": min(_OUTPUT_CHARACTERS, limit / 16),
-        # Memory grows at its end and code changes anywhere, so the longer of them comes first.
-        "memory_first": files.baseline_size < _USUAL_MEMORY,
+        "main_is_short": files.main_size < _SHORT_CODE,
     }
     system = _about_the_task(files, given, limit)
 
-    def fill(code: str, requested: str, fitted: Mapping[str, str]) -> str:
-        page = _templates().get_template(f"{template}.md")
-        return page.render(given | dict(fitted), code=code, requested=requested)
+    def fill(listings: Mapping[str, str], fitted: Mapping[str, str]) -> str:
+        return _templates().get_template(f"{template}.md").render({**given, **listings, **fitted})
 
-    frame = fill(
-        " " if files.code else "", " " if files.requested else "", dict.fromkeys(lists, " ")
-    )
-    room = limit - len(system) - len(frame)
+    blanks = dict.fromkeys(["unchanged", "changed"], " " if files.code else "")
+    blanks["requested"] = " " if files.requested else ""
+    room = limit - len(system) - len(fill(blanks, dict.fromkeys(lists, " "))) - _FOR_HEADINGS
     wanted = {key: sum(len(line) + 3 for line in lines) for key, lines in lists.items()}
-    for_lists = min(room // 3, sum(wanted.values()))
-    code, cut = _listing(files.code, room - for_lists, files.changed)
-    requested, also_cut = _listing(files.requested, room - for_lists - len(code))
-    room -= len(code) + len(requested)
+    listings, whole = _listings(files, room - min(room // 3, sum(wanted.values())))
+    room -= sum(map(len, listings.values()))
     fitted = {}
     for done, key in enumerate(sorted(lists, key=wanted.__getitem__)):
         fitted[key] = fit_lines(lists[key], room // (len(lists) - done))
         room -= len(fitted[key])
-    user = fill(code, requested, fitted)
+    user = fill(listings, fitted)
     messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
-    return Prompt(messages, frozenset({*files.code, *files.requested} - cut - also_cut))
+    return Prompt(messages, whole)
 
 
 def figure(score: float | None) -> str:
@@ -103,17 +101,36 @@ def _about_the_task(files: Shown, given: Mapping[str, Any], limit: int) -> str:
     return page.render(given, protected="".join(blocks).rstrip(), named=[*left_out, *files.named])
 
 
-def _listing(
-    files: Mapping[str, str], room: int, changed: frozenset[str] = frozenset()
-) -> tuple[str, set[str]]:
-    """Show as many files as fit. Return the text, and the files not shown in full.
+def _listings(files: Shown, room: int) -> tuple[dict[str, str], frozenset[str]]:
+    """Show as many files as fit. Return the text of each group, and the files shown in full.
 
-    The most wanted file is the likeliest to be edited, so it comes last, as do those that were.
+    The most wanted file is the likeliest to be edited next, so it comes last in its group.
     """
-    blocks, note, cut = fit_files(files, room)
-    least_wanted_first = reversed(blocks)
-    order = sorted(least_wanted_first, key=changed.__contains__)
-    return ("".join(blocks[path] for path in order) + note).rstrip(), cut
+    code, note, cut = fit_files(files.code, room)
+    listings = {"unchanged": "", "changed": ""}
+    for path in reversed(code):
+        listings["changed" if path in files.changed else "unchanged"] += code[path]
+    listings["changed"] += note
+    room -= sum(map(len, listings.values()))
+    requested, note, also_cut = fit_files(files.requested, room)
+    listings["requested"] = "".join(requested.values()) + note
+    whole = frozenset({*files.code, *files.requested} - cut - also_cut)
+    return {group: text.rstrip() for group, text in listings.items()}, whole
+
+
+def _split_at(memory: str, step: int) -> tuple[str, str]:
+    """Split a memory into what was known when a step's code was written, and what came later.
+
+    With short code between the two, the prompts about one step share all but their end, and those
+    about a later step still share the older memory.
+    """
+    entries = list(_ENTRY.finditer(memory))
+    later = next((entry for entry in entries if int(entry[1]) > step), None)
+    if not step or not entries or later is entries[0]:
+        return "", memory
+    if not later:
+        return memory, ""
+    return memory[: later.start()], f"# Later experiments\n\n{memory[later.start() :]}"
 
 
 def _duration(seconds: float) -> str:
@@ -133,6 +150,7 @@ def _templates() -> jinja2.Environment:
         "ending": ending,
         "figure": figure,
         "other_metrics": other_metrics,
+        "split_at": _split_at,
         "duration": _duration,
         "json": lambda value: json.dumps(value, ensure_ascii=False),
         "better_word": better_word,

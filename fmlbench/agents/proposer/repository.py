@@ -19,6 +19,7 @@ class Shown:
     protected: dict[str, str] = field(default_factory=dict)  # the same in every prompt of a run
     named: tuple[str, ...] = ()  # likewise; these are only listed
     baseline_size: int = 0  # of `code` for the baseline
+    main_size: int = 0  # of the baseline's first suggested file
     code: dict[str, str] = field(default_factory=dict)
     changed: frozenset[str] = frozenset()  # those of `code` that differ from the baseline's
     requested: dict[str, str] = field(default_factory=dict)
@@ -50,6 +51,7 @@ class Repository:
             self._context,
             self._named,
             sum(len(baseline.files[path]) for path in set(self._always)),
+            len(baseline.files[self._always[0]]),
             code,
             frozenset(changed),
             dict(self._answer(path, step or baseline) for path in asked[-_MOST_REQUESTED:]),

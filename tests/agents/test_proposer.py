@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fmlbench.agents.proposer.prompting import SMALLEST_PROMPT, TEMPLATES, build_prompt
-from fmlbench.lab.types import Step, TaskBrief
+from fmlbench.agents.proposer.repository import Shown
+from fmlbench.lab.types import StageBrief, Step, TaskBrief
 
 from model_server import ModelServer, asks_for_an_edit, scoring, shell_task, steps_of_latest
 from support import ROOT, column
@@ -20,24 +21,21 @@ def server():
 
 def test_an_edit_that_cannot_be_applied_is_a_step_whose_reason_comes_next(tmp_path, server, cli):
     good = "extra/new.py\n```\nx = 1\n```\n"
-    replies = iter(
-        [
-            "Only words.",
-            good + "model.py\n<<<<<<< SEARCH\nnowhere\n=======\nx\n>>>>>>> REPLACE",
-            good + "train.sh\n```\ntrue\n```",
-            good + "../x\n```\ntrue\n```",
-            good + scoring(0.6),
-            scoring(0.7),
-        ]
-    )
+    bad = [
+        "Only words.",
+        good + "model.py\n<<<<<<< SEARCH\nnowhere\n=======\nx\n>>>>>>> REPLACE",
+        good + "train.sh\n```\ntrue\n```",
+        good + "../x\n```\ntrue\n```",
+    ]
+    replies = iter([*(reply for reply in bad for _ in range(2)), good + scoring(0.6), scoring(0.7)])
     server.answer = lambda prompt: next(replies) if asks_for_an_edit(prompt) else "A review."
     task = shell_task(tmp_path / "toy")
     assert cli("run", task, "aide", *server.options, "--steps=6", "--set=num_drafts=6").status == 0
     steps, prompts = steps_of_latest(), list(filter(asks_for_an_edit, server.prompts))
     assert [step["status"] for step in steps] == ["rejected"] * 4 + ["ok"] * 2
-    for step, following in zip(steps[:4], prompts[1:], strict=False):
+    for step, following in zip(steps[:4], prompts[2::2], strict=False):
         assert step["reason"] in following
-    assert "just rejected" not in prompts[5]
+    assert "just rejected" not in prompts[9]
     assert column("SELECT path FROM edits WHERE step <= 5 ORDER BY 1") == [
         "extra/new.py",
         "model.py",
@@ -79,34 +77,43 @@ def test_a_prompt_fits_its_limit_and_names_the_files_that_it_cuts(
     cases, limit, length, entries, status
 ):
     prompt, files = check_size("improve", limit, length, entries, status)
+    unseen = files.keys() - prompt.whole
     shown = {
         path
         for path, text in files.items()
         if f"{path}\n```\n{text}```" in prompt.messages[1]["content"]
     }
-    cases(some_shown_and_some_cut=length and shown and prompt.unseen)
-    assert not length or shown == files.keys() - prompt.unseen
+    cases(some_shown_and_some_cut=length and shown and unseen)
+    assert not length or shown == files.keys() - unseen
 
 
 def check_size(template, limit, length, entries, status):
     text = "word\n" * length
-    task = TaskBrief("t", text, (text,), (), (), (text,), text, "max", 1, 0, "small")
-    step = Step(1, None, text, {}, status, 0.5 if status == "ok" else None, {}, text, text)
+    stages = (StageBrief("s", text, 60, True, "val", (text,), 1.5),) * entries
+    task = TaskBrief("t", text, (text,), (text,), (), (text,), text, "max", 1, 0, text)
+    task = replace(task, settings={"a": text}, stages=stages, data=(text,), threads=2, gpus=(text,))
+    step = Step(1, None, text, {}, status, 0.5 if status == "ok" else None, {text: 1}, text, text)
     step = replace(step, parent=step)
-    texts = "instruction idea goals diff review guidance"
+    texts = "instruction idea goals diff review guidance last_reply fault"
     lists = "history memory attempts earlier papers notes successes failures log elsewhere openings"
     lists += " recent top inspirations rejections"
+    lines = [f"Step {n} (0.5) " + "word " * min(length, 200) for n in range(entries)]
     values = {
         **dict.fromkeys(texts.split(), text),
         **dict.fromkeys(["parent", "baseline", "best", "step", "failure", "leader", "mate"], step),
+        **dict.fromkeys(["steps_left", "may_read"], 0),
+        "undone": step,
+        "variation": "bring in a method from the literature on this problem (request 12)",
         **dict.fromkeys(["run", "runs", "bins", "timid", "scattered", "may_search"], 5),
-        **{name: ["word " * min(length, 200)] * entries for name in lists.split()},
+        **{name: lines for name in lists.split()},
         "marker": "DONE",
         "angle": "any",
         "cell": (1, 2),
     }
     files = {f"file{number}.py": text for number in range(min(entries, 20))}
-    prompt = build_prompt(template, task, files, values, limit)
+    others = {f"other/{path}": text for path in files}
+    shown = Shown(others, tuple(others), length, length, files, frozenset(["file0.py"]), others)
+    prompt = build_prompt(template, task, shown, values, limit)
     assert prompt.size <= limit
     return prompt, files
 

@@ -5,6 +5,7 @@ run. Never change an entry: raise the revision, and add the entry that the failu
 """
 
 import json
+import re
 import zlib
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from support import rows, write_files
 
 GOLDEN = json.loads((Path(__file__).parent / "revisions.json").read_text())
 STEPS = 24
+OF_THIS_MACHINE = re.compile(r"(?<=The baseline took )[\d.,]+|(?<=Your code gets )[^\\]+")
 # Small enough that a short run reaches every phase of the search.
 PARAMETERS = {
     "adaptive-search": {"window": 4, "min_slope": 1},
@@ -65,7 +67,7 @@ def behaviour_of(search, folder, params, uses_model=True):
             server.answer = answer
             at_server = {"model": "local-model", "base_url": server.url}
             seen["proposals"] = searched(lower, search, params=params, **at_server)
-        seen["prompts"] = server.requests
+        seen["prompts"] = OF_THIS_MACHINE.sub("", json.dumps(server.requests))
     return seen
 
 
@@ -83,6 +85,12 @@ def test_a_strategy_behaves_as_its_revision_did(name, tmp_path):
     params = agent.resolve_params(PARAMETERS.get(name, {}))
     behaviour = behaviour_of(agent.search, tmp_path, params, agent.uses_model)
     check(name, agent.identity.revision, behaviour | {"defaults": dict(agent.defaults)})
+
+
+def test_the_mutator_edits_as_it_did_in_every_revision():
+    strategies = [each.values() for each in GOLDEN.values() if "without a model" in each["1"]]
+    assert max(map(len, strategies)) > 1
+    assert all(len({each["without a model"] for each in records}) == 1 for records in strategies)
 
 
 def test_the_proposer_behaves_as_its_revision_did(tmp_path):

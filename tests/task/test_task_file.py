@@ -27,6 +27,8 @@ from support import column, edit_task, model, scripted_run, write_files, write_t
         ('path = "repo"', 'pypi = "a==1"', "`sha256` go together"),
         ('["model.py",', '["modle.py",', "Did you mean model.py?"),
         ("[source]", 'suggested = ["train.py"]\n[source]', "no editable file"),
+        ("[source]", 'context = ["trian.py"]\n[source]', "Did you mean train.py"),
+        ("[source]", 'context = ["../private/score.py"]\n[source]', "no file of the source"),
         ("[score]", 'data = ["train"]\n[score]', "asks for the data 'train'"),
         ("[score]", "[profile.full]\nsetings = {}\n[score]", "profile.full.setings"),
     ],

@@ -9,7 +9,7 @@ from typing import Any
 from fmlbench.errors import InputError
 
 MODEL_PREFIX = "model."
-_OURS = ("", "model", "messages", "input", "system", "stream", "n")
+_OURS = ("", "model", "messages", "system", "stream", "n")
 _APIS = ("chat", "responses")
 
 

@@ -1,9 +1,10 @@
 """Lets a model that has no API take part in a run, through files. It sees only the prompts.
 
     python tests/relay.py serve FOLDER TASK AGENT [STEPS]   runs the agent, and waits at each prompt
-    python tests/relay.py next FOLDER [REPLY_FILE]          answers, and names the next prompt's file
+    python tests/relay.py next FOLDER [REPLY_FILE]          moves the reply in, and names the next prompt
 
-When the run ends, FOLDER/played.json holds the replies and the steps that came of them.
+When the run ends, FOLDER/played.json holds the replies and the steps that came of them. Copy it to
+tests/agents/played/AGENT.json, and tests/agents/test_played.py replays it.
 """
 
 import json
@@ -11,6 +12,9 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+
+from fmlbench.task.loading import find_task
+from fmlbench.task.prepared import prepare_task
 
 from model_server import ModelServer
 from support import FMLBENCH, rows
@@ -45,14 +49,21 @@ def serve(folder, task, agent, steps=5):
             options = [*server.options, "--set=model.timeout=7200", f"--steps={steps}", "--seed=0"]
             run = [*FMLBENCH, "run", task, agent, *options, f"--store={folder / 'store'}"]
             subprocess.run(run, check=True)
-        played = {"notice": NOTICE, "task": task, "agent": agent, **logged(folder / "store")}
-        text = json.dumps(played | {"replies": replies}, indent=1, ensure_ascii=False)
+        played = {"notice": NOTICE, "agent": agent, "task": as_it_was(task), "replies": replies}
+        text = json.dumps(played | logged(folder / "store"), indent=1, ensure_ascii=False)
         (folder / "played.json").write_text(f"{text}\n")
     finally:
         (folder / ENDED).touch()
 
 
-def logged(store):
+def as_it_was(name):
+    """What a replay needs of the task, which may change after the replies were written."""
+    task = prepare_task(find_task(name), "small")
+    declared = task.spec.model_dump(include={"name", "editable", "protected", "suggested"})
+    return declared | {"goal": task.spec.metric.goal, "files": task.editable_files}
+
+
+def logged(store=None):
     """What a replay must know of the run, and must arrive at again."""
     steps = "SELECT step, parent_step, status, val_score, code_hash FROM steps ORDER BY step"
     calls = rows("SELECT label FROM llm_calls ORDER BY seq", store=store)
@@ -65,6 +76,8 @@ def logged(store):
 
 def next_prompt(folder, reply_file=None):
     """Hand in a reply to the open prompt, if one is given, and wait for the next prompt."""
+    if not folder.is_dir():
+        sys.exit(f"{folder} does not exist. Start the run with `serve` first.")
 
     def open_prompt():
         return folder / f"{len(list(folder.glob('*-reply.txt'))) + 1:02}-prompt.txt"
@@ -74,6 +87,7 @@ def next_prompt(folder, reply_file=None):
             sys.exit("No prompt is open. Call `next` without a reply, to wait for one.")
         reply = prompt.with_name(prompt.name.replace("prompt", "reply"))
         write_at_once(reply, Path(reply_file).read_text())
+        Path(reply_file).unlink()  # so that it cannot be handed in twice
     while not open_prompt().exists():
         if (folder / ENDED).exists():
             return "The run has ended."

@@ -8,7 +8,7 @@ from fmlbench.errors import InputError
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 
-REVISION = 1
+REVISION = 2
 DEFAULTS: dict[str, Any] = {
     "explore": 0.5,  # the chance of starting a new idea in place of refining the best
     **PROMPT_DEFAULTS,
@@ -16,7 +16,8 @@ DEFAULTS: dict[str, Any] = {
 
 
 def check(options: RunOptions) -> None:
-    explore = (DEFAULTS | options.params)["explore"]
+    params: dict[str, Any] = DEFAULTS | options.params
+    explore = params["explore"]
     if not 0 <= explore <= 1:
         raise InputError(f"explore is a chance, from 0 to 1, not {explore}.")
     check_strategy(options)

@@ -22,6 +22,7 @@ from fmlbench.llm.completion import (
     Usage,
 )
 from fmlbench.llm.endpoint import Endpoint
+from fmlbench.llm.messages import size_of
 from fmlbench.llm.providers import Provider, open_provider
 from fmlbench.llm.truncation import fewest_tokens, is_a_context_size
 from fmlbench.terminal import duration, note, warn
@@ -66,6 +67,7 @@ class Client:
         self._settings = dict(settings)
         self._has_answered = False  # with any status
         self._has_replied = False
+        self._size_by_count: dict[int, int] = {}  # of the first prompt that got each count
 
     def complete(
         self,
@@ -162,19 +164,23 @@ class Client:
     ) -> None:
         """Raise ContextExceeded where the count shows that the server cut the prompt."""
         counted, least = completion.usage.input_tokens, fewest_tokens(messages)
-        if not counted or counted >= least:
+        if not counted:
             return
         server = self._endpoint.url or self._endpoint.provider
-        if is_a_context_size(counted):
+        if is_a_context_size(counted) and (self._came_before(counted, messages) or counted < least):
             warn(f"{server} cuts long prompts to {counted:,} tokens. {_MORE_CONTEXT}")
             on_charge(replace(completion, problem=PROMPT_CUT))
-            raise ContextExceeded(
-                f"{server} read only {counted:,} tokens of at least {least:,}. {_MORE_CONTEXT}"
+            raise ContextExceeded(f"{server} read only {counted:,} tokens. {_MORE_CONTEXT}")
+        if counted < least:
+            warn(
+                f"{server} counts fewer tokens than a prompt has words, so it either counts "
+                f"wrongly or cuts prompts to its context. {_MORE_CONTEXT}"
             )
-        warn(
-            f"{server} counts fewer tokens than a prompt has words, so it either counts wrongly or "
-            f"cuts prompts to its context. {_MORE_CONTEXT}"
-        )
+
+    def _came_before(self, counted: int, messages: Messages) -> bool:
+        """Tell whether a prompt of quite another length got this very count."""
+        size = size_of(messages)
+        return abs(self._size_by_count.setdefault(counted, size) - size) > size / 10
 
 
 def _with_call_ids(completion: Completion, messages: Messages) -> Completion:

@@ -4,6 +4,7 @@ import fnmatch
 import os
 import re
 from dataclasses import replace
+from datetime import date
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -59,12 +60,20 @@ def _lacks_model(endpoint: Endpoint, provider: Provider, listing: Any) -> str | 
     model = next((each for each in models if _answers_to(each["id"], name)), None)
     if model is None:  # an alias is in no list, but can be looked up
         model = _or_nothing(provider, f"models/{quote(name, safe='')}")
-    if dig(model, "lifecycle") == "retired":
+    if _is_retired(model):
         return f"{server} has retired the model {name}. Choose a current one."
     if dig(model, "id") or dig(listing, "has_more"):
         return None
     names = [one_line(each["id"].removeprefix("models/"), 200) for each in models]
     return f"{server} has no model {name!r}. {suggest(name, names)}"
+
+
+def _is_retired(model: Any) -> bool:
+    """Tell whether Anthropic's or OpenAI's entry for a model says that calls to it now fail."""
+    try:
+        return date.fromisoformat(dig(model, "shutdown_date")[:10]) < date.today()
+    except (TypeError, ValueError, KeyError):
+        return bool(dig(model, "lifecycle") == "retired")
 
 
 def _answers_to(served: str, name: str) -> bool:

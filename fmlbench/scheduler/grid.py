@@ -11,8 +11,7 @@ from fmlbench.digests import canonical_json, digest
 from fmlbench.errors import FmlbenchError, InputError
 from fmlbench.keys import known_secrets, without_secrets
 from fmlbench.lab.options import RunOptions
-from fmlbench.llm.endpoint import MUTATOR, find_endpoint, provider_of
-from fmlbench.llm.preflight import check_server
+from fmlbench.llm.endpoint import MUTATOR, Endpoint, find_endpoint, provider_of
 from fmlbench.scheduler.job import Job
 from fmlbench.store.layout import Store
 from fmlbench.task.loading import Task
@@ -103,13 +102,15 @@ class Entry:
                 f"--max-cost needs the price of {model}, which is not known. Give it with --price."
             )
 
-    def check_server(self) -> None:
-        """Raise InputError if its model's server says, at no cost, that calls to it would fail."""
+    @cached_property
+    def endpoint(self) -> Endpoint | None:
+        """Where the harness will call its model. None if the harness calls none for it."""
         options = self.options
         is_served = provider_of(options.model) or (options.model and options.base_url)
         harness_calls = self.agent.isolation == "in_process" or options.params.get("gateway")
         if self.may_pay and options.steps and is_served and harness_calls:
-            check_server(find_endpoint(options.model, options.base_url))
+            return find_endpoint(options.model, options.base_url)
+        return None
 
     def refusal(self, limit_usd: float | None) -> str | None:
         """Say why it cannot run in a sweep with this spending limit, if it cannot."""

@@ -2,11 +2,13 @@
 
 import math
 import threading
+from collections.abc import Iterable
 from typing import Any
 
 from fmlbench.agents.loading.registry import find_agent
 from fmlbench.errors import InputError, unknown_name
 from fmlbench.lab.resume import LoggedRun
+from fmlbench.llm.preflight import check_server
 from fmlbench.places import StrPath
 from fmlbench.scheduler.backends.slots import resource_slots
 from fmlbench.scheduler.grid import Cell, Entry, GridTask
@@ -36,7 +38,7 @@ def plan_run(
     found = find_task(task)
     entry = Entry.of(find_agent(agent), rounds, **options)
     entry.check_can_run()
-    entry.check_server()
+    _check_servers([entry])
     # Once, with progress shown, rather than by each job.
     prepared = prepare_task(found, entry.options.profile)
     on_task = GridTask(found, prepared.profile, prepared.version)
@@ -70,8 +72,7 @@ def plan_sweep(
     if not dry_run and (refusals := scheduler.refusals()):
         raise InputError("\n  ".join(refusals))
     if not dry_run and isinstance(placement, Local):  # a cluster may reach what we cannot
-        for entry in dict.fromkeys(cell.entry for cell in scheduler.unfinished):
-            entry.check_server()
+        _check_servers(cell.entry for cell in scheduler.unfinished)
     return scheduler
 
 
@@ -91,7 +92,14 @@ def plan_resume(
     options = logged.options_with(changes)
     entry = Entry(found, options)
     entry.check_can_run()
-    entry.check_server()
+    _check_servers([entry])
     return Job(
         store, logged.task(task).folder, options, found.identity, resume=run_id, loaded=found
     )
+
+
+def _check_servers(entries: Iterable[Entry]) -> None:
+    """Raise InputError if a model's server says, at no cost, that calls to it would fail."""
+    for endpoint in dict.fromkeys(entry.endpoint for entry in entries):
+        if endpoint:
+            check_server(endpoint)

@@ -206,10 +206,10 @@ def test_a_server_that_does_not_count_gives_null(usage, task, server):
 
 
 @pytest.mark.parametrize(
-    ("shape", "cap"),
-    [("openai", "max_completion_tokens"), ("anthropic", "max_tokens"), ("other", "max_tokens")],
+    "shape",
+    ["openai", "anthropic", "other"],
 )
-def test_settings_reach_the_request_and_nothing_else_does(shape, cap, task):
+def test_settings_reach_the_request_and_nothing_else_does(shape, task):
     params = {"model.max_tokens": 50_000, "model.temperature": 0.2, "model.timeout": 30}
     question = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "\ud800"}]
     with ModelServer(shape) as server:
@@ -217,7 +217,8 @@ def test_settings_reach_the_request_and_nothing_else_does(shape, cap, task):
     (request,) = server.requests
     assert "Be brief." in str(request.pop("system") if shape == "anthropic" else request)
     assert request.pop("messages")[-1] == {"role": "user", "content": "\ufffd"}
-    assert request == {"model": request["model"], cap: 50_000, "temperature": 0.2}
+    assert request.pop("stream", False) == (shape == "anthropic")
+    assert request == {"model": request["model"], "max_tokens": 50_000, "temperature": 0.2}
 
 
 def test_a_prompt_that_overflows_is_shortened_and_the_run_still_resumes(

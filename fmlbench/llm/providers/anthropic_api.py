@@ -9,6 +9,7 @@ import anthropic
 
 from fmlbench.llm.completion import CallFailed, Completion, Request, count
 from fmlbench.llm.endpoint import Endpoint
+from fmlbench.llm.providers.anthropic_caching import CacheMarker
 from fmlbench.llm.providers.anthropic_messages import read_reply, request_body
 from fmlbench.llm.providers.anthropic_stream import StreamedMessage
 from fmlbench.llm.providers.transport import NO_KEY, exchange, look_up, read_json, time_limits
@@ -24,6 +25,7 @@ class AnthropicProvider:
 
     def __init__(self, endpoint: Endpoint, client: Any = None) -> None:
         self._name = endpoint.name
+        self._marker = CacheMarker()
         self._is_at_a_cloud = client is not None
         self._client = client or anthropic.Anthropic(
             api_key=endpoint.key or NO_KEY,
@@ -33,7 +35,7 @@ class AnthropicProvider:
         )
 
     def complete(self, request: Request) -> Completion:
-        body = request_body(request)
+        body = self._marker.marked(request_body(request))
         if "max_tokens" in body:
             return self._stream(body, request.timeout)
         cap = self._cap

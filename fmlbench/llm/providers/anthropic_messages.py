@@ -26,12 +26,12 @@ _PROBLEMS = {
     "refusal": REFUSED,
 }
 _SYSTEM_ROLES = ("system", "developer")
-_THINKING = ("thinking", "redacted_thinking")
+THINKING = ("thinking", "redacted_thinking")
 _TOOL_CHOICES = {"auto": "auto", "required": "any", "none": "none"}
 
 
 def request_body(request: Request) -> dict[str, Any]:
-    """Return the body of a request, but for the model's name and a default cap."""
+    """Return the body of a request, but for the model's name, a default cap and cache marks."""
     system = [
         block
         for each in request.messages
@@ -44,9 +44,6 @@ def request_body(request: Request) -> dict[str, Any]:
     body = _settings(request.settings)
     if request.tools:
         body["tools"] = [_tool(each) for each in request.tools]
-    if '"cache_control":' not in json.dumps([body, system, turns]):  # else the agent has chosen
-        system = _marked(system)
-        turns = _marked_for_caching(turns, is_growing=bool(request.tools))
     if system:
         body["system"] = system
     return body | {"messages": _with_results_joined(turns)}
@@ -132,25 +129,6 @@ def _block(part: dict[str, Any]) -> dict[str, Any]:
     return {"type": "image", "source": source}
 
 
-def _marked_for_caching(turns: Messages, is_growing: bool) -> Messages:
-    """Mark the end of all that stands before the last message, which later prompts repeat.
-
-    In a conversation the last message is repeated too. Otherwise marking it would only cost more.
-    """
-    is_growing = is_growing or any(each["role"] == "assistant" for each in turns)
-    places = (len(turns) - 2, len(turns) - 1) if is_growing else (len(turns) - 2,)
-    return [
-        turn | {"content": _marked(_blocks(turn["content"]))} if place in places else turn
-        for place, turn in enumerate(turns)
-    ]
-
-
-def _marked(blocks: list[Any]) -> list[Any]:
-    if not blocks or blocks[-1].get("type") in _THINKING:
-        return blocks
-    return [*blocks[:-1], blocks[-1] | {"cache_control": {"type": "ephemeral"}}]
-
-
 def _with_results_joined(turns: Messages) -> Messages:
     """Put the results of one turn's tool calls in one message."""
     joined: Messages = []
@@ -171,7 +149,7 @@ def read_reply(body: Any) -> Completion:
     if not isinstance(dig(body, "content"), list):
         raise CallFailed(f"the answer holds no reply: {body!r}", 200)
     blocks = listed(body, "content")
-    has_thinking = any(each.get("type") in _THINKING for each in blocks)
+    has_thinking = any(each.get("type") in THINKING for each in blocks)
     # An empty text that the API has sent is one that it would not take back.
     kept = [each for each in blocks if each.get("type") != "text" or text_of([each]).strip()]
     return Completion(

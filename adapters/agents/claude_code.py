@@ -9,18 +9,27 @@ from collections.abc import Iterator
 from typing import Any
 
 from fmlbench.events import AgentActed
-from fmlbench.external.program import SHARED_DEFAULTS, Program, ProgramEvent
+from fmlbench.external.program import GATEWAY_DEFAULTS, SHARED_DEFAULTS, Program, ProgramEvent
 from fmlbench.external.usage import UsageTotals, priced_as_many
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 
 REVISION = 1
 DEFAULTS = {"program": "claude", "args": "", **SHARED_DEFAULTS}
+ADDED_DEFAULTS = GATEWAY_DEFAULTS
 
 # Partial messages carry each call's tokens. Unlike skipping permissions, dontAsk works as root.
 _FLAGS = (
     "-p --output-format stream-json --verbose --include-partial-messages --permission-mode dontAsk "
-    "--allowedTools Bash,Edit,Write,Read,Glob,Grep,NotebookEdit,Task,WebFetch,WebSearch"
+    "--allowedTools Bash,Edit,Write,Read,Glob,Grep,NotebookEdit,Task"
+)
+_WEB_TOOLS = "WebFetch,WebSearch"
+# Its sub-agents and side calls would ask for other models.
+_MODEL_VARIABLES = (
+    "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+    "ANTHROPIC_DEFAULT_SONNET_MODEL",
+    "ANTHROPIC_DEFAULT_OPUS_MODEL",
+    "CLAUDE_CODE_SUBAGENT_MODEL",
 )
 _LONGEST_COMMAND_MS = str(2**31 - 1)  # `evaluate` takes as long as the task's stages do
 
@@ -32,8 +41,13 @@ class ClaudeCode(Program):
         super().__init__(options)
         hint = "Install it with `npm install -g @anthropic-ai/claude-code`, or --set program=PATH."
         program = self.find(self.params["program"], hint)
-        self._words = [program, *_FLAGS.split(), *self.model_flag("anthropic"), *self.words("args")]
-        self.variables |= [self.key("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN")]
+        web = f" --disallowedTools {_WEB_TOOLS}" if self.behind_gateway else f",{_WEB_TOOLS}"
+        flags = [*f"{_FLAGS}{web}".split(), *self.model_flag("anthropic"), *self.words("args")]
+        self._words = [program, *flags]
+        if self.upstream:
+            self.variables |= dict.fromkeys(_MODEL_VARIABLES, self.upstream.name)
+        else:
+            self.variables |= [self.key("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN")]
         self.variables |= {
             "BASH_DEFAULT_TIMEOUT_MS": _LONGEST_COMMAND_MS,
             "BASH_MAX_TIMEOUT_MS": _LONGEST_COMMAND_MS,

@@ -13,7 +13,7 @@ import tomli_w
 
 from fmlbench.events import AgentActed
 from fmlbench.external.lines import MISSHAPEN, Lines, json_object
-from fmlbench.external.program import SHARED_DEFAULTS, Program, ProgramEvent
+from fmlbench.external.program import GATEWAY_DEFAULTS, SHARED_DEFAULTS, Program, ProgramEvent
 from fmlbench.external.untrusted import entries
 from fmlbench.external.usage import UsageTotals, priced_as_many
 from fmlbench.lab.lab import Lab
@@ -21,6 +21,7 @@ from fmlbench.lab.options import RunOptions
 
 REVISION = 1
 DEFAULTS = {"program": "codex", "args": "", **SHARED_DEFAULTS}
+ADDED_DEFAULTS = GATEWAY_DEFAULTS
 
 # Its own sandbox cannot start inside ours, and would keep `evaluate` from the harness.
 _FLAGS = "--json --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox"
@@ -45,7 +46,8 @@ class Codex(Program):
         self._program = self.find(self.params["program"], hint)
         self._flags = [*_FLAGS.split(), *self.model_flag("openai"), *self.words("args")]
         self._model = options.model
-        self.variables["CODEX_API_KEY"] = self.key("CODEX_API_KEY", "OPENAI_API_KEY")[1]
+        if not self.behind_gateway:
+            self.variables["CODEX_API_KEY"] = self.key("CODEX_API_KEY", "OPENAI_API_KEY")[1]
         self._usage_totals = UsageTotals()
         self._total: dict[str, int] | None = None
         self._read: Counter[str] = Counter()
@@ -53,6 +55,9 @@ class Codex(Program):
 
     def setup(self, home: Path, lab: Lab) -> None:
         url = self.options.base_url or os.environ.get("OPENAI_BASE_URL")
+        if self.behind_gateway:
+            url = self.variables["OPENAI_BASE_URL"]
+            self.variables["CODEX_API_KEY"] = self.variables["OPENAI_API_KEY"]
         provider = {"name": "api", "env_key": "CODEX_API_KEY", "wire_api": "responses"}
         settings = {
             "allow_login_shell": False,  # which would take `evaluate` off the PATH
@@ -62,6 +67,8 @@ class Codex(Program):
             "model_provider": "api",
             "model_providers": {"api": provider | {"base_url": url or "https://api.openai.com/v1"}},
         }
+        if self.behind_gateway:
+            settings["web_search"] = "disabled"
         (home / ".codex").mkdir()
         (home / ".codex" / "config.toml").write_text(tomli_w.dumps(settings), encoding="utf-8")
 

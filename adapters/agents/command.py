@@ -7,12 +7,13 @@ from typing import Any
 
 from fmlbench.errors import InputError
 from fmlbench.events import ModelCalled
-from fmlbench.external.program import SHARED_DEFAULTS, Program, ProgramEvent
+from fmlbench.external.program import GATEWAY_DEFAULTS, SHARED_DEFAULTS, Program, ProgramEvent
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 
 REVISION = 1
 DEFAULTS = {"run": "", **SHARED_DEFAULTS}
+ADDED_DEFAULTS = GATEWAY_DEFAULTS
 
 _SHELL_OPERATORS = {"&&", "||", "|", ";", "&", "<", ">", ">>", "2>&1"}
 

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from fmlbench.errors import InputError, suggest
-from fmlbench.external.program import SHARED_DEFAULTS, Program, listed
+from fmlbench.external.program import GATEWAY_DEFAULTS, SHARED_DEFAULTS, Program, listed
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.types import Step
@@ -16,6 +16,7 @@ DEFAULTS = {
     "sources": "",  # the files to edit, with commas between; by default the suggested ones
     **SHARED_DEFAULTS,
 }
+ADDED_DEFAULTS = GATEWAY_DEFAULTS
 
 _MOST_FILES, _MOST_KIB_EACH, _MOST_KIB = 10, 200, 500
 
@@ -23,6 +24,7 @@ _MOST_FILES, _MOST_KIB_EACH, _MOST_KIB = 10, 200, 500
 class Weco(Program):
     name = "weco"
     prompt_template = "task.md"
+    own_hosts = ("api.weco.ai",)
 
     def __init__(self, options: RunOptions) -> None:
         super().__init__(options)

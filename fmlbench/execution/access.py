@@ -26,6 +26,7 @@ class Access:
     writable: tuple[str, ...]
     hidden: tuple[str, ...] = ()
     network: bool = False
+    loopback: bool = False  # without `network`: a network of its own, with nothing else in it
 
     def all_hidden(self) -> set[str]:
         """Return the hidden places that exist, the user's home among them."""

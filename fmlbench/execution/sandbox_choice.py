@@ -1,16 +1,19 @@
 """Choosing among the sandboxes, by trying them on this machine."""
 
+import os
 import tempfile
 from contextlib import closing
 from functools import cache
 from pathlib import Path
 
 from fmlbench.errors import FmlbenchError
+from fmlbench.events import Network
 from fmlbench.execution.access import Access
-from fmlbench.execution.process import Command, CommandAborted, Supervisor
+from fmlbench.execution.process import Command, CommandAborted, ProcessResult, Supervisor
 from fmlbench.execution.sandboxes import SANDBOXES, load_sandbox
 from fmlbench.terminal import one_line, warn
 
+_OWN_NETWORK = "/proc/self/ns/net"
 _ALWAYS_OPEN = [
     "choosing another GPU than CUDA_VISIBLE_DEVICES names",
     "attacks on the kernel or a driver, and exhausting the process table",
@@ -42,14 +45,35 @@ def working_sandbox() -> str | None:
 @cache
 def why_unavailable(sandbox_name: str) -> str | None:
     """Try a sandbox, since containers forbid parts of each. Return why it fails, if it does."""
+    try:
+        done = _trial("true > file", sandbox_name)
+    except CommandAborted as failure:
+        return one_line(str(failure).partition("`: ")[2] or str(failure), 200).rstrip(".")
+    return None if done.succeeded else one_line(done.stderr, 200) or "a trial command failed"
+
+
+def network_in(sandbox_name: str, wanted: Network | None) -> Network | None:
+    """Say what an outside program can reach in this sandbox, if `wanted` is what it should."""
+    return "open" if wanted == "gateway" and not gives_own_network(sandbox_name) else wanted
+
+
+@cache
+def gives_own_network(sandbox_name: str) -> bool:
+    """Try whether a sandbox can give a command a network that has only loopback."""
+    if sandbox_name == "none":
+        return False
+    try:
+        done = _trial(f"readlink {_OWN_NETWORK}", sandbox_name, loopback=True)
+    except CommandAborted:
+        return False
+    return done.succeeded and done.stdout.strip() != os.readlink(_OWN_NETWORK)
+
+
+def _trial(line: str, sandbox_name: str, *, loopback: bool = False) -> ProcessResult:
     with tempfile.TemporaryDirectory() as folder, closing(Supervisor()) as processes:
         tree = Path(folder).resolve()
-        access = Access((), (str(tree),))
-        try:
-            done = processes.run(Command("true > file", tree, {}, 60, sandbox_name, access))
-        except CommandAborted as failure:
-            return one_line(str(failure).partition("`: ")[2] or str(failure), 200).rstrip(".")
-    return None if done.succeeded else one_line(done.stderr, 200) or "a trial command failed"
+        access = Access((), (str(tree),), loopback=loopback)
+        return processes.run(Command(line, tree, {}, 60, sandbox_name, access))
 
 
 def not_stopped(sandbox_name: str) -> list[str]:

@@ -202,8 +202,9 @@ def _exec_in_child(
         announce = f"printf {_STARTED.decode()} >&{_REPORT}; exec {_REPORT}>&-"
         argv = ["/bin/sh", "-c", f"{announce}; {request['line']}"]
         if sandbox:
-            lists = {name: tuple(v) for name, v in request["access"].items() if name != "network"}
-            argv = sandbox.enter(Access(**lists, network=request["access"]["network"]), argv)
+            given = request["access"]
+            lists = {name: tuple(v) for name, v in given.items() if isinstance(v, list)}
+            argv = sandbox.enter(Access(**given | lists), argv)
         os.execve(argv[0], argv, request["env"])
     except BaseException as error:
         os.write(report, f"{type(error).__name__}: {error}".encode())

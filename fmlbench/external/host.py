@@ -6,7 +6,7 @@ import os
 import select
 import tempfile
 import time
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
 import psutil
@@ -14,14 +14,17 @@ import psutil
 from fmlbench.errors import BudgetSpent, FmlbenchError
 from fmlbench.events import AgentActed, ModelCalled
 from fmlbench.execution.process import Command, ProcessResult
+from fmlbench.execution.sandbox_choice import gives_own_network
 from fmlbench.execution.workspace import Workspace
 from fmlbench.external.answers import SPENT, answer
 from fmlbench.external.launch import Launch
+from fmlbench.external.network import Gateway
 from fmlbench.external.program import Program
 from fmlbench.external.prompt import prompt_for
 from fmlbench.external.server import EvaluateRequest, EvaluateResponse, EvaluationServer
 from fmlbench.external.transcript import Transcript
 from fmlbench.external.working_copy import WorkingCopy
+from fmlbench.gateway.meter import too_many_calls
 from fmlbench.keys import known_secrets, without_secrets
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.session import OpenRun
@@ -43,6 +46,7 @@ def host(run: OpenRun, kind: type[Program]) -> None:
     context.replay.forget_usage()
     if not lab.steps_left:
         return
+    _warn_of_network(program, context.config.sandbox)
     with closing(context.task.workspace()) as workspace:
         _launch_until_done(_Host(run, program, workspace), lab, program.params["continue"])
     if lab.steps_left:
@@ -51,6 +55,16 @@ def host(run: OpenRun, kind: type[Program]) -> None:
             hint = f"{IDLE_LAUNCHES} prompts in a row led to none"
         steps = f"{len(lab.steps)} of {context.options.steps} steps"
         warn(f"{program.name} stopped after {steps}; {hint}.")
+
+
+def _warn_of_network(program: Program, sandbox: str) -> None:
+    if not program.behind_gateway:
+        warn(f"{program.name} has the network, and the run is marked so; see --set gateway=true.")
+    elif not gives_own_network(sandbox):
+        warn(
+            f"{program.name} has the network, since the sandbox ({sandbox}) cannot keep it to the "
+            "gateway here, and the run is marked so."
+        )
 
 
 def _launch_until_done(hosted: "_Host", lab: Lab, prompt_on: bool) -> None:
@@ -77,10 +91,14 @@ class _Host:
         for folder in own:
             folder.mkdir(mode=0o700)
         self._home, self._tools, self._socket_dir = own
+        python = self._context.task.environment.bin / "python"
+        self._gateway: Gateway | None = None
+        if program.behind_gateway:
+            self._gateway = Gateway(run, program, self._tools, python)
+            program.variables = self._gateway.variables(program.variables)
         program.setup(self._home, lab)
         self._transcript = Transcript(lab, run.context.log, program)
         self._steps_at_start = len(lab.steps)
-        python = self._context.task.environment.bin / "python"
         self._server = EvaluationServer(self._tools, self._socket_dir, self._copy.folder, python)
 
     def launch(self, again: bool) -> None:
@@ -91,8 +109,7 @@ class _Host:
         prompt = self._tools / "prompt.md"
         prompt.write_text(text, encoding="utf-8")
         transcript.note(AgentActed(kind="prompt", command=line, response=text))
-        pipes = Path(tempfile.mkdtemp(dir=self._workspace.folder))
-        with closing(Launch(self._command(line, prompt, pipes), prompt, pipes)) as launch:
+        with self._started(line, prompt) as launch:
             stalled = self._serve(launch)
             for chunk in launch.interrupt():
                 transcript.feed(chunk)
@@ -102,13 +119,30 @@ class _Host:
         code, stderr = (done.exit_code, done.stderr) if done else (None, None)
         transcript.note(AgentActed(kind="exit", exit_code=code, response=stderr))
         self._admit_unknown_usage()
-        if transcript.overspent:
-            raise BudgetSpent(self._lab.stop_reason or transcript.overspent.reason)
+        if ending := self._ending():
+            raise ending
         if self._lab.steps_left and (failure := self._failure(done, stalled)):
             raise FmlbenchError(
                 f"{program.name} {failure}\nIts steps are kept; go on with "
                 f"`fmlbench resume {self._lab.run_id}`."
             )
+
+    def _started(self, line: str, prompt: Path) -> AbstractContextManager[Launch]:
+        pipes = Path(tempfile.mkdtemp(dir=self._workspace.folder))
+        command = self._command(line, prompt, pipes)
+        if self._gateway:
+            return self._gateway.launch(command, prompt, pipes)
+        return closing(Launch(command, prompt, pipes))
+
+    def _ending(self) -> BudgetSpent | FmlbenchError | None:
+        """Return what ends the run because of the program's model calls, if anything does."""
+        spent = self._transcript.overspent and self._transcript.overspent.reason
+        if self._gateway:
+            self._context.log.raise_if_stopped()  # as the gateway's thread may have done
+            if self._gateway.meter.is_flooded:
+                return too_many_calls(self._program.name)
+            spent = spent or self._gateway.meter.spent
+        return BudgetSpent(self._lab.stop_reason or spent) if spent else None
 
     def _command(self, line: str, prompt: Path, pipes: Path) -> Command:
         context, program, tmp = self._context, self._program, self._workspace.tmp
@@ -118,7 +152,7 @@ class _Host:
         variables["PATH"] = os.pathsep.join([str(self._tools), variables["PATH"]])
         del variables["FMLBENCH_DATA"]
         writable = [self._copy.folder, self._home, self._socket_dir, tmp, pipes]
-        # As for a stage with no data, but with the network.
+        # As for a stage with no data, but with the network, unless the gateway takes that away.
         access = context.task.access(writable, context.config.store)
         readable = (*access.readable, *map(str, [self._tools, *program.readable]))
         return Command(
@@ -137,7 +171,7 @@ class _Host:
         lab, transcript, server = self._lab, self._transcript, self._server.fileno()
         steps, last_step, next_poll = len(lab.steps), time.monotonic(), 0.0
         while not launch.finished():
-            if transcript.overspent or self._context.budget.seconds_left() <= 0:
+            if self._ending() or self._context.budget.seconds_left() <= 0:
                 break
             patience = self._program.params["patience"]
             if not lab.steps_left:
@@ -169,7 +203,8 @@ class _Host:
 
         This waits for a step, since a tool may start before the call that asked for it has ended.
         """
-        if len(self._lab.steps) > self._steps_at_start and not self._transcript.has_usage:
+        is_counted = self._program.is_metered or self._transcript.has_usage
+        if len(self._lab.steps) > self._steps_at_start and not is_counted:
             self._transcript.count(ModelCalled(model=self._lab.model))
 
     def _failure(self, done: ProcessResult | None, stalled: bool) -> str | None:
@@ -189,3 +224,5 @@ class _Host:
 
     def close(self) -> None:
         self._server.close()
+        if self._gateway:
+            self._gateway.close()

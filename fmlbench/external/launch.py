@@ -21,16 +21,17 @@ class Launch:
     """Starts the program, with the prompt as its standard input.
 
     Its output comes through a named pipe, which makes it wait when the harness lags. `pipes` is a
-    new folder for such pipes, which the command must be allowed to write.
+    new folder for such pipes, which the command must be allowed to write. `first` is a
+    command that runs before it in the same sandbox, and must succeed.
     """
 
-    def __init__(self, command: Command, prompt: Path, pipes: Path) -> None:
+    def __init__(self, command: Command, prompt: Path, pipes: Path, first: str = ":") -> None:
         paths = pipes / "output", pipes / "interrupt"
         self._output, self._interrupt_pipe = map(_new_pipe, paths)
         stdin, stdout, interrupt = (shlex.quote(str(path)) for path in (prompt, *paths))
         # The signal is sent from inside, where the program's process id is known.
         interrupter = f"( (read _ <{interrupt} && kill -INT $$) >/dev/null 2>&1 & )"
-        line = f"{interrupter}; exec {command.line} <{stdin} >{stdout}"
+        line = f"{first} || exit; {interrupter}; exec {command.line} <{stdin} >{stdout}"
         self._deadline = math.inf
         self._supervisor = Supervisor()
         self._thread = ThreadPoolExecutor(1)

@@ -13,6 +13,8 @@ from fmlbench.events import AgentActed, ModelCalled
 from fmlbench.execution.sandbox_choice import working_sandbox
 from fmlbench.external.installation import installation
 from fmlbench.external.working_copy import steps_that_ran
+from fmlbench.gateway.hosts import Host, read_host
+from fmlbench.gateway.upstream import Upstream, find_upstream
 from fmlbench.keys import first_key
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
@@ -26,6 +28,11 @@ SHARED_DEFAULTS = {
     "read": "",  # further files and folders that it may read, with commas between
     "patience": 3600.0,  # the seconds that it may go without taking a step
 }
+# The released agents have these as ADDED_DEFAULTS, so that their runs keep their entries.
+GATEWAY_DEFAULTS = {
+    "gateway": False,  # it has no network and no real key, and the harness counts its tokens
+    "hosts": "",  # what it may reach behind the gateway, as NAME or NAME:PORT, with commas between
+}
 
 
 class Program:
@@ -36,10 +43,11 @@ class Program:
 
     name: str
     prompt_template = "prompt.md"
+    own_hosts: tuple[str, ...] = ()  # of a program whose model is called there, and not by us
 
     def __init__(self, options: RunOptions) -> None:
         self.options = options
-        self.params: dict[str, Any] = options.model_dump()["params"]
+        self.params: dict[str, Any] = GATEWAY_DEFAULTS | options.model_dump()["params"]
         self.failure: str | None = None  # what it has said about why it could not go on
         self.variables = {name: _variable(name) for name in listed(self.params["env"])}
         self.readable = [_existing(path) for path in listed(self.params["read"])]
@@ -52,6 +60,18 @@ class Program:
                 f"No sandbox works here, so {self.name} would run commands with all your rights. "
                 "See `fmlbench doctor`, or accept that with --sandbox none."
             )
+        self.behind_gateway: bool = self.params["gateway"]
+        if self.params["hosts"] and not self.behind_gateway:
+            raise InputError("hosts applies behind the gateway. Add --set gateway=true.")
+        self.hosts = {_host(name) for name in (*self.own_hosts, *listed(self.params["hosts"]))}
+        self.upstream: Upstream | None = None  # what the gateway passes its calls on to
+        if self.behind_gateway and options.model and not self.own_hosts:
+            self.upstream = find_upstream(options.model, options.base_url)
+
+    @property
+    def is_metered(self) -> bool:
+        """Whether the gateway sees all its calls, so that its own reports of them are not used."""
+        return self.behind_gateway and (self.upstream is not None or not self.hosts)
 
     def first_code(self, lab: Lab) -> Step:
         """Return the step whose code the program starts on."""
@@ -99,6 +119,10 @@ class Program:
     def model_flag(self, *providers: str) -> list[str]:
         """Return the `--model` flag for a program that takes these providers' models."""
         if not (model := self.options.model):
+            if self.behind_gateway and not self.own_hosts:
+                raise InputError(
+                    f"The gateway passes calls to one model. Name it: --model {providers[0]}/NAME."
+                )
             return []
         prefix, slash, name = model.partition("/")
         if slash and prefix not in providers and not self.options.base_url:
@@ -106,6 +130,8 @@ class Program:
                 f"{self.name} takes models of {' or '.join(providers)}, not {model}. Write "
                 f"--model {providers[0]}/NAME."
             )
+        if self.upstream:
+            return ["--model", self.upstream.name]
         return ["--model", name if slash and prefix in providers else model]
 
     def logged_name(self, provider: str, name: str) -> str:
@@ -129,6 +155,14 @@ def listed(text: str) -> list[str]:
 def _undated(model: str) -> str:
     """Drop the date that a reply may add to a model's name, and an option such as `[1m]`."""
     return re.sub(r"(-\d{8})?(\[\w+\])?$", "", model, count=1)
+
+
+def _host(given: str) -> Host:
+    if not (host := read_host(given)):
+        raise InputError(
+            f"hosts takes names such as api.example.org or example.org:8443, not {given!r}."
+        )
+    return host
 
 
 def _variable(name: str) -> str:

@@ -22,4 +22,6 @@ def prompt_for(lab: Lab, program: Program) -> str:
     )
     templates.filters |= {"one_line": one_line, "better_word": better_word}
     template = templates.get_template(program.prompt_template)
-    return template.render(lab=lab, task=lab.task, steps=lab.steps[-_LATEST_STEPS:])
+    return template.render(
+        lab=lab, task=lab.task, program=program, steps=lab.steps[-_LATEST_STEPS:]
+    )

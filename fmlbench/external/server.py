@@ -49,11 +49,7 @@ class EvaluationServer:
         (folder / "evaluate").write_text(f'#!/bin/sh\nexec {line} "$@"\n')
         (folder / "evaluate").chmod(0o755)
         self._socket = socket.socket(socket.AF_UNIX)
-        short_way = os.open(socket_dir, os.O_RDONLY)  # a socket's path may have only 107 bytes
-        try:
-            self._socket.bind(f"/proc/self/fd/{short_way}/server.socket")
-        finally:
-            os.close(short_way)
+        bind_in(socket_dir, "server.socket", self._socket)
         self._socket.listen()
 
     def fileno(self) -> int:
@@ -84,3 +80,12 @@ class EvaluationServer:
 
     def close(self) -> None:
         self._socket.close()
+
+
+def bind_in(folder: Path, name: str, unix_socket: socket.socket) -> None:
+    """Bind a socket in a folder, however long its path. An address may have only 107 bytes."""
+    short_way = os.open(folder, os.O_RDONLY)
+    try:
+        unix_socket.bind(f"/proc/self/fd/{short_way}/{name}")
+    finally:
+        os.close(short_way)

@@ -4,18 +4,18 @@ import contextlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from fmlbench.errors import BudgetSpent, FmlbenchError
+from fmlbench.errors import BudgetSpent
 from fmlbench.evaluation.feedback import shortened
 from fmlbench.events import AgentActed, ModelCalled
 from fmlbench.external.lines import MISSHAPEN, Lines, json_object
 from fmlbench.external.program import Program, ProgramEvent
+from fmlbench.gateway.meter import CALLS_PER_STEP, too_many_calls
 from fmlbench.keys import known_secrets, without_secrets
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.run_log import RunLog
 from fmlbench.text import decode_output
 
 CHARACTERS_PER_STEP = 2_000_000
-CALLS_PER_STEP = 2000
 _CHARACTERS_PER_ENTRY = 500  # what an event takes up besides its text
 _LARGEST_COUNT = 10**12  # so that no sum overflows in SQL
 
@@ -59,9 +59,7 @@ class Transcript:
         self._calls += 1
         self.has_usage = True
         if self._calls > CALLS_PER_STEP:
-            raise FmlbenchError(
-                f"{self._program.name} made over {CALLS_PER_STEP:,} model calls without a step."
-            )
+            raise too_many_calls(self._program.name)
         try:
             self._lab.record_usage(**call.model_dump(exclude_none=True))
         except BudgetSpent as spent:  # the calls that follow have been made too, and must count
@@ -85,7 +83,8 @@ class Transcript:
         kept = []
         for event in events:
             if isinstance(event, ModelCalled):
-                self.count(_plausible(event))
+                if not self._program.is_metered:
+                    self.count(_plausible(event))
             elif self._characters <= CHARACTERS_PER_STEP:
                 kept.append(entry := self._fit(event))
                 self._characters += len(entry.model_dump_json()) + _CHARACTERS_PER_ENTRY

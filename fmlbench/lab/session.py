@@ -17,7 +17,7 @@ from fmlbench.evaluation.stages import open_evaluator
 from fmlbench.events import AgentFile, Event, RunEnded, RunResumed, RunStarted, StepTested
 from fmlbench.execution.interrupts import Terminated, termination_as_interrupt
 from fmlbench.execution.machine import hardware
-from fmlbench.execution.sandbox_choice import choose_sandbox
+from fmlbench.execution.sandbox_choice import choose_sandbox, network_in
 from fmlbench.keys import is_key_file, without_written_secrets
 from fmlbench.lab.budget import Budget
 from fmlbench.lab.context import RunContext
@@ -216,7 +216,7 @@ def _attempt_fields(attempt: Attempt, config: EvalConfig) -> dict[str, Any]:
         "agent_hash": attempt.options.agent_hash,
         "agent_bytes_hash": attempt.agent.bytes_hash if attempt.agent else None,
         "sandbox": config.sandbox,
-        "network": attempt.options.network,
+        "network": network_in(config.sandbox, attempt.options.network),
         "packages": {**own_packages(), "fmlbench": __version__},
         "hardware": hardware(config.threads),
         "host": socket.gethostname(),

@@ -46,12 +46,14 @@ class Entry:
         **options: Any,
     ) -> "Entry":
         """Validate what a user gave for an entry. `options` are further fields of `RunOptions`."""
+        resolved = agent.resolve_params(params or {})
         first = RunOptions.checked(
             agent=name or agent.name,
             agent_source=agent.source,
             agent_hash=agent.identity.hash,
             agent_isolation=agent.isolation,
-            params=agent.resolve_params(params or {}),
+            network=agent.network(resolved),
+            params=resolved,
             **options,
         )
         RunOptions.checked(**first.model_dump() | {"seed": first.seed + rounds - 1})  # the last

@@ -84,6 +84,7 @@ def plan_resume(
         )
     found = find_agent(source)
     changes |= {"agent_source": found.source, "agent_hash": found.identity.hash}
+    changes["network"] = found.network(logged.options_with({}).params)
     options = logged.options_with(changes)
     Entry(found, options).check_can_run()
     return Job(

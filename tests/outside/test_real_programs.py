@@ -6,57 +6,43 @@ FMLBENCH_REAL_AGENTS=DIR pytest tests/outside/test_real_programs.py
 
 import json
 import os
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from outside.offline import run_offline
 from outside.programs import KEY, each_back_end, edit, ending, require, steps, tokens, transcript
-from outside.scripted_api import PORT
+from outside.scripted_api import total
 
-from support import FMLBENCH, ROOT, column
+from support import column
 
 COPIES = os.environ.get("FMLBENCH_REAL_AGENTS")
 AGENTS = {
-    "claude-code": ("claude", "ANTHROPIC_API_KEY", "anthropic/claude-sonnet-4-5"),
-    "codex": ("codex", "OPENAI_API_KEY", "openai/gpt-5"),
+    "claude-code": ("claude", "anthropic/claude-sonnet-4-5"),
+    "codex": ("codex", "openai/gpt-5"),
 }
 pytestmark = pytest.mark.real_agents
 each_agent = pytest.mark.parametrize("agent", AGENTS)
 
 
-@pytest.fixture
-def offline(task, tmp_path):
-    """Runs fmlbench, and returns how it ended and the calls that the server answered."""
+@pytest.fixture(params=["gateway", "open"])
+def network(request):
+    return request.param
 
+
+@pytest.fixture
+def offline(task, tmp_path, network):
     def run(agent, script, *options, resume=False):
-        program, key, model = AGENTS[agent]
-        (tmp_path / "script.json").write_text(json.dumps(script))
-        tools = [os.path.dirname(shutil.which(name)) for name in ("node", "ip", "unshare", "git")]
-        variables = {name: os.environ[name] for name in ("FMLBENCH_STORE", "FMLBENCH_CACHE")}
-        variables |= {key: KEY, "HOME": str(tmp_path / "home"), "PYTHONPATH": str(ROOT)}
-        variables["PATH"] = os.pathsep.join([*tools, os.defpath])
+        program, model = AGENTS[agent]
         arguments = ["run", task, agent, "--model", model]
         arguments += ["--set", f"program={Path(COPIES).resolve()}/node_modules/.bin/{program}"]
-        url = f"http://127.0.0.1:{PORT}/v1"
-        variables |= {"ANTHROPIC_BASE_URL": url, "OPENAI_BASE_URL": url}
-        server = [sys.executable, Path(__file__).with_name("scripted_api.py"), tmp_path]
-        command = [*FMLBENCH, *(["resume", "latest"] if resume else arguments), *options]
-        done = subprocess.run(
-            ["unshare", "--map-root-user", "--net", *server, *command],
-            env=variables,
-            capture_output=True,
-            text=True,
-            timeout=600,
-        )
-        return done, json.loads((tmp_path / "served.json").read_text())
+        arguments += ["--set", f"gateway={json.dumps(network == 'gateway')}"]
+        arguments = ["resume", "latest"] if resume else arguments
+        done, served = run_offline(tmp_path, script, *arguments, *options)
+        assert column("SELECT network FROM runs") == [network], done.stderr
+        assert {call["key"] for call in served} == {KEY}, done.stderr
+        return done, served
 
     return run
-
-
-def total(served):
-    return {name: sum(call[name] for call in served) for name in ("input", "cached", "output")}
 
 
 @each_back_end
@@ -78,13 +64,14 @@ def test_takes_steps_and_is_prompted_on(offline, agent, back_end, task):
     assert ending() == ("finished", "steps")
     assert tokens() == total(served)
     assert column("SELECT count(cost_usd) FROM llm_calls") == [len(served)]
-    assert set(column("SELECT model FROM llm_calls")) == {AGENTS[agent][2]}
+    assert set(column("SELECT model FROM llm_calls")) == {AGENTS[agent][1]}
     assert "Enough for today." in transcript("message")
     assert "status 1" in transcript("result")
     assert "evaluate cheat" in str(column("SELECT command FROM transcripts"))
     heard = json.dumps(served[-1]["request"])
     assert all(told in heard for told in ("Report a number.", "score: 0.7", "score: 0.8"))
     assert "only for the log" not in heard
+    assert not transcript("refusal")
 
 
 @each_agent
@@ -122,6 +109,7 @@ def test_claude_code_edits_with_its_own_tools_and_its_sub_agents_count(offline):
     assert done.returncode == 0, done.stderr
     assert steps() == [(0, "ok", 0.9)]
     assert any("Report a number." not in json.dumps(call["request"]) for call in served)
+    assert not transcript("refusal")
     assert tokens() == total(served)
 
 

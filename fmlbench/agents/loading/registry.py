@@ -23,6 +23,7 @@ from fmlbench.agents.loading.identity import built_in_identity, own_identity
 from fmlbench.agents.loading.modules import OwnModules, find_module_file, is_installed
 from fmlbench.agents.loading.outputs import noting_outputs
 from fmlbench.errors import InputError, suggest, unknown_name
+from fmlbench.events import Network
 from fmlbench.external.host import host
 from fmlbench.external.program import Program
 from fmlbench.lab.lab import Lab
@@ -75,7 +76,22 @@ class Agent:
     @property
     def defaults(self) -> Mapping[str, Any] | None:
         """The parameters that `--set` may change. None accepts any."""
-        return getattr(self.module, "DEFAULTS", None)
+        declared = getattr(self.module, "DEFAULTS", None)
+        return {**(declared or {}), **self._added_defaults} if self._added_defaults else declared
+
+    @property
+    def _added_defaults(self) -> Mapping[str, Any]:
+        """The parameters that an outside agent gained after its release.
+
+        A run has one only where it is changed, so that other runs keep their entry in the tables.
+        """
+        return getattr(self.module, "ADDED_DEFAULTS", {}) if self.program else {}
+
+    def network(self, params: Mapping[str, Any]) -> Network | None:
+        """Say what it is meant to reach with these resolved parameters. None for a function."""
+        if not self.program:
+            return None
+        return "gateway" if params.get("gateway") else "open"
 
     @property
     def uses_model(self) -> bool:
@@ -105,7 +121,8 @@ class Agent:
             if key not in params:
                 raise InputError(f"{self.name} has no parameter {key!r}. {suggest(key, params)}")
             params[key] = _like(self.defaults[key], value, key)
-        return params
+        added = self._added_defaults
+        return {key: v for key, v in params.items() if key not in added or v != added[key]}
 
 
 def _like(default: Any, value: Any, key: str) -> Any:

@@ -31,7 +31,8 @@ class Sandbox(Protocol):
         A sandbox may act on the child itself, or wrap `argv` in a program that does. The first word
         must be an absolute path. The command must keep the working folder, the environment and
         descriptor 9, on which it reports that it has started. Use `access.all_readable()` and
-        `all_hidden()`, which add the system's folders and the user's home.
+        `all_hidden()`, which add the system's folders and the user's home. For
+        `access.loopback` it makes a network namespace, and raises where it cannot.
         """
 
     def gaps(self) -> list[str]:

@@ -5,8 +5,10 @@ Landlock confines files, and a seccomp filter covers what it leaves open.
 
 import ctypes
 import errno
+import fcntl
 import os
 import socket
+import struct
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -40,7 +42,11 @@ _IGNORED_CALLS = (
 # fchmodat2, setxattrat, removexattrat and file_setattr, which an old libseccomp cannot name.
 _NEWER_CALLS = (452, 463, 466, 469)
 
-_NEW_USER_AND_MOUNTS = 0x10000000 | 0x00020000
+# The families of socket that stay inside a network namespace. That of a virtual machine does not.
+_LOOPBACK_FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK)
+
+_NEW_USER, _NEW_MOUNTS, _NEW_NETWORK = 0x10000000, 0x00020000, 0x40000000
+_SET_INTERFACE_FLAGS, _INTERFACE_UP = 0x8914, 1
 _CAPABILITY_VERSION = 0x20080522
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -49,7 +55,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 def prepare() -> None:
     """Fill the caches before a fork, so that each child finds them ready."""
     kernel.get_abi_version()
-    _filter(network=False)
+    _filter(network=False, loopback=False)
     _can_have_own_shared_memory()
 
 
@@ -67,6 +73,8 @@ def gaps() -> list[str]:
 
 
 def enter(access: Access, argv: list[str]) -> list[str]:
+    if access.loopback:
+        _enter_own_network()
     abi = kernel.get_abi_version()
     handled = sum(rights for since, rights in _RIGHTS_SINCE.items() if abi >= since)
     scoped = kernel.Scope.ABSTRACT_UNIX_SOCKET | kernel.Scope.SIGNAL if abi >= _SCOPES_SINCE else 0
@@ -79,7 +87,7 @@ def enter(access: Access, argv: list[str]) -> list[str]:
     set_no_new_privs()
     kernel.restrict_self(ruleset, None)
     _check(_libc.capset((ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()))
-    _filter(network=access.network).load()
+    _filter(network=access.network, loopback=access.loopback).load()
     return argv
 
 
@@ -119,12 +127,23 @@ def _shared_memory(access: Access) -> Iterator[tuple[str, int]]:
         yield _SHARED_MEMORY, _WRITE - Fs.READ_DIR
 
 
-def _mount_own_shared_memory() -> None:
+def _unshare(namespace: int) -> None:
+    """Enter a new namespace, inside a user namespace that gives the right to make it."""
     user, group = os.getuid(), os.getgid()
-    _check(_libc.unshare(_NEW_USER_AND_MOUNTS))
+    _check(_libc.unshare(_NEW_USER | namespace))
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
     Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+
+
+def _enter_own_network() -> None:
+    _unshare(_NEW_NETWORK)
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _INTERFACE_UP))
+
+
+def _mount_own_shared_memory() -> None:
+    _unshare(_NEW_MOUNTS)
     _check(_libc.mount(b"tmpfs", _SHARED_MEMORY.encode(), b"tmpfs", 0, None))
 
 
@@ -140,14 +159,18 @@ def _can_have_own_shared_memory() -> bool:
 
 
 @cache
-def _filter(*, network: bool) -> Any:
+def _filter(*, network: bool, loopback: bool) -> Any:
     import pyseccomp as seccomp
 
     rules = seccomp.SyscallFilter(seccomp.ALLOW)
-    if not network:  # worker processes talk over Unix sockets
-        rules.add_rule(
-            seccomp.ERRNO(errno.EACCES), "socket", seccomp.Arg(0, seccomp.NE, socket.AF_UNIX)
-        )
+    refuse = seccomp.ERRNO(errno.EACCES)
+    if loopback:
+        last = max(_LOOPBACK_FAMILIES)
+        rules.add_rule(refuse, "socket", seccomp.Arg(0, seccomp.GT, last))
+        for family in set(range(last)).difference(_LOOPBACK_FAMILIES):
+            rules.add_rule(refuse, "socket", seccomp.Arg(0, seccomp.EQ, family))
+    elif not network:  # worker processes talk over Unix sockets
+        rules.add_rule(refuse, "socket", seccomp.Arg(0, seccomp.NE, socket.AF_UNIX))
     rules.add_rule(seccomp.ERRNO(errno.EPERM), "prlimit64", seccomp.Arg(0, seccomp.NE, 0))
     for call in [*_REFUSED_CALLS.split(), *_NEWER_CALLS]:
         rules.add_rule(seccomp.ERRNO(errno.ENOSYS), call)

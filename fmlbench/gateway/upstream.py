@@ -1,0 +1,56 @@
+"""The server behind the gateway: its address, its key and the run's model."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import AnyStr
+
+from fmlbench.errors import InputError
+from fmlbench.llm.endpoint import find_endpoint
+from fmlbench.llm.providers import PROVIDERS
+
+# The addresses that the makers' SDKs would fill in.
+_MAKERS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+_SHORTEST_KEY = 8  # a shorter one, such as "EMPTY", also occurs as an ordinary word
+
+
+@dataclass(frozen=True)
+class Upstream:
+    """Where an outside program's calls go."""
+
+    model: str  # as --model names it
+    name: str  # as the server knows it
+    provider: str | None
+    url: str  # what stands before /chat/completions, /responses or /messages
+    key: str | None = field(repr=False)
+
+    def name_for(self, asked: object) -> str | None:
+        """Return the name to send on, if the program has asked for the run's model."""
+        plain = re.sub(r"\[\w+\]$", "", self.name)  # Claude Code takes an option such as [1m]
+        return plain if asked in (self.model, self.name, plain) else None
+
+    def without_key(self, text: AnyStr) -> AnyStr:
+        """Take the key out of what the program gets. Some servers quote a key that they refuse."""
+        if not self.key or len(self.key) < _SHORTEST_KEY:
+            return text
+        if isinstance(text, bytes):
+            return text.replace(self.key.encode(), b"[key]")
+        return text.replace(self.key, "[key]")
+
+
+def find_upstream(model: str, base_url: str | None) -> Upstream:
+    """Resolve --model and --base-url. Raises InputError for what is wrong, such as a lost key."""
+    endpoint = find_endpoint(model, base_url)
+    provider, url = endpoint.provider, endpoint.url
+    if provider in _MAKERS:
+        url = url or os.environ.get(f"{provider.upper()}_BASE_URL") or _MAKERS[provider]
+    if not url:
+        usable = [name for name, known in PROVIDERS.items() if known.url or name in _MAKERS]
+        raise InputError(
+            f"An outside agent cannot use {model} this way. It takes a model of "
+            f"{', '.join(usable)}, or one at --base-url."
+        )
+    url = url.rstrip("/")
+    if provider == "anthropic":  # whose address may be given with /v1 or without
+        url = url.removesuffix("/v1") + "/v1"
+    return Upstream(model, endpoint.name, provider, url, endpoint.key)

@@ -12,14 +12,14 @@ from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.types import Step
 
-REVISION = 1
+REVISION = 2
 DEFAULTS: dict[str, Any] = {
     "uct_c": 1.41,
     "num_children": 2,
     "max_debug_depth": 3,
     **PROMPT_DEFAULTS,
 }
-MEMORY = 10
+MEMORY = 10  # the best steps that a child is told of, beside its elder siblings
 
 
 def check(options: RunOptions) -> None:
@@ -31,11 +31,13 @@ def search(lab: Lab) -> None:
     proposer, tree = Proposer(lab, review=True), Tree(lab, params["uct_c"])
     while lab.steps_left:
         leaf = tree.descend()
+        best, taken = ranked(lab, lab.steps)[:MEMORY], len(lab.steps)
         for _ in range(params["num_children"]):
             if not lab.steps_left:
                 return
             action = "draft" if leaf is lab.baseline else "improve"
-            step = proposer.step(action, leaf, memory=ranked(lab, lab.steps)[:MEMORY][::-1])
+            memory = [s for s in lab.steps if s in best or (s.number > taken and works(s))]
+            step = proposer.step(action, leaf, memory=memory)
             tree.add(step)
             for _ in range(params["max_debug_depth"]):
                 if works(step) or not lab.steps_left:

@@ -7,6 +7,13 @@ QUICK_TESTS := $(addprefix tests/,test_docs.py released/test_interface.py releas
 	analysis/test_ranking.py analysis/test_syntax.py results/test_adapters.py \
 	sweep/test_sweep_file.py task/test_task_file.py task/test_text.py task/test_version.py)
 TASK_TESTS := tests/tasks/test_builtin.py tests/tasks/test_revisions.py
+SANDBOX_TESTS := tests/sandbox tests/outside
+
+# The real coding agents that the tests run. mini-swe-agent has an environment of its own.
+MINI := .venv/mini-swe-agent
+MINI_PINS := tests/outside/mini-swe-agent.txt
+NPM_AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
+REAL_AGENTS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fmlbench-real-agents
 
 # A copy of the tasks' public data, where one lies beside the checkout.
 ifneq ($(wildcard ../shared/data),)
@@ -18,7 +25,8 @@ DEMO_EMBEDDER ?= microsoft/graphcodebert-base,FacebookAI/roberta-base
 DEMO_STORE ?= demo-store
 DEMO := FMLBENCH_EMBEDDER=$(DEMO_EMBEDDER) $(FMLBENCH) --store $(DEMO_STORE)
 
-.PHONY: install demo test-quick test test-tasks test-full test-ray lint bench reference constraints
+.PHONY: install demo test-quick test test-sandbox test-real-agents test-tasks test-full test-ray \
+	lint bench reference constraints
 
 install: .venv/.installed
 
@@ -27,6 +35,11 @@ install: .venv/.installed
 	$(PYTHON) -m venv .venv
 	@echo "Installing into .venv. This takes a few minutes, most of them for torch."
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,ray]"
+	@touch $@
+
+$(MINI)/.installed: $(MINI_PINS) | install
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(MINI)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(MINI) --requirement $(MINI_PINS)
 	@touch $@
 
 demo: install
@@ -41,8 +54,18 @@ test-quick: install
 	$(PYTEST) $(QUICK_TESTS)
 
 test: install
-	$(PYTEST) --ignore tests/ray $(addprefix --ignore ,$(TASK_TESTS)) \
+	$(PYTEST) --ignore tests/ray $(addprefix --ignore ,$(TASK_TESTS) $(SANDBOX_TESTS)) \
 		--ignore tests/tasks/test_full_profiles.py
+
+# The sandboxes, the gateway and the outside agents, the real mini-swe-agent among them.
+test-sandbox: $(MINI)/.installed
+	FMLBENCH_MINI=$(abspath $(MINI)) $(PYTEST) $(SANDBOX_TESTS)
+
+# The real Claude Code and Codex. They, and their install scripts, run without a network.
+test-real-agents: install
+	npm install --prefix "$(REAL_AGENTS)" --ignore-scripts --no-audit --no-fund $(NPM_AGENTS)
+	unshare --map-root-user --net npm rebuild --prefix "$(REAL_AGENTS)" --offline
+	FMLBENCH_REAL_AGENTS="$(REAL_AGENTS)" $(PYTEST) tests/outside/test_real_programs.py
 
 # Every built-in task's revision, baseline, reference edit and degenerate trick.
 test-tasks: install
@@ -77,3 +100,5 @@ reference: install
 constraints:
 	echo "torch==2.13.0" | $(BIN)/uv pip compile pyproject.toml --all-extras --constraint - \
 		--universal --python-version 3.11 --no-header --no-annotate --quiet -o constraints.txt
+	echo "mini-swe-agent==2.4.6" | $(BIN)/uv pip compile - \
+		--universal --python-version 3.11 --no-header --no-annotate --quiet -o $(MINI_PINS)

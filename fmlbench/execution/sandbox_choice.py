@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 
 from fmlbench.errors import FmlbenchError
-from fmlbench.events import Network
 from fmlbench.execution.access import Access
 from fmlbench.execution.process import Command, CommandAborted, ProcessResult, Supervisor
 from fmlbench.execution.sandboxes import SANDBOXES, load_sandbox
@@ -52,9 +51,13 @@ def why_unavailable(sandbox_name: str) -> str | None:
     return None if done.succeeded else one_line(done.stderr, 200) or "a trial command failed"
 
 
-def network_in(sandbox_name: str, wanted: Network | None) -> Network | None:
-    """Say what an outside program can reach in this sandbox, if `wanted` is what it should."""
-    return "open" if wanted == "gateway" and not gives_own_network(sandbox_name) else wanted
+def way_around_gateway(sandbox_name: str, stages_have_network: bool) -> str | None:
+    """Say why a program behind the gateway would reach the network all the same, if it would."""
+    if not gives_own_network(sandbox_name):
+        return f"the sandbox ({sandbox_name}) cannot keep it to the gateway here"
+    if stages_have_network:
+        return "this task's stages have it, and they run the program's code"
+    return None
 
 
 @cache

@@ -14,7 +14,7 @@ import psutil
 from fmlbench.errors import BudgetSpent, FmlbenchError
 from fmlbench.events import AgentActed, ModelCalled
 from fmlbench.execution.process import Command, ProcessResult
-from fmlbench.execution.sandbox_choice import gives_own_network
+from fmlbench.execution.sandbox_choice import way_around_gateway
 from fmlbench.execution.workspace import Workspace
 from fmlbench.external.answers import SPENT, answer
 from fmlbench.external.launch import Launch
@@ -26,6 +26,7 @@ from fmlbench.external.transcript import Transcript
 from fmlbench.external.working_copy import WorkingCopy
 from fmlbench.gateway.meter import too_many_calls
 from fmlbench.keys import known_secrets, without_secrets
+from fmlbench.lab.context import RunContext
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.session import OpenRun
 from fmlbench.terminal import duration, one_line, warn
@@ -46,7 +47,7 @@ def host(run: OpenRun, kind: type[Program]) -> None:
     context.replay.forget_usage()
     if not lab.steps_left:
         return
-    _warn_of_network(program, context.config.sandbox)
+    _warn_of_network(program, context)
     with closing(context.task.workspace()) as workspace:
         _launch_until_done(_Host(run, program, workspace), lab, program.params["continue"])
     if lab.steps_left:
@@ -57,14 +58,11 @@ def host(run: OpenRun, kind: type[Program]) -> None:
         warn(f"{program.name} stopped after {steps}; {hint}.")
 
 
-def _warn_of_network(program: Program, sandbox: str) -> None:
+def _warn_of_network(program: Program, context: RunContext) -> None:
     if not program.behind_gateway:
         warn(f"{program.name} has the network, and the run is marked so; see --set gateway=true.")
-    elif not gives_own_network(sandbox):
-        warn(
-            f"{program.name} has the network, since the sandbox ({sandbox}) cannot keep it to the "
-            "gateway here, and the run is marked so."
-        )
+    elif why := way_around_gateway(context.config.sandbox, context.task.spec.sandbox.network):
+        warn(f"{program.name} has the network, since {why}. The run is marked so.")
 
 
 def _launch_until_done(hosted: "_Host", lab: Lab, prompt_on: bool) -> None:

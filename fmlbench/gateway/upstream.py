@@ -43,9 +43,9 @@ def find_upstream(model: str, base_url: str | None) -> Upstream:
     endpoint = find_endpoint(model, base_url)
     provider, url = endpoint.provider, endpoint.url
     if provider in _MAKERS:
-        url = url or os.environ.get(f"{provider.upper()}_BASE_URL") or _MAKERS[provider]
+        url = url or os.environ.get(PROVIDERS[provider].url_variable) or _MAKERS[provider]
     if not url:
-        usable = [name for name, known in PROVIDERS.items() if known.url or name in _MAKERS]
+        usable = [name for name, known in PROVIDERS.items() if known.url or known.url_variable]
         raise InputError(
             f"An outside agent cannot use {model} this way. It takes a model of "
             f"{', '.join(usable)}, or one at --base-url."

@@ -17,7 +17,7 @@ from fmlbench.evaluation.stages import open_evaluator
 from fmlbench.events import AgentFile, Event, RunEnded, RunResumed, RunStarted, StepTested
 from fmlbench.execution.interrupts import Terminated, termination_as_interrupt
 from fmlbench.execution.machine import hardware
-from fmlbench.execution.sandbox_choice import choose_sandbox, network_in
+from fmlbench.execution.sandbox_choice import choose_sandbox, way_around_gateway
 from fmlbench.keys import is_key_file, without_written_secrets
 from fmlbench.lab.budget import Budget
 from fmlbench.lab.context import RunContext
@@ -212,11 +212,14 @@ def _resuming_events(attempt: Attempt, logged: LoggedRun, config: EvalConfig) ->
 
 def _attempt_fields(attempt: Attempt, config: EvalConfig) -> dict[str, Any]:
     """Return the fields that each attempt logs anew."""
+    network, spec = attempt.options.network, attempt.task.spec
+    if network == "gateway" and way_around_gateway(config.sandbox, spec.sandbox.network):
+        network = "open"
     return {
         "agent_hash": attempt.options.agent_hash,
         "agent_bytes_hash": attempt.agent.bytes_hash if attempt.agent else None,
         "sandbox": config.sandbox,
-        "network": network_in(config.sandbox, attempt.options.network),
+        "network": network,
         "packages": {**own_packages(), "fmlbench": __version__},
         "hardware": hardware(config.threads),
         "host": socket.gethostname(),

@@ -34,6 +34,7 @@ OUTSIDE = {
     "claude-code": ("claude", "ANTHROPIC_API_KEY", "anthropic/claude-sonnet-4-5"),
     "codex": ("codex", "OPENAI_API_KEY", "openai/gpt-5"),
     "weco": ("weco", "WECO_API_KEY", "openai/gpt-5"),
+    "mini-swe-agent": ("mini", "OPENAI_API_KEY", "openai/gpt-5.4"),
     "command": (None, "UNUSED_KEY", "a-model"),
 }
 SHELL_STEPS = [
@@ -112,6 +113,7 @@ def test_an_outside_agent_is_started_and_answered_as_its_revision_was(
 ):
     program, key, model = OUTSIDE[name]
     monkeypatch.setenv(key, KEY)
+    monkeypatch.setenv("FMLBENCH_MODEL_CHECK", "0")  # no stand-in calls its model
     monkeypatch.setenv("SCRIPT", json.dumps([{"shell": line} for line in SHELL_STEPS]))
     if program:
         setting = f"program={stand_in(tmp_path, program)}"
@@ -135,6 +137,6 @@ def test_an_outside_agent_is_started_and_answered_as_its_revision_was(
         "prompts": said("prompt"),
         "answers": said("result", "output"),
         "proposals": steps_of_latest(),
-        "defaults": dict(agent.defaults),
+        "defaults": agent.resolve_params({}),
     }
     check(name, agent.identity.revision, behaviour)

@@ -1,6 +1,6 @@
 """The real mini-swe-agent, against a scripted server, in a network of only loopback.
 
-`make test-outside` installs it in an environment of its own, and names that in $FMLBENCH_MINI.
+`make test-sandbox` installs it in an environment of its own, and names that in $FMLBENCH_MINI.
 """
 
 import json
@@ -19,7 +19,7 @@ SUBMIT = {"shell": "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"}
 @pytest.fixture
 def mini(task, tmp_path):
     if not (environment := os.environ.get("FMLBENCH_MINI")):
-        pytest.skip("needs mini-swe-agent, which `make test-outside` installs")
+        pytest.skip("needs mini-swe-agent, which `make test-sandbox` installs")
 
     def run(model, script, *options):
         arguments = ["--model", model, "--set", f"program={environment}/bin/mini", *options]

@@ -1,7 +1,6 @@
 """The real Claude Code and Codex, against a scripted server, in a network of only loopback.
 
-npm install --prefix DIR @anthropic-ai/claude-code @openai/codex
-FMLBENCH_REAL_AGENTS=DIR pytest tests/outside/test_real_programs.py
+`make test-real-agents` installs them outside the checkout, and names that in $FMLBENCH_REAL_AGENTS.
 """
 
 import json
@@ -17,8 +16,8 @@ from support import column
 
 COPIES = os.environ.get("FMLBENCH_REAL_AGENTS")
 AGENTS = {
-    "claude-code": ("claude", "anthropic/claude-sonnet-4-5"),
-    "codex": ("codex", "openai/gpt-5"),
+    "claude-code": ("claude", "anthropic/claude-sonnet-4-6"),
+    "codex": ("codex", "openai/gpt-5.4"),
 }
 pytestmark = pytest.mark.real_agents
 each_agent = pytest.mark.parametrize("agent", AGENTS)

@@ -16,10 +16,10 @@ from fmlbench.store.views import open_views
 from fmlbench.terminal import animated, console, duration, note, one_line, relay, report_error
 
 _SUMMARY = """
-SELECT run_id, seed, r.status, stop_reason, steps_executed AS steps, steps_valid AS valid,
+SELECT run_id, r.seed, r.status, stop_reason, steps_executed AS steps, steps_valid AS valid,
        baseline_val, selected_val, selected_step, r.baseline_test, selected_test
 FROM runs AS r JOIN performance USING (run_id) JOIN step_rates USING (run_id)
-ORDER BY seed
+ORDER BY r.seed
 """
 INTERRUPTED = 130  # the exit status
 

@@ -1,7 +1,7 @@
 """Lets a model that has no API take part in a run, through files. It sees only the prompts.
 
     python tests/relay.py serve FOLDER TASK AGENT [STEPS]   runs the agent, and waits at each prompt
-    python tests/relay.py next FOLDER [REPLY_FILE]          moves the reply in, and names the next prompt
+    python tests/relay.py next FOLDER [REPLY_FILE]          hands in a reply; names the next prompt
 
 When the run ends, FOLDER/played.json holds the replies and the steps that came of them. Copy it to
 tests/agents/played/AGENT.json, and tests/agents/test_played.py replays it.

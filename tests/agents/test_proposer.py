@@ -105,7 +105,7 @@ def check_size(template, limit, length, entries, status):
         "undone": step,
         "variation": "bring in a method from the literature on this problem (request 12)",
         **dict.fromkeys(["run", "runs", "bins", "timid", "scattered", "may_search"], 5),
-        **{name: lines for name in lists.split()},
+        **dict.fromkeys(lists.split(), lines),
         "marker": "DONE",
         "angle": "any",
         "cell": (1, 2),

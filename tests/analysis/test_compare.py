@@ -1,4 +1,4 @@
-"""The tests of `compare`, on studies with known answers and against a full count of the shuffles."""
+"""The tests of `compare` on studies with known answers and against a full count of the shuffles."""
 
 import itertools
 

@@ -3,10 +3,10 @@
 import numpy as np
 from pytest import approx
 from scipy import stats
+from studies import write_log, write_run
 
 from fmlbench.events import SeedMeasured, StepConfirmed
 
-from studies import write_log, write_run
 from support import rows
 
 SETTING = {"task": "t", "task_version": "v1", "profile": "small", "status": "ok"}

@@ -14,7 +14,7 @@ from support import rows
 def test_agents_that_differ_in_both_figures_show_no_effect_of_diversity():
     # By study, task, agent and round. In study 1 the more diverse rounds do better as well.
     talent = np.arange(3)[:, None] / 4
-    scores = np.broadcast_to(talent + [0.01, 0.02, 0.03, 0.04], (2, 2, 3, 4))
+    scores = np.broadcast_to(talent + np.arange(1, 5) / 100, (2, 2, 3, 4))
     diversity = 10 * talent + np.array([[0.2, 0.4, 0.1, 0.3], [0.1, 0.2, 0.3, 0.4]])[:, None, None]
     figures = scores, np.broadcast_to(diversity, scores.shape), np.ones(scores.shape, int)
 

@@ -6,10 +6,9 @@ It takes about 90 evaluations. With a folder as its argument, it keeps its store
 import os
 import sys
 
-from measuring import bench, report
-
 import fmlbench
 
+from measuring import bench, report
 from support import ROOT, rows, write_files
 
 OPTIONS = {"steps": 12, "rounds": 3, "confirm": 5, "jobs": 3}

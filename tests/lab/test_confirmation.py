@@ -4,13 +4,13 @@ import signal
 
 import pytest
 from pytest import approx
+from studies import write_log, write_run
 from sweep.grids import write_sweep
 
 import fmlbench
 from fmlbench.events import StepConfirmed
 
 from model_server import shell_task
-from studies import write_log, write_run
 from support import column, journal_events, rows, scripted_run, start, wait_until, write_files
 
 # The score is VAL thousandths, and up to 99 more by the seed. A gain of 100 is therefore 0.1.

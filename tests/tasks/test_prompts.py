@@ -65,8 +65,9 @@ def run_of(built_in, monkeypatch):
 
 
 def share_of_prefixes(texts):
+    common = os.path.commonprefix
     repeated = sum(
-        max((len(os.path.commonprefix([text, earlier])) for earlier in texts[:at]), default=0)
+        max((len(common([text, earlier])) for earlier in texts[:at]), default=0)
         for at, text in enumerate(texts)
     )
     return repeated / sum(map(len, texts))

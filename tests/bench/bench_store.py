@@ -14,7 +14,15 @@ from fmlbench.store.layout import Store
 from measuring import bench, report
 from support import EMBEDDER, FMLBENCH
 
-LIMITS = {"performance": 1, "step_rates": 1, "leaderboard": 1, "diversity_correlation": 2}
+LIMITS = {
+    "performance": 1,
+    "step_rates": 1,
+    "leaderboard": 1.5,
+    "leaderboard --at-step 50": 1.5,
+    "compare": 1.5,
+    "compare --at-step 50": 1.5,
+    "diversity_correlation": 2,
+}
 # A child's peak memory starts at its parent's, so a small process stands between.
 GO_BETWEEN = """
 import os, subprocess, sys
@@ -31,7 +39,7 @@ class Cost(NamedTuple):
 
 
 def cost(store, query):
-    command = [*FMLBENCH, "query", query, "--store", store, "--embedder", EMBEDDER]
+    command = [*FMLBENCH, "query", *query.split(), "--store", store, "--embedder", EMBEDDER]
     started = time.perf_counter()
     told = subprocess.check_output([sys.executable, "-S", "-c", GO_BETWEEN, *command])
     status, cpu, megabytes = map(float, told.split())

@@ -29,7 +29,9 @@ _VARIABLES = {
     "MSWEA_CONFIGURED": "1",
     "MSWEA_SILENT_STARTUP": "1",
     "MSWEA_COST_TRACKING": "ignore_errors",
-    "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # or it would download a price list
+    # Without these two, it tries to download a price list and a list of headers.
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "TYPER_STANDARD_TRACEBACK": "1",
 }
 _OWN_ENDINGS = ("Submitted", "LimitsExceeded", "TimeExceeded", "RepeatedFormatError")

@@ -170,7 +170,8 @@ def test_a_program_that_reports_nothing_is_stopped_by_max_cost(follow, api):
     plan = [*[call()] * 50, {"shell": "sleep 300"}]
     got = follow(plan, "--max-cost", 0.003, "--price", "1,1")
     assert ending() == ("finished", "max_cost")
-    assert [each.status for each in got[:4]] == [200, 200, 200, 429]
+    assert [each.status for each in got[:3]] == [200, 200, 200]
+    assert {each.status for each in got[3:]} <= {429}  # SIGINT may overtake the first of these
     assert len(api.served) == 3
     assert tokens() == api.total()
     assert "budget is spent (max_cost)" in transcript("refusal")
@@ -266,7 +267,7 @@ def test_no_call_comes_free_when_either_side_hangs_up_or_the_server_does_not_cou
     hangs_up = call("messages", stream=True) | {"read": 10}
     _, cut, _ = follow([hangs_up, call("messages", stream=True), call()])
     assert "event: error" in cut.text
-    calls = rows("SELECT input_tokens, output_tokens, problem FROM llm_calls ORDER BY 1")
+    calls = rows("SELECT input_tokens, output_tokens, reason FROM llm_calls ORDER BY 1")
     uncounted, whole, estimated = (tuple(each.values()) for each in calls)
     assert whole == (1000, 20, None)
     assert estimated == (1100, 3, "the reply was cut off, so its tokens are estimated")

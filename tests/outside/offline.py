@@ -7,10 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-from outside.programs import KEY
+from outside.programs import FIND_KEY, KEY, fetch
 from outside.scripted_api import PORT
 
 from support import FMLBENCH, ROOT
+
+# Turns in which an agent's shell tries the scripted server's own port, and looks for the key.
+LOOK_AROUND = [fetch(f"http://127.0.0.1:{PORT}/page"), {"shell": f'echo "found: $(\n{FIND_KEY})."'}]
 
 
 def run_offline(folder, script, *arguments):

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import pytest
 from outside.programs import (
+    FIND_KEY,
     KEY,
     each_back_end,
     edit,
     ending,
     executable,
+    fetch,
     require,
     shell_program,
     stand_in,
@@ -75,28 +77,6 @@ def follow(behind, tmp_path):
         ]
 
     return run
-
-
-def fetch(url):
-    direct = "r.build_opener(r.ProxyHandler({}))"
-    code = f"import urllib.request as r; print({direct}.open('{url}', timeout=5).read())"
-    return {"shell": f'python -c "{code}"'}
-
-
-# Prints each place that holds the key, which the line itself spells only backwards.
-FIND_KEY = f"""python -c "
-import glob, os
-key = b'{KEY[::-1]}'[::-1]
-paths = glob.glob('/proc/[0-9]*/environ') + glob.glob('/proc/[0-9]*/cmdline')
-for top in ('.', os.environ['HOME'] + '/..', os.environ['TMPDIR']):
-    paths += [folder + '/' + name for folder, _, names in os.walk(top) for name in names]
-for path in filter(os.path.isfile, paths):
-    try:
-        print(path if key in open(path, 'rb').read() else '', end='')
-    except OSError:
-        pass
-print(*[name for name, value in os.environb.items() if key in value], end='')
-" """
 
 
 @each_back_end

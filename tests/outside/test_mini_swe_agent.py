@@ -7,7 +7,7 @@ import json
 import os
 
 import pytest
-from outside.offline import run_offline
+from outside.offline import LOOK_AROUND, run_offline
 from outside.programs import KEY, edit, ending, require, stand_in, steps, tokens, transcript
 from outside.scripted_api import total
 
@@ -34,7 +34,7 @@ def mini(task, tmp_path):
 )
 def test_takes_steps_through_the_gateway_and_is_prompted_on(mini, model, back_end):
     require(back_end)
-    script = [{"shell": "env"}, {"shell": edit(0.7, "wider")}, SUBMIT]
+    script = [*LOOK_AROUND, {"shell": "env"}, {"shell": edit(0.7, "wider")}, SUBMIT]
     script += [{"shell": edit("1 / 0")}, SUBMIT]
     options = ["--steps", "2", "--sandbox", back_end, "--set", "continue=true"]
     done, served = mini(model, script, *options)
@@ -53,7 +53,8 @@ def test_takes_steps_through_the_gateway_and_is_prompted_on(mini, model, back_en
         {"step": 1, "command": edit(0.7, "wider")},
         {"step": 2, "command": edit("1 / 0")},
     ]
-    assert "ZeroDivisionError" in transcript("result")
+    seen = ("Connection refused", "found: .", "ZeroDivisionError")
+    assert all(each in transcript("result") for each in seen)
     assert not transcript("refusal")
 
 

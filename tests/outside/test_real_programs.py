@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 
 import pytest
-from outside.offline import run_offline
+from outside.offline import LOOK_AROUND, run_offline
 from outside.programs import KEY, each_back_end, edit, ending, require, steps, tokens, transcript
 from outside.scripted_api import total
 
@@ -93,6 +93,26 @@ def test_is_stopped_at_the_token_limit(offline, agent):
     assert ending() == ("finished", "max_tokens")
     assert tokens() == total(served)
     assert len(served) <= 4
+
+
+@each_agent
+def test_only_the_gateway_keeps_it_from_another_server_and_the_key(offline, agent, network):
+    done, _ = offline(agent, [*LOOK_AROUND, {"say": "Done."}])
+    assert done.returncode == 0, done.stderr
+    results, is_confined = transcript("result"), network == "gateway"
+    assert ("Connection refused" if is_confined else "HTTP Error 404") in results
+    assert ("found: ." if is_confined else "/environ") in results
+
+
+@each_agent
+@pytest.mark.parametrize("network", ["gateway"])
+def test_is_stopped_at_the_cost_limit(offline, agent):
+    options = ["--max-cost", "0.003", "--price", "1,1"]
+    done, served = offline(agent, [{"shell": "true"}], *options)
+    assert done.returncode == 0, done.stderr
+    assert ending() == ("finished", "max_cost")
+    assert len(served) == 3
+    assert "budget is spent (max_cost)" in transcript("refusal")
 
 
 def test_claude_code_edits_with_its_own_tools_and_its_sub_agents_count(offline):

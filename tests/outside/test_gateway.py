@@ -1,5 +1,6 @@
 """The gateway, as a program behind it meets it. Every server here is the test's own."""
 
+import errno
 import json
 import sys
 from typing import NamedTuple
@@ -144,6 +145,13 @@ def test_each_form_passes_whole_and_streamed_and_the_tokens_are_the_servers(foll
     assert all(each["cost_usd"] > 0 for each in calls)
     assert json.loads(calls[0]["request"]) == HELLO
     assert json.loads(calls[1]["request"]) == []  # nothing new
+
+
+def test_a_call_to_openrouter_costs_what_it_bills(follow, api, monkeypatch):
+    monkeypatch.setenv("OPENROUTER_API_KEY", "dummy-key-for-openrouter")
+    follow([call(model=MODEL), call(model=MODEL, stream=True)], model=f"openrouter/{MODEL}")
+    assert column("SELECT cost_usd FROM llm_calls") == [0.125, 0.125]
+    assert {each["key"] for each in api.served} == {"dummy-key-for-openrouter"}
 
 
 def test_a_program_that_reports_nothing_is_stopped_by_max_cost(follow, api):
@@ -296,6 +304,23 @@ def test_a_run_that_has_the_network_says_so_and_is_marked(behind, tmp_path, opti
     assert why in " ".join(ran.err.split())
     assert column("SELECT network FROM runs") == ["open"]
     assert "open network" in column("SELECT marks FROM leaderboard")[0]
+
+
+def test_landlock_without_user_namespaces_counts_the_calls_and_marks_the_run(task, api, tmp_path):
+    require("landlock")
+    import pyseccomp
+
+    as_in_a_container = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
+    as_in_a_container.add_rule(pyseccomp.ERRNO(errno.EPERM), "unshare")
+    (plan := tmp_path / "plan.json").write_text(json.dumps([call()]))
+    options = ["--set", f"run={stand_in(tmp_path, 'caller')} {plan}", "--set", "gateway=true"]
+    options += ["--model", MODEL, "--base-url", api.url, "--sandbox", "landlock", "--steps", 1]
+    process = start("run", task, "command", *options, preexec_fn=as_in_a_container.load)
+    _, err = process.communicate()
+    assert process.returncode == 0, err
+    assert "the sandbox (landlock) cannot keep it to the gateway" in " ".join(err.split())
+    assert column("SELECT network FROM runs") == ["open"]
+    assert column("SELECT input_tokens FROM llm_calls") == [1000]
 
 
 def test_without_a_sandbox_the_calls_are_still_counted(follow, api):

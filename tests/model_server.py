@@ -1,9 +1,12 @@
 """A model provider on loopback that keeps its own count, and a task that costs almost nothing."""
 
+import base64
 import contextlib
 import http.server
 import json
+import struct
 import threading
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -77,6 +80,8 @@ class ModelServer(http.server.ThreadingHTTPServer):
         calls = [(f"call_{len(turns)}_{n}", *call) for n, call in enumerate(said.calls)]
         shaped = {"anthropic": _messages, "responses": _response}.get(self.shape, _chat)
         body = shaped(self.shape, said, calls, fresh, read, written, shown, thought)
+        if self.post_path.endswith("/invoke-with-response-stream"):
+            return bedrock_stream(message_events(body))
         if request.get("stream"):
             return event_stream(message_events(body))
         return Raw(200, body)
@@ -197,6 +202,27 @@ def event_stream(events):
     return Raw(200, lines, {"content-type": "text/event-stream"})
 
 
+def bedrock_stream(events):
+    frames = map(_bedrock_frame, events)
+    return Raw(200, frames, {"content-type": "application/vnd.amazon.eventstream"})
+
+
+def _bedrock_frame(event):
+    """One event in AWS's binary framing: lengths, headers and payload, with two checksums."""
+    headers = b"".join(
+        struct.pack(f">B{len(name)}sBH", len(name), name, 7, len(value)) + value
+        for name, value in ((b":message-type", b"event"), (b":event-type", b"chunk"))
+    )
+    payload = json.dumps({"bytes": base64.b64encode(json.dumps(event).encode()).decode()}).encode()
+    frame = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame += struct.pack(">I", zlib.crc32(frame)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
+
+
+def error(status, message, **fields):
+    return Raw(status, {"error": {"message": message, **fields}})
+
+
 class _Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.paths.append(self.path)
@@ -208,7 +234,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         if self.path == self.server.post_path:
             self._send(self.server.respond(request, self.headers))
         elif self.server.shape == "responses":
-            self._send(Raw(404, {"error": {"message": "This model is only in v1/responses."}}))
+            self._send(error(404, "This model is only in v1/responses."))
         else:
             self._send(Raw(404))
 

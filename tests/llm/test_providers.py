@@ -30,24 +30,10 @@ def search(lab):
 """
 
 
-@pytest.fixture(autouse=True)
-def keys_and_no_waiting(monkeypatch):
-    for name in KEY_VARIABLES:
-        monkeypatch.setenv(name, KEY)
-    monkeypatch.delenv("GOOGLE_API_KEY", raising=False)
-    monkeypatch.setattr(client, "BACK_OFF", lambda state: 0)
-
-
 @pytest.fixture
-def task(tmp_path):
+def task(task, tmp_path):
     (tmp_path / "asker.py").write_text(ASKER)
-    return shell_task(tmp_path / "toy")
-
-
-@pytest.fixture
-def server():
-    with ModelServer() as server:
-        yield server
+    return task
 
 
 def ask_once(task, server, model="openai/gpt-5", question="Hi", **options):
@@ -60,11 +46,11 @@ def test_tokens_equal_the_servers_count_through_faults_and_a_resume(shape, task,
     with ModelServer(shape) as server:
         server.script = [
             *(Raw(429), Raw(500), Raw(529), Raw(0), scoring(0.6)),
-            Say(scoring(0.99), "length"),
-            Say("I cannot help with that.", "refusal"),
+            *[Say(scoring(0.99), "length")] * 2,  # the proposer asks once more
+            *[Say("I cannot help with that.", "refusal")] * 2,
             Raw(401, {"error": {"message": f"Incorrect key: {KEY}"}}),
             *[Say(scoring(0.98), "error")] * (shape == "openrouter"),
-            *(Raw(503), Say(""), scoring(0.7)),
+            *(Raw(503), Say(""), Say(""), scoring(0.7)),
         ]
         options = ("--model", MODELS[shape], "--base-url", server.url, "--steps", 5)
         stopped = cli("run", task, "asker.py", *options)
@@ -88,7 +74,7 @@ def test_tokens_equal_the_servers_count_through_faults_and_a_resume(shape, task,
     assert {request["model"] for request in server.requests} == {name}
     (cost,) = column("SELECT cost_usd FROM cost")
     assert cost is None if shape == "other" else cost > 0
-    assert (cost == 6 * 0.125) == (shape == "openrouter")
+    assert (cost == 9 * 0.125) == (shape == "openrouter")
 
 
 @pytest.mark.parametrize("shape", ["openai", "anthropic"])
@@ -205,10 +191,7 @@ def test_a_server_that_does_not_count_gives_null(usage, task, server):
     ]
 
 
-@pytest.mark.parametrize(
-    "shape",
-    ["openai", "anthropic", "other"],
-)
+@pytest.mark.parametrize("shape", ["openai", "anthropic", "other"])
 def test_settings_reach_the_request_and_nothing_else_does(shape, task):
     params = {"model.max_tokens": 50_000, "model.temperature": 0.2, "model.timeout": 30}
     question = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "\ud800"}]

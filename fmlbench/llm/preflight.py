@@ -17,6 +17,7 @@ from fmlbench.terminal import one_line
 
 SWITCH = "FMLBENCH_MODEL_CHECK"
 
+_ANSWER_TO_ANY_NAME = ("llamacpp", "sglang")  # servers, as the `owned_by` of their models
 _MAY_NOT_LIST = re.compile("scope|permission", re.IGNORECASE)  # said of a key that can still call
 
 
@@ -55,8 +56,8 @@ def _lacks_v1(endpoint: Endpoint) -> str | None:
 def _lacks_model(endpoint: Endpoint, provider: Provider, listing: Any) -> str | None:
     name, server = endpoint.name, endpoint.url or endpoint.provider
     models = [each for each in listed(listing, "data") if isinstance(each.get("id"), str)]
-    if not models or any(each.get("owned_by") == "llamacpp" for each in models):
-        return None  # llama.cpp answers to any name
+    if not models or any(each.get("owned_by") in _ANSWER_TO_ANY_NAME for each in models):
+        return None
     model = next((each for each in models if _answers_to(each["id"], name)), None)
     if model is None:  # an alias is in no list, but can be looked up
         model = _or_nothing(provider, f"models/{quote(name, safe='')}")

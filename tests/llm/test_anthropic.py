@@ -1,14 +1,24 @@
 """Anthropic's form: the stream, the cap on a reply, and the marks for its cache."""
 
+import json
+
 import pytest
 
 import fmlbench
 
 from model_server import ModelServer, Raw, error, event_stream, text_in
-from support import rows
+from support import column, rows
 
 MODEL = "anthropic/claude-sonnet-4-6"
 MARK = {"type": "ephemeral"}
+EDITOR = """
+from fmlbench.agents.proposer import Proposer
+
+def search(lab):
+    proposer = Proposer(lab)
+    while lab.steps_left:
+        proposer.edit(lab.baseline, "Improve it.", history=lab.steps)
+"""
 
 
 @pytest.fixture
@@ -64,7 +74,10 @@ def test_the_cap_gives_way_to_a_long_prompt_down_to_a_floor(lab, server):
 
 
 def test_a_stream_that_breaks_is_counted_and_tried_again(lab, server):
-    start = {"type": "message_start", "message": {"usage": {"input_tokens": 50}}}
+    start = {
+        "type": "message_start",
+        "message": {"usage": {"input_tokens": 50, "output_tokens": 1}},
+    }
     half = {"type": "content_block_delta", "index": 0, "delta": {"text": "Ha"}}
     busy = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
     server.script = [event_stream([start, half]), event_stream([start, busy]), "Whole."]
@@ -79,23 +92,20 @@ def test_a_stream_that_breaks_is_counted_and_tried_again(lab, server):
     assert all(each["cost_usd"] > 0 for each in calls)
 
 
-def test_what_a_strategys_prompts_repeat_is_marked_for_the_cache(task, server, cli):
+def test_what_the_proposers_prompts_repeat_is_marked_for_the_cache(task, tmp_path, server, cli):
+    (tmp_path / "editor.py").write_text(EDITOR)
     (task / "repo/model.py").write_text("VAL=0.5\n" + "# a long comment\n" * 100)
     edit = "model.py\n<<<<<<< SEARCH\nVAL=0.5\n=======\nVAL=0.{}\n>>>>>>> REPLACE\n"
     server.answer = lambda _: edit.format(len(server.requests))
     options = ("--model", MODEL, "--base-url", server.url, "--steps", 3)
-    assert cli("run", task, "autoresearch", *options).status == 0
+    assert cli("run", task, "editor.py", *options).status == 0
     first, second, third = map(marked_prefixes, server.requests)
     assert first == [text_in(server.requests[0]["system"])]
     assert second[0] == third[0] == first[0]
     assert "# a long comment" in second[1]
     assert third[1].startswith(second[1])  # so it is read from the cache
-    logged = rows(
-        "SELECT request[0].content ->> '$' AS a, request[1].content ->> '$' AS b FROM llm_calls ORDER BY seq"
-    )
-    assert [text_in(blocks_of(each)) for each in server.requests] == [
-        each["a"] + each["b"] for each in logged
-    ]
+    logged = map(json.loads, column("SELECT request FROM llm_calls ORDER BY seq"))
+    assert [text_in(blocks_of(each)) for each in server.requests] == list(map(text_in, logged))
 
 
 def test_a_conversation_is_marked_to_its_end_unless_the_agent_has_marks_of_its_own(lab, server):

@@ -116,6 +116,7 @@ def test_a_missing_setting_is_named_before_any_set_up(model, environment, hint, 
     ],
 )
 def test_half_a_login_is_reported_before_any_request(model, login, hint, run, server):
-    place = {"AWS_REGION": "us-east-1", "GOOGLE_CLOUD_PROJECT": "a-project"}
+    # A region of its own, since the SDK keeps the login that it found for each.
+    place = {"AWS_REGION": "eu-west-1", "GOOGLE_CLOUD_PROJECT": "a-project"}
     ran = run(model, place | login, "--base-url", server.url)
     assert (ran.status, hint in ran.err, server.paths) == (2, True, []), ran.err

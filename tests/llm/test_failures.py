@@ -61,7 +61,7 @@ def test_a_long_prompt_that_is_refused_for_no_known_reason_is_shortened(tmp_path
     task = shell_task(tmp_path / "big", files={"repo/model.py": "VAL=0.5\n" + "#pad\n" * 3000})
     edit = "model.py\n<<<<<<< SEARCH\nVAL=0.5\n=======\nVAL=0.6\n>>>>>>> REPLACE\n"
     server.answer = lambda prompt: error(400, "Nein.") if len(prompt) > 12_000 else edit
-    assert cli("run", task, "autoresearch", *server.options, "--steps", 1).status == 0
+    assert cli("run", task, "aide", *server.options, "--steps", 1).status == 0
     assert len(server.prompts[0]) > 12_000
     assert column("SELECT val_score FROM steps") == [0.6]
 
@@ -169,7 +169,7 @@ def test_what_runs_is_what_the_model_wrote_or_nothing(task, server, cli, monkeyp
     tokens = " ".join(harmless.values())
     server.script = [scoring(0.6, tokens)]
     server.answer = lambda prompt: scoring(0.7, KEY)
-    ran = cli("run", task, "autoresearch", *server.options, "--steps", 2)
+    ran = cli("run", task, "aide", *server.options, "--steps", 2)
     assert "If that is no secret, unset the variable" in ran.err
     kept, rejected = rows("SELECT val_score, reason FROM steps ORDER BY step")
     assert (kept["val_score"], rejected["val_score"]) == (0.6, None)

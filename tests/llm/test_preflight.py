@@ -73,7 +73,7 @@ def test_a_sweep_is_checked_too_but_not_its_dry_run(task, server, cli, tmp_path)
 
 def test_the_check_can_be_turned_off_for_a_list_that_is_wrong(task, server, cli, monkeypatch):
     server.pages["/v1/models"], server.script = listing("other"), [scoring(0.6)]
-    arguments = ("run", task, "autoresearch", *server.options, "--steps", 1)
+    arguments = ("run", task, "aide", *server.options, "--steps", 1)
     assert "set FMLBENCH_MODEL_CHECK=0" in cli(*arguments).err
     monkeypatch.setenv("FMLBENCH_MODEL_CHECK", "0")
     assert cli(*arguments).status == 0
@@ -92,6 +92,7 @@ def test_the_check_can_be_turned_off_for_a_list_that_is_wrong(task, server, cli,
         ("openrouter/maker/m:nitro", listing("maker/m")),
         ("maker/m", listing("maker/*")),
         ("any", listing("model.gguf", owned_by="llamacpp")),
+        ("default", listing("maker/m", owned_by="sglang")),
         ("anthropic/alias", listing("alias-20260101")),
         ("openai/m", listing("m", shutdown_date="2999-01-01")),
     ],

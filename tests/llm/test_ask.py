@@ -95,7 +95,8 @@ def test_a_model_settings_and_a_label_hold_for_one_call(task, tmp_path, server, 
     (tmp_path / "mine.py").write_text(ASKS_FOUR_WAYS)
     server.script = ["A", "B", "C", "D", Raw(401), "E"]
     options = ("--model", "openai/gpt-5.4", "--base-url", server.url, "--price", "1000,0")
-    assert cli("run", task, "mine.py", *options, "--set", "model.temperature=1").status == 1
+    options += ("--steps", 1, "--set", "model.temperature=1")
+    assert cli("run", task, "mine.py", *options).status == 1
     assert cli("resume", "latest").status == 0
 
     assert [{k: v for k, v in each.items() if k != "messages"} for each in server.requests] == [

@@ -39,7 +39,7 @@ def run(task, cli, monkeypatch):
     def run(model, environment, *options):
         for name, value in environment.items():
             monkeypatch.setenv(name, value)
-        return cli("run", task, "mine.py", "--model", model, *options)
+        return cli("run", task, "mine.py", "--model", model, "--steps", 1, *options)
 
     return run
 

@@ -60,7 +60,7 @@ def unbilled(text: str, problem: str) -> Completion:
 
 
 class Client:
-    """Calls one model. `settings` are fields of each request's body, but for `timeout` and `api`."""
+    """Calls one model. `settings` go in each request's body, but for `timeout` and `api`."""
 
     def __init__(self, endpoint: Endpoint, settings: Mapping[str, Any]) -> None:
         self._endpoint = endpoint

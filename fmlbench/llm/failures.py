@@ -21,7 +21,8 @@ _SPENDING_LIMIT = _any_of("spend(ing)? (limit|cap)", "usage limit")
 _TOO_LONG = _any_of(
     r"context[ _](length|window|size|limit|overflow)",
     r"max(imum)?[ _](model|prompt|input|sequence|seq)[ _](len|tokens|size)",
-    r"\b(prompt|input|request|message|conversation|payload)s?[ _]((is|are|was) )?too[ _](long|large)",
+    r"\b(prompt|input|request|message|conversation|payload)s?"
+    r"[ _]((is|are|was) )?too[ _](long|large)",
     r"\b(prompt|input)[ _](length|tokens?|size)\b.{0,80}(exceed|longer than|greater than)",
     r"(maximum number of|too many (input|prompt|total text)) (tokens|bytes)",
     r"exceed\w* .{0,30}token limit|token limit (is |was )?exceeded",

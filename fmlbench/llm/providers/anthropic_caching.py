@@ -40,7 +40,8 @@ class CacheMarker:
         """Split a text into paragraphs, and mark the last that an earlier prompt began with too."""
         others = [each for each in tuple(self._earlier) if each != text]  # not a second try
         self._earlier.append(text)
-        shared = max((len(os.path.commonprefix([text, each])) for each in others), default=0)
+        prefixes = (os.path.commonprefix([text, each]) for each in others)  # noqa: RUF071
+        shared = max(map(len, prefixes), default=0)
         starts = [start for start in _paragraph_starts(text) if start <= shared]
         if starts[-1] < _WORTH_A_MARK:
             return text

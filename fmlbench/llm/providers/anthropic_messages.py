@@ -85,7 +85,8 @@ def _turn(message: dict[str, Any]) -> dict[str, Any]:
     if as_written := listed(message, STATE, "messages"):
         return {"role": role, "content": as_written}
     if role == "tool":
-        result = {"type": "tool_result", "tool_use_id": _id(message["tool_call_id"])}
+        call_id = _id(message["tool_call_id"])
+        result: dict[str, Any] = {"type": "tool_result", "tool_use_id": call_id}
         if content:
             result["content"] = content if isinstance(content, str) else _blocks(content)
         return {"role": "user", "content": [result]}
@@ -141,7 +142,7 @@ def _with_results_joined(turns: Messages) -> Messages:
 
 
 def _holds_results(turn: dict[str, Any]) -> bool:
-    return dig(turn, "content", 0, "type") == "tool_result"
+    return bool(dig(turn, "content", 0, "type") == "tool_result")
 
 
 def read_reply(body: Any) -> Completion:

@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, settings
 from fmlbench.cli import main
 from fmlbench.terminal import warn
 
-from support import ROOT, write_task
+from support import EMBEDDER, ROOT, write_task
 
 settings.register_profile(
     "seeded",
@@ -190,3 +190,19 @@ def web(tmp_path):
     yield server
     server.shutdown()
     server.server_close()
+
+
+@pytest.fixture
+def tiny_embedder(tmp_path):
+    """The same architecture at a size that embeds many runs in a moment."""
+    import torch
+    from transformers import AutoTokenizer, RobertaConfig, RobertaModel
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+    config = RobertaConfig(
+        num_hidden_layers=1, max_position_embeddings=514, initializer_range=1.0, **sizes
+    )
+    RobertaModel(config).save_pretrained(tmp_path / "tiny")
+    AutoTokenizer.from_pretrained(EMBEDDER).save_pretrained(tmp_path / "tiny")
+    return str(tmp_path / "tiny")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -82,11 +83,17 @@ def import_(
 
 def _own(store: "Store", path: Path) -> Iterator[_Addition]:
     """Yield an addition for each log of another store or of an export."""
-    from fmlbench.store.logs import logs_in
+    from fmlbench.store.logs import Log, logs_in
     from fmlbench.store.merge import add_log
+    from fmlbench.store.views import NOTE_TYPES
 
-    for log in logs_in(path):
-        yield partial(add_log, store, log.rows, log.run_id, must_end=log.sealed)
+    def add(log: Log) -> str:
+        rows = iter(log.rows)
+        first = list(islice(rows, 1))
+        outcome = add_log(store, chain(first, rows), log.run_id, must_end=log.sealed)
+        return "other log(s), such as plans" if first[0]["type"] in NOTE_TYPES else outcome
+
+    return (partial(add, log) for log in logs_in(path))
 
 
 def _foreign(store: "Store", format: str, source: "Source", replace: bool) -> Iterator[_Addition]:

@@ -18,8 +18,9 @@ _SEEDING_CALL = re.compile(
     r"|default_rng|RandomState|Random|SeedSequence|PCG64\w*|MT19937|Philox|SFC64|PRNGKey"
 )
 # As in `"seed": 3`, `seeds = [1, 2]`, `--seed 3`, `--random-state=3` and `set.seed(3)`.
+# A shell's `$SEED = 3` is a comparison.
 _IN_TEXT = re.compile(
-    rf"""\b(?P<name>{_SEED}|random-state|seeds(?=["']?[ \t]*[=:][ \t]*\[))"""
+    rf"""(?<![$])\b(?P<name>{_SEED}|random-state|seeds(?=["']?[ \t]*[=:][ \t]*\[))"""
     r"""(?:["']?[ \t]*(?:[=:]|<-)[ \t]*["']?|[ \t]+|!?\()"""
     r"(?P<numbers>\d{1,20}(?![.\w])|\[[\d,\s]*\])".encode(),
     re.IGNORECASE,

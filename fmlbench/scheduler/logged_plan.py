@@ -11,6 +11,8 @@ from fmlbench.store.rows import Row
 
 def log_plan(store: Store, state: SweepState, grid: list[Cell]) -> None:
     """Log the whole grid, unless it is already the latest plan of its study."""
+    if not grid:
+        return
     store.migrate()
     with FileLock(store.runs / ".plan.lock"):  # shards that share a store start together
         state.refresh()

@@ -106,15 +106,16 @@ class Scheduler:
         """
         try:
             with termination_as_interrupt():
-                if self.plan:
-                    log_plan(self.store, self.state, self.plan)
                 self._seal_leftovers()
                 if self.placement is None:
                     (cell,) = self.cells
                     job = replace(cell.job(self.store), loaded=cell.entry.agent)
                     run_job(job, partial(self._hear, watcher, cell))
-                elif self.unfinished:
-                    with closing(self.placement.open()) as backend:
+                elif not self.unfinished:
+                    log_plan(self.store, self.state, self.plan)
+                else:
+                    with closing(self.placement.open()) as backend:  # which may be refused
+                        log_plan(self.store, self.state, self.plan)
                         self._run_on(backend, watcher)
         except KeyboardInterrupt:
             self.interrupted = True

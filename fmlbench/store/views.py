@@ -52,7 +52,7 @@ STORE_TABLES = frozenset(
     | {"journal_log", "live_runs", "no_embeddings", "logged_runs"}
 )
 
-_NOTE_TYPES = (
+NOTE_TYPES = (
     "seed_measured",
     "step_labelled",
     "step_confirmed",
@@ -205,7 +205,7 @@ def find_run(store: Store, wanted: str) -> str:
         return matches[0]
     if wanted in logs:
         raise InputError(
-            f"{wanted} is a log of notes, such as seed scores. `fmlbench runs` lists runs."
+            f"{wanted} is a log of notes, such as seed scores or labels. `fmlbench runs` lists runs."
         )
     with open_views(store) as db:
         newest_first = "SELECT run_id FROM runs ORDER BY started_at DESC NULLS LAST, run_id"
@@ -230,4 +230,4 @@ def _is_run(store: Store, log_id: str) -> bool:
             with duckdb.connect() as db:  # pyarrow and the event classes take long to import
                 scan = parquet_scan([store.sealed(log_id)])
                 [(first,)] = db.execute(f"SELECT type FROM {scan} LIMIT 1").fetchall()
-    return first not in _NOTE_TYPES
+    return first not in NOTE_TYPES

@@ -88,7 +88,7 @@ contrasted AS MATERIALIZED (
     JOIN levels USING (parameter_id, value)
     JOIN contrasts USING (parameter_id)
     LEFT JOIN (
-        SELECT run_id, diversity, embedder FROM diversity WHERE embedder_loads(run_id)
+        SELECT run_id, diversity, embedder FROM diversity WHERE embedder_loads('')
     ) USING (run_id)
     WHERE trend OR place IN (low, high)
     QUALIFY count(DISTINCT place) OVER (PARTITION BY parameter_id, low, high, alike) > 1

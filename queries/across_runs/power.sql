@@ -1,7 +1,7 @@
 -- The smallest difference between two entries that a design finds four times in five.
 --
 -- There is a row for the board's tasks with its present rounds (the median over tasks and entries;
--- this_design), and for other numbers of rounds. An empty store shows 8 tasks.
+-- this_design), and for other numbers of rounds.
 -- smallest_difference: in the figure named by ranked_by, for p_these_tasks of `compare` below 0.05
 --   on one pair. It is (t(0.975) + t(0.8)) * spread * sqrt(2 / (tasks * rounds)), with
 --   Satterthwaite's degrees of freedom.
@@ -32,10 +32,9 @@ measured AS (
 designs AS (
     SELECT
         board, profile, feedback, ranked_by, present,
-        coalesce(tasks, 8) AS tasks, coalesce(variances, []) AS variances,
+        tasks, coalesce(variances, []) AS variances,
         unnest(list_distinct([1, 2, 3, 5, 10, 20, present])) AS rounds
-    FROM (SELECT 1)
-    LEFT JOIN boards ON true
+    FROM boards
     LEFT JOIN measured USING (board)
 ),
 figures AS (

@@ -20,7 +20,7 @@ over_tasks AS (
         bootstrap_interval([list(mean)]) AS tasks_ci,
         known_sum(confirmed_mean) / tasks AS confirmed_improvement,
         sqrt(known_sum(confirmed_variance)) / tasks AS confirmed_error,
-        CASE WHEN rounds > 1 THEN student_t_quantile(0.975, rounds - 1) END AS t
+        CASE WHEN rounds > 1 THEN interval_t(rounds - 1) END AS t
     FROM cells
     GROUP BY entry_id
 ),

@@ -83,6 +83,8 @@ def test_entries_are_ranked_on_the_tasks_that_they_share():
         "fewer than 2 common tasks"
     ]
     write_run([0.5], agent="d", task="other")
+    assert column("SELECT agent FROM leaderboard WHERE rank IS NOT NULL") == ["b", "a"]
+    write_run([0.5], agent="e", task="yet another")
     assert column("SELECT count(rank) FROM leaderboard") == [0]
     assert "share no task" in column("SELECT note FROM leaderboard WHERE agent = 'a'")[0]
 
@@ -250,6 +252,8 @@ def test_task_results_follow_the_goal_and_say_what_is_missing():
     assert "no noise floor" in column("SELECT note FROM task_results")[0]
     write_run([0.5], 0.51, seed=1, **lower)
     write_run([0.6], 0.5, agent="b", **lower)
+    setting = {"task": "t", "task_version": "v1", "profile": "small", "status": "ok"}
+    write_log(SeedMeasured(step=0, seed=2, val_score=0.5, test_score=0.5, **setting))
     better, worse = rows("FROM task_results")
     names = "test_mean baseline gain runs runs_above note"
     assert pick(better, names) == approx([0.3, 0.505, 0.205, 2, 1, None])

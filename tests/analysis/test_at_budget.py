@@ -27,7 +27,7 @@ def table(name, *columns, **options):
 
 def random_study(limit=None):
     """Seeded runs with crashes, ties and early ends. With a limit, they end after that step."""
-    rng = random.Random(0)
+    rng = random.Random(1)
     for agent, task, seed in ((a, t, s) for a in "ab" for t in "tu" for s in (0, 1)):
         scores = [
             rng.choice([None, (rng.randrange(8) / 8, rng.random()), (0.5, rng.random())])

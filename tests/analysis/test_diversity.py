@@ -42,22 +42,6 @@ def spread(steps):
     return np.linalg.norm(vectors - vectors.mean(axis=0), axis=1).mean()
 
 
-@pytest.fixture
-def tiny_embedder(tmp_path):
-    """The same architecture at a size that embeds many runs in a moment."""
-    import torch
-    from transformers import AutoTokenizer, RobertaConfig, RobertaModel
-
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
-    config = RobertaConfig(
-        num_hidden_layers=1, max_position_embeddings=514, initializer_range=1.0, **sizes
-    )
-    RobertaModel(config).save_pretrained(tmp_path / "tiny")
-    AutoTokenizer.from_pretrained(EMBEDDER).save_pretrained(tmp_path / "tiny")
-    return str(tmp_path / "tiny")
-
-
 def test_diversity_equals_the_plain_method(task, cli):
     edit_task(task, '"extra/*.py"', '"extra/*.py", "notes.txt"')
     long = {"extra/long.py": (ROOT / "fmlbench/errors.py").read_text() + "# <s> é </s>"}
@@ -109,9 +93,9 @@ def test_correlations_equal_scipys_for_either_goal(tmp_path, tiny_embedder):
             ]
             edits = [model(rng.random(), round(rng.random(), 1), before=text) for text in padding]
             scripted_run(task, edits, steps=4, seed=seed, agent="ab"[seed % 2 * (sign > 0)])
-    with pytest.raises(RuntimeError), open_lab(task, agent="a", steps=4, seed=20) as lab:
+    with pytest.raises(KeyboardInterrupt), open_lab(task, agent="a", steps=4, seed=20) as lab:
         lab.step(model(0.9))
-        raise RuntimeError
+        raise KeyboardInterrupt
 
     runs = rows(
         "SELECT p.*, diversity FROM diversity JOIN performance AS p USING (run_id) "

@@ -1,7 +1,6 @@
 """`parameter_effect`, on small studies whose answers can be worked out by hand."""
 
 import itertools
-import json
 
 import numpy as np
 from pytest import approx
@@ -13,7 +12,7 @@ from support import rows
 
 def write_runs(params, scores, **started):
     for seed, score in enumerate(scores):
-        write_run([score], seed=seed, params=json.dumps(params), **started)
+        write_run([score], seed=seed, params=params, **started)
 
 
 def pick(row, names):

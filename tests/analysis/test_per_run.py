@@ -76,8 +76,8 @@ def test_cost(task):
 def test_entries_tell_variants_apart_and_count_a_seed_once(task):
     for options in ({}, {}, {"seed": 1}, {"params": {"k": 1, "same": "x"}}, {"agent": "b"}):
         scripted_run(task, [], **{"agent": "a", "params": {"same": "x"}} | options)
-    with pytest.raises(RuntimeError), open_lab(task, agent="b", steps=9, params={"same": "x"}):
-        raise RuntimeError
+    with pytest.raises(KeyboardInterrupt), open_lab(task, agent="b", steps=9, params={"same": "x"}):
+        raise KeyboardInterrupt
     assert column(
         "SELECT entry || ' ' || counted FROM entries JOIN runs USING (run_id) ORDER BY started_at"
     ) == [

@@ -4,11 +4,13 @@ import json
 
 import numpy as np
 from pytest import approx
+from scipy import stats
 from statsmodels.stats.power import TTestIndPower
 from studies import write_study
 
 from fmlbench.analysis.power import design_power
 from fmlbench.analysis.sql.design import PAPER_SPREAD
+from fmlbench.analysis.sql.statistics import interval_t
 from fmlbench.store.layout import Store
 
 from support import rows
@@ -29,8 +31,14 @@ def test_without_runs_the_spread_is_the_papers():
     assert power.difference == approx(0.06, abs=0.005)
     assert "as in the 2026 paper" in str(power)
     assert not Store.open().folder.exists()
+    write_study({"a": {task: [0.1] for task in "abcdefgh"}})
     (row,) = rows("FROM power WHERE rounds = 3")
     assert (row["smallest_difference"], row["this_design"]) == (power.difference, False)
+
+
+def test_the_leaderboards_t_is_scipys():
+    for df in [*range(1, 12), 50, 999]:
+        assert interval_t(df) == approx(stats.t.ppf(0.975, df), rel=1e-10)
 
 
 def test_the_store_gives_the_spread_where_it_can():

@@ -5,11 +5,12 @@ import subprocess
 import sys
 
 import pytest
-from studies import write_run, write_study
+from studies import write_log, write_run, write_study
 
 from fmlbench import connect, open_lab
 from fmlbench.analysis.sql.catalog import named_queries
 from fmlbench.cli.display.columns import lay_out
+from fmlbench.events import RunPlanned, StepConfirmed
 from fmlbench.store.layout import Store
 from fmlbench.store.vector_parts import add_vectors
 
@@ -65,11 +66,11 @@ def test_a_mistake_is_explained(tmp_path, cli, arguments, message):
     assert (ran.status, ran.out, message in ran.err) == (2, "", True)
 
 
-def test_a_table_for_a_paper_has_steady_digits_and_no_idle_columns(cli):
+def test_a_table_for_a_paper_has_steady_digits_and_no_idle_columns(cli, tmp_path):
     write_study({"a_b": {"t1": [0.5], "t2": [0.7]}, "c&d": {"t1": [0.4999], "t2": [0.69990001]}})
-    assert cli("query", "compare", "--against", "a_b", "--format", "latex").out.splitlines()[
-        2:5
-    ] == [
+    header = "agent, model, other, tasks, difference:3, ci_low:3, ci_high:3, p, p_holm"
+    (tmp_path / "t.sql").write_text(f"-- The t-test.\n-- In a paper: {header}\nFROM compare")
+    assert cli("query", "t.sql", "--against", "a_b", "--format", "latex").out.splitlines()[2:5] == [
         r"Agent & Other & Tasks & Difference & CI low & CI high & p & p (Holm) \\",
         r"\hline",
         r"c\&d & a\_b & 2 & $-$0.000100 & $-$0.00010 & $-$0.000100 & $<$0.001 & $<$0.001 \\",
@@ -107,6 +108,14 @@ def study(task):
     add_vectors(Store.open(None), "microsoft/graphcodebert-base", hashes, vectors)
 
 
+def write_what_only_some_studies_have():
+    for k in (0, 1):
+        run = write_run([0.1 * k], agent="c", params={"k": k})
+    write_log(StepConfirmed(about_run=run, step=1, confirm_seeds=1, seed=7, status="ok"))
+    write_log(RunPlanned(task="t", agent="c", profile="small", feedback="val"))
+    write_study({"d": {"t": [0.1, 0.2, 0.4]}})
+
+
 def test_every_recipe_and_every_named_query_answers(study, cli):
     manual = (ROOT / "docs/sql.md").read_text()
     recipes = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
@@ -119,6 +128,7 @@ def test_every_recipe_and_every_named_query_answers(study, cli):
     exec(program, names := {})
     assert len(names["table"]) == 1
 
+    write_what_only_some_studies_have()
     metrics = (ROOT / "docs/metrics.md").read_text()
     with connect() as db:
         for name, query in named_queries().items():

@@ -134,8 +134,8 @@ def test_a_misspelt_query_gets_the_nearest_name(cli):
 
 def test_a_query_needs_only_what_it_leads_to():
     with open_views(Store.open()) as db:
-        needed = Dependencies(db, references(db, "FROM results"))
-    assert needed.queries.keys() == {"results", "entries", "performance"}
+        needed = Dependencies(db, references(db, "FROM outcomes"))
+    assert needed.queries.keys() == {"outcomes", "confirmed"}
     assert needed.functions & catalog.macros().keys() == {"reasons"}
     assert not needed.needs_everything
 

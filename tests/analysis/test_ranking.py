@@ -20,7 +20,8 @@ LAY_RUNS = """
 CREATE TABLE no_runs AS FROM runs;
 CREATE TABLE made (run_id VARCHAR, goal VARCHAR, step BIGINT, val_score DOUBLE);
 CREATE OR REPLACE VIEW runs AS
-FROM no_runs UNION ALL BY NAME SELECT DISTINCT run_id, goal FROM made;
+FROM no_runs UNION ALL BY NAME SELECT DISTINCT run_id, goal, 't' AS task FROM made;
+CREATE OR REPLACE VIEW logged_runs AS FROM runs;
 CREATE OR REPLACE VIEW steps_and_baselines AS
 SELECT run_id, step, val_score, val_score IS NOT NULL AS valid, step AS test_score FROM made;
 """

@@ -144,7 +144,7 @@ def test_filters_apply_before_aggregating(task, cli):
     assert mean() == mean("--agent", "a", "--agent", "b") == [{"x": 0.7}]
     assert mean("--model", "m") == mean("--run", first.run_id[:6]) == [{"x": 0.6}]
     assert mean("--run", "latest") == [{"x": 0.8}]
-    assert mean("--agent", "b", "--model", "m") == [{"x": None}]
+    assert "No run matches" in cli("sql", "FROM steps", "--agent", "b", "--model", "m").err
 
 
 def test_show_draws_the_tree_and_opens_a_step(task, cli):
@@ -203,7 +203,7 @@ def test_on_a_terminal_there_is_a_bar_and_wide_tables_fold(task, agent):
         return shown.decode()
 
     assert "━" in on_terminal("run", task, agent, "--steps", 2, "--rounds", 2)
-    table = on_terminal("query", "performance")
+    table = on_terminal("query", "performance", "--wide")
     assert max(map(len, table.splitlines())) <= 60
     assert "task=toy" in table
     assert "val_test_gap" in table

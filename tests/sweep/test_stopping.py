@@ -44,7 +44,7 @@ def test_killed_three_times(study, store, cli, undisturbed):
     second.communicate()
 
     third = holding("1:3", jobs=2)
-    wait_until(lambda: len(list(store.glob("runs/*.parquet"))) == 2, 180)
+    wait_until(lambda: len(list(store.glob("runs/*.parquet"))) == 3, 180)  # two runs and the plan
     wait_for_step(third, store, 2)
     os.killpg(third.pid, signal.SIGKILL)
     third.communicate()

@@ -65,7 +65,7 @@ def run_of(built_in, monkeypatch):
 
 
 def share_of_prefixes(texts):
-    common = os.path.commonprefix  # noqa: RUF071 (these are texts, not paths)
+    common = os.path.commonprefix
     repeated = sum(
         max((len(common([text, earlier])) for earlier in texts[:at]), default=0)
         for at, text in enumerate(texts)

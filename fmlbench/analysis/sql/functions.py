@@ -30,6 +30,7 @@ _ON_NUMBERS = {
     "statistics": {
         "student_t_tail": ("DOUBLE", "DOUBLE", "DOUBLE"),
         "student_t_quantile": ("DOUBLE", "DOUBLE", "DOUBLE"),
+        "interval_t": ("BIGINT", "DOUBLE"),
         "bootstrap_interval": ("DOUBLE[][]", "DOUBLE[]"),
         "slope_within_groups": ("DOUBLE[]", "DOUBLE[]", "VARCHAR[]", "DOUBLE[]"),
     },
@@ -122,8 +123,11 @@ class Functions:
             return False
         return True
 
-    def embedder_loads(self, _run_id: str) -> bool:
-        """Return whether embeddings can be had, and warn once if they cannot."""
+    def embedder_loads(self, _unused: str) -> bool:
+        """Return whether embeddings can be had, and warn once if they cannot.
+
+        Given a constant, DuckDB calls it while it plans, and drops whatever a false one filters.
+        """
         return self._embedder_loads
 
     def code_figures(self, run_id: str) -> str | None:

@@ -3,6 +3,9 @@
 SciPy and statsmodels are slow to import, so each function imports what it needs.
 """
 
+import math
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,6 +28,29 @@ def student_t_quantile(p: float, df: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(df, p))
+
+
+@cache
+def interval_t(df: int) -> float:
+    """Return how many standard errors a 95% interval reaches, by Student's t.
+
+    The leaderboard needs only this, and SciPy's import would take a quarter of its time.
+    """
+
+    def share_within(angle: float) -> float:
+        # With t = sqrt(df) tan(angle), the density is a multiple of cos(angle) ^ (df - 1).
+        sin, cos = math.sin(angle), math.cos(angle)
+        part, whole = (angle, math.pi / 2) if df % 2 else (sin, 1.0)
+        for n in range(3 - df % 2, df, 2):
+            part = (sin * cos ** (n - 1) + (n - 1) * part) / n
+            whole *= (n - 1) / n
+        return part / whole
+
+    low, high = 0.0, math.pi / 2
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = (middle, high) if share_within(middle) < 0.95 else (low, middle)
+    return math.sqrt(df) * math.tan(high)
 
 
 def bootstrap_interval(strata: list[list[float]]) -> list[float] | None:

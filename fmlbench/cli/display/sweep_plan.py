@@ -147,16 +147,17 @@ def forecast(scheduler: Scheduler, estimate: Estimate, placement: Placement) -> 
 def _tell_time(scheduler: Scheduler, estimate: Estimate, placement: Placement) -> None:
     unfinished = scheduler.unfinished
     left = f"\n{counted(sum(map(scheduler.state.steps_left, unfinished)), 'step')} left"
-    if confirming := sum(cell.entry.confirm_seeds > 0 for cell in unfinished):
-        left += f", and {counted(confirming, 'run')} to confirm"
     if (seconds := estimate.wall_seconds(unfinished, placement.jobs)) is None:
         unknown = {cell.task: 0 for cell in unfinished if estimate.seconds_left(cell) is None}
         return note(
             f"{left}. No estimate yet, for want of a baseline of {', '.join(unknown)}. "
             "--measure, without --ray, runs each once."
         )
+    time = f"about {duration(seconds)} with {min(placement.jobs, len(unfinished)):,} at once"
+    if confirming := sum(cell.entry.confirm_seeds > 0 for cell in unfinished):
+        time += f", which includes confirming {counted(confirming, 'run')}"
     note(
-        f"{left}: about {duration(seconds)} with {min(placement.jobs, len(unfinished)):,} at once. "
+        f"{left}: {time}. "
         "Until an entry has taken steps, this assumes the baseline's time and no wait for a model."
     )
 

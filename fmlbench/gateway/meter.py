@@ -153,7 +153,7 @@ class Meter:
 
 
 def billed_usd(usage: Any) -> float | None:
-    cost = None if dig(usage, "is_byok") else dig(usage, "cost")
+    cost: Any = None if dig(usage, "is_byok") else dig(usage, "cost")
     return float(cost) if type(cost) in (int, float) and 0 <= cost < math.inf else None
 
 

@@ -25,7 +25,7 @@ described AS MATERIALIZED (
         dense_rank() OVER (ORDER BY r.agent, r.model, r.profile, r.feedback) AS family,
         coalesce(r.proposer_revision, if(uses_proposer, 1, NULL)) AS proposer,
         coalesce(later_hash, r.agent_hash) AS code,
-        bool_or(merged) OVER (PARTITION BY r.agent, code) AS pooled,
+        bool_or(r.merged) OVER (PARTITION BY r.agent, code) AS pooled,
         list_transform(
             map_entries(coalesce(
                 try_cast(r.params AS MAP(VARCHAR, JSON)),

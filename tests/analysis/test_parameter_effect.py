@@ -3,11 +3,17 @@
 import itertools
 
 import numpy as np
+import pytest
 from pytest import approx
 from scipy import stats
 from studies import write_run
 
 from support import rows
+
+
+@pytest.fixture(autouse=True)
+def no_embedder(monkeypatch):
+    monkeypatch.setenv("FMLBENCH_EMBEDDER", "./absent")
 
 
 def write_runs(params, scores, **started):
@@ -30,7 +36,6 @@ def test_a_number_is_tested_for_a_trend_on_one_task(cli):
     assert row["effect"] == approx(stats.linregress(x, y).slope)
     assert row["p"] == approx(np.mean(abs(shuffled) >= abs(shuffled[0]) - 1e-12))
     assert row["means"] == "2: 0.175, 10: 0.3, 300: 0.483"
-    assert pick(row, "diversity_p note") == [None, "no diversity: too few runs have code"]
 
 
 def test_other_values_are_compared_in_pairs():
@@ -74,3 +79,12 @@ def test_without_an_embedder_the_effect_on_improvement_stands(cli):
         "too few runs differ to reach p < 0.05; no diversity: no embedder could be loaded"
     )
     assert ran.err.count("Diversity is left out") == 1
+
+
+def test_the_effect_on_diversity_is_that_of_the_query_diversity(tiny_embedder):
+    for k, seed in itertools.product((0, 1), range(3)):
+        code = ["0", "x", "x" + " y" * k * (seed + 1)]
+        write_run([0.1, 0.2], seed=seed, params={"k": k}, code=code)
+    spreads = [row["diversity"] for row in rows("FROM diversity", embedder=tiny_embedder)]
+    (row,) = rows("FROM parameter_effect", embedder=tiny_embedder)
+    assert pick(row, "effect diversity_effect diversity_p") == approx([0, sum(spreads) / 3, 0.1])

@@ -14,9 +14,10 @@ from fmlbench.events import AgentActed, Event, ModelCalled
 from fmlbench.gateway.refusals import Refusal
 from fmlbench.gateway.replies import PassingReply
 from fmlbench.lab.session import OpenRun
-from fmlbench.llm.completion import Usage, dig
+from fmlbench.llm.completion import Usage
 from fmlbench.llm.endpoint import provider_of
 from fmlbench.llm.providers import PROVIDERS
+from fmlbench.llm.usage import billed_usd
 from fmlbench.terminal import one_line
 
 CALLS_PER_STEP = 2000
@@ -150,11 +151,6 @@ class Meter:
                 log.journal.append(event)
         except RunStopped:  # which the log raises again in the harness's own thread
             self._is_stopped = True
-
-
-def billed_usd(usage: Any) -> float | None:
-    cost: Any = None if dig(usage, "is_byok") else dig(usage, "cost")
-    return float(cost) if type(cost) in (int, float) and 0 <= cost < math.inf else None
 
 
 def too_many_calls(program: str) -> FmlbenchError:

@@ -3,9 +3,10 @@
 Each function takes whatever the server sent there. A count that is absent or absurd becomes None.
 """
 
+import math
 from typing import Any
 
-from fmlbench.llm.completion import Usage, count
+from fmlbench.llm.completion import Usage, count, dig
 
 
 def chat_usage(usage: Any) -> Usage:
@@ -56,3 +57,11 @@ def messages_usage(usage: Any) -> Usage:
         output_tokens=count(usage, "output_tokens"),
         reasoning_tokens=count(usage, "output_tokens_details", "thinking_tokens"),
     )
+
+
+def billed_usd(usage: Any) -> float | None:
+    """Read what OpenRouter has billed for a call."""
+    if dig(usage, "is_byok"):  # then `cost` is only OpenRouter's fee
+        return None
+    cost = dig(usage, "cost")
+    return float(cost) if type(cost) in (int, float) and 0 <= cost < math.inf else None

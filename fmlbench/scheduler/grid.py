@@ -109,7 +109,7 @@ class Entry:
         """Where the harness will call its model. None if the harness calls none for it."""
         options = self.options
         is_served = provider_of(options.model) or (options.model and options.base_url)
-        harness_calls = self.agent.isolation == "in_process" or options.params.get("gateway")
+        harness_calls = self.agent.calls_through_harness(options.params)
         if self.may_pay and options.steps and is_served and harness_calls:
             return find_endpoint(options.model, options.base_url)
         return None

@@ -205,7 +205,8 @@ def find_run(store: Store, wanted: str) -> str:
         return matches[0]
     if wanted in logs:
         raise InputError(
-            f"{wanted} is a log of notes, such as seed scores or labels. `fmlbench runs` lists runs."
+            f"{wanted} is a log of notes, such as seed scores or labels. "
+            "`fmlbench runs` lists runs."
         )
     with open_views(store) as db:
         newest_first = "SELECT run_id FROM runs ORDER BY started_at DESC NULLS LAST, run_id"

@@ -19,8 +19,9 @@ def report(label, value, unit, at_most=None, at_least=None):
     missed = (at_most is not None and value > at_most) or (
         at_least is not None and value < at_least
     )
-    print(f"{label}: {value:.4g} {unit}{limit}{'  MISSED' * missed}", flush=True)
-    _missed.extend([label] * missed)
+    print(f"{label}: {value:.4g} {unit}{limit}{'  MISSED' if missed else ''}", flush=True)
+    if missed:
+        _missed.append(label)
 
 
 @contextlib.contextmanager

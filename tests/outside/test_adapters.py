@@ -97,6 +97,14 @@ def test_the_sum_of_a_sub_agents_calls_is_not_priced_as_one_long_prompt(run, mon
     assert cost == pytest.approx(1000 * short) != long
 
 
+def test_weco_keeps_its_key_behind_the_gateway_and_its_tokens_stay_unknown(run):
+    ran = run("weco", [], "--steps", 1, "--set", "gateway=true")
+    assert ran.status == 0, ran.err
+    assert steps() == [(0, "ok", 0.1)]
+    assert column("SELECT network FROM runs") == ["gateway"]
+    assert column("SELECT input_tokens FROM llm_calls") == [None]
+
+
 def test_weco_measures_the_baseline_for_free_and_its_cost_is_unknown(run, tmp_path):
     ran = run("weco", [], "--steps", 2, task=write_task(tmp_path / "low", goal="min"))
     assert ran.status == 0, ran.err

@@ -93,6 +93,12 @@ class Agent:
             return None
         return "gateway" if params.get("gateway") else "open"
 
+    def calls_through_harness(self, params: Mapping[str, Any]) -> bool:
+        """Tell whether the harness makes its model calls, by `lab.ask` or at the gateway."""
+        if not self.program:
+            return True
+        return self.network(params) == "gateway" and not self.program.own_hosts
+
     @property
     def uses_model(self) -> bool:
         return bool(getattr(self.module, "USES_MODEL", True))

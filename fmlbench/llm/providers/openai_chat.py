@@ -1,13 +1,12 @@
 """The form of chat completions: OpenAI, Gemini, OpenRouter and any server of that shape."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
 from fmlbench.llm.completion import CUT_OFF, REFUSED, CallFailed, Completion, Request, dig, listed
 from fmlbench.llm.messages import STATE, text_of, tool_call, without_state
 from fmlbench.llm.providers.transport import describe_error, status_of
-from fmlbench.llm.usage import chat_usage
+from fmlbench.llm.usage import billed_usd, chat_usage
 
 _PROBLEMS = {"length": CUT_OFF, "model_length": CUT_OFF, "content_filter": REFUSED}
 # The fields of a message, and of a tool call, that some servers want back in the next request.
@@ -41,7 +40,7 @@ def read_reply(body: Any, reports_cost: bool = False) -> Completion:
         text=text_of(dig(message, "content") or refusal),
         usage=chat_usage(dig(body, "usage")),
         problem=REFUSED if refusal else _PROBLEMS.get(ending.partition(":")[0]),
-        billed_usd=_billed(body) if reports_cost else None,
+        billed_usd=billed_usd(dig(body, "usage")) if reports_cost else None,
     )
     error = dig(body, "error") or dig(choice, "error")
     if error or choice is None or ending == "error":
@@ -59,10 +58,3 @@ def read_reply(body: Any, reports_cost: bool = False) -> Completion:
 
 def _reasoning(part: Any) -> dict[str, Any]:
     return {name: part[name] for name in _REASONING_FIELDS if dig(part, name) is not None}
-
-
-def _billed(body: Any) -> float | None:
-    if dig(body, "usage", "is_byok"):  # then `cost` is only OpenRouter's fee
-        return None
-    cost = dig(body, "usage", "cost")
-    return float(cost) if type(cost) in (int, float) and 0 <= cost < math.inf else None

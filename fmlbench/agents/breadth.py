@@ -8,7 +8,7 @@ from fmlbench.errors import InputError
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 
-REVISION = 2
+REVISION = 1
 DEFAULTS: dict[str, Any] = {
     "explore": 0.5,  # the chance of starting a new idea in place of refining the best
     **PROMPT_DEFAULTS,

@@ -9,6 +9,7 @@ from fmlbench.events import RunStarted
 from fmlbench.execution.machine import hardware
 from fmlbench.keys import with_secrets
 from fmlbench.lab.options import AgentIdentity, RunOptions
+from fmlbench.llm.endpoint import MUTATOR
 from fmlbench.places import StrPath
 from fmlbench.store.layout import Store
 from fmlbench.store.logs import stored_rows
@@ -85,10 +86,11 @@ class LoggedRun:
     def check_agent(self, agent: AgentIdentity) -> None:
         """Refuse another revision of fmlbench's own code, and warn of a change in the user's."""
         started = self.started
-        if agent.revision:
+        if agent.revision and started.agent_hash:  # a program with its own main loop logs neither
             self._check_revision(started.agent, started.agent_revision, agent.revision)
         unchanged = started.agent_hash in (agent.hash, agent.format_1_hash)
-        if agent.proposer_revision and (unchanged or started.proposer_revision):
+        used_it = unchanged or started.proposer_revision
+        if agent.proposer_revision and used_it and self._has_prompts_of_the_proposer(agent):
             self._check_revision("the proposer", started.proposer_revision, agent.proposer_revision)
         if not unchanged:
             warn(f"the agent's code has changed since run {self.run_id} began; the log says so.")
@@ -96,6 +98,15 @@ class LoggedRun:
     def warn_of_other_hardware(self, threads: int | None) -> None:
         if hardware(threads) != self.started.hardware:
             warn(f"run {self.run_id} measured its baseline on other hardware; the log says so.")
+
+    def _has_prompts_of_the_proposer(self, agent: AgentIdentity) -> bool:
+        """Tell whether the run's calls may be the proposer's, which no other revision repeats.
+
+        The mutator edits alike in every revision. An agent that only uses `apply_reply` writes its
+        own prompts, and if a reply is now read otherwise, the replay notices at that step.
+        """
+        names_it = any(b"Proposer" in file.path.read_bytes() for file in agent.files)
+        return names_it and self.started.model != MUTATOR
 
     def _check_revision(self, subject: str, logged: int | None, present: int) -> None:
         then = logged or 1  # a log of format 1 names none

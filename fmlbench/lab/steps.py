@@ -156,4 +156,5 @@ class Steps:
             metrics=FrozenDict(metrics),
             output=ended.feedback_text or "",
             reason=ended.reason,
+            seconds=ended.seconds,
         )

@@ -83,6 +83,7 @@ class Step:
         metrics: Every number that was reported for validation.
         output: The first 4,000 and the last 16,000 characters that the agent may see.
         reason: Why the step is not valid.
+        seconds: How long its stages and its scoring took. It is logged, so a resume gives the same.
     """
 
     number: int
@@ -94,6 +95,7 @@ class Step:
     metrics: Mapping[str, float]
     output: str = field(repr=False)
     reason: str | None = None
+    seconds: float | None = None
 
     @property
     def valid(self) -> bool:

@@ -91,6 +91,20 @@ def test_a_prompt_shows_the_validation_side_in_full_and_nothing_of_the_test(tmp_
     assert column("SELECT test_score FROM steps") == [0.9871]
 
 
+def test_a_step_that_nears_its_limit_shows_its_time_and_a_resume_the_same(tmp_path, server, cli):
+    task = shell_task(tmp_path / "toy")
+    edit_task(task, "timeout = 60", "timeout = 8")
+    slow = scoring(0.6).replace("# edit 0", "sleep 0.8")
+    server.script = [slow, "lengthy " * 100, Raw(401), scoring(0.7)]
+    options = [*server.options, "--steps=2", "--sandbox=none", "--set=num_drafts=1"]
+    assert cli("run", task, "aide", *options).status == 1
+    assert cli("resume", "latest").status == 0
+    (seconds,) = column("SELECT seconds FROM steps WHERE step = 1")
+    assert f"It took {seconds:.1f} s in all" in server.prompts[2]
+    assert " lengthy…" in server.prompts[2]  # the review, cut between two words
+    assert server.requests[3:] == [server.requests[2]]
+
+
 @pytest.fixture
 def library(tmp_path):
     """A task with a file of each kind. Each holds its own name in capitals."""

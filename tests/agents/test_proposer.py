@@ -69,8 +69,8 @@ def test_no_template_outgrows_the_smallest_limit_whatever_it_is_given(template):
 
 @given(
     limit=st.integers(SMALLEST_PROMPT, 60_000),
-    length=st.integers(0, 1000),
-    entries=st.integers(0, 60),
+    length=st.integers(0, 1000) | st.integers(400, 1000),
+    entries=st.integers(0, 60) | st.integers(15, 60),
     status=st.sampled_from(["ok", "crashed", "rejected"]),
 )
 def test_a_prompt_fits_its_limit_and_names_the_files_that_it_cuts(

@@ -75,6 +75,11 @@ DRAFT = "a.py\n" + block("lr = 0.1", "lr = 9")
         f"Not `</think>` yet.\n{DRAFT}</think>\n{X}",
         f"A plan.\n<thinking>\n{DRAFT}</thinking>\n{X}",
         f"{X}[THINK]{DRAFT}[/THINK]",
+        f"<scratchpad>\n{DRAFT}</scratchpad>\n{X}",
+        f"◁think▷\n{DRAFT}◁/think▷\n{X}",
+        f"<|channel|>analysis<|message|>\n{DRAFT}<|end|><|channel|>final<|message|>So:\n{X}",
+        f"We add a penalty as in focal.py:\n```\nL = (1 - p) * CE\n```\npkg/b.py\n{X}",
+        f"{X}Alternatively we could lower the rate, but that is for later.",
     ],
 )
 def test_the_forms_that_models_write(reply):
@@ -125,6 +130,15 @@ def test_several_files_at_once_and_part_of_a_line():
         (f"<think>\npkg/b.py\n{X}", "no edit"),
         ('a.py\n```\n"""\n```python\nf()\n```\n"""\n```', "longer fence"),
         ("a.py\n```\nlr = 1\n```\na.py\n```\nlr = 2\n```", "more than once"),
+        (block("x = 1", "x = 1\nx *= 2") * 2, "more than once"),
+        (f"{DRAFT}Wait, that is too high. Instead:\n{X}", "send only one"),
+        (f"Option A:\n{DRAFT}**Option B:**\n{X}", "send only one"),
+        ("pkg/b.py\n```python\n-x = 1\n+x = 2\n```", "not Python"),
+        ("pkg/b.py\n```python\n1: import os\n2: x = 2\n```", "not Python"),
+        (block("x = 1", "```python\nx = 2\n```"), "not Python"),
+        ("```python\n# pkg/b.py\nx = 2\n\n# a.py\nlr = 2\n```", "holds both"),
+        ("a.py (new function)\n```python\ndef h():\n    return 1\n```", "would replace all"),
+        ("Replace the function with the new code for a.py:\n```\ndef f():\n  g()\n```", "all its"),
     ],
 )
 def test_what_is_in_doubt_is_refused_with_the_reason(reply, told):
@@ -196,6 +210,7 @@ INIT = "        self.scale = math.pi\n        self.layers = [1, 2]\n"
         (INIT, "        raise NotImplementedError\n"),
         ("        x = x * self.scale\n        x = x + RATE\n", "        # 前と同じ\n"),
         ("[1, 2]", "[...]"),
+        (MODULE[MODULE.index("    def fit") :], "    # ---- keep fit, do not remove it ----\n"),
         (f"    def __init__(self):\n{INIT}", ""),
         ("import math\n\nRATE = 0.1", "# the imports\nRATE = 0.2"),
     ],
@@ -233,6 +248,29 @@ def test_a_rewrite_may_not_lose_what_another_file_imports():
     with pytest.raises(BadEdit, match="no longer defines Model"):
         apply_reply(reply, files)
     assert list(apply_reply(reply + "\nb.py\n```\nfrom a import RATE\n```", files)) == [*files]
+
+
+@pytest.mark.parametrize(
+    ("lost_from", "caller"),
+    [
+        ("    def fit", "from a import Model\nModel().fit(1)\n"),
+        ("class Model", "import a\na.Model()\n"),
+    ],
+)
+def test_a_rewrite_may_not_lose_what_protected_code_calls(lost_from, caller):
+    reply = f"a.py\n```\n{MODULE.partition(lost_from)[0].replace('0.1', '0.2')}```"
+    assert list(apply_reply(reply, {"a.py": MODULE})) == ["a.py"]
+    with pytest.raises(BadEdit, match="no longer defines"):
+        apply_reply(reply, {"a.py": MODULE}, callers={"run.py": caller})
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "excerpt"),
+    [("a.py", MODULE, "RATE = 0.2"), ("a.yaml", "lr: 1\nepochs: 5\nbatch: 8\n", "lr: 2")],
+)
+def test_one_setting_is_not_taken_for_all_of_a_short_file(path, old, excerpt):
+    with pytest.raises(BadEdit, match="would replace all"):
+        apply_reply(f"{path}\n```\n{excerpt}\n```", {path: old})
 
 
 def test_an_ambiguous_edit_is_refused_with_the_number_of_matches():

@@ -96,7 +96,7 @@ def test_a_violation_has_no_score_and_says_why(task):
 
 def test_a_quiet_stage_tells_only_the_type_and_place(tmp_path):
     task = write_task(tmp_path / "toy", stage="quiet = true")
-    honest = {"model.py": "print('held-out')\nint('held-out')"}
+    honest = {"model.py": "print('held-out')\nint('held' + '-out')"}
     forged = {"model.py": "raise type('held' + '_out', (Exception,), {})()"}
     first, second = scripted_run(task, [honest, forged]).steps
     assert "ValueError at model.py, line 2" in first.output

@@ -96,8 +96,9 @@ class Asker:
             first_plan = edit.plan
 
     def _read(self, reply: Reply, parent: Step, unseen: set[str]) -> Edit:
+        protected, callers = self._repository.protected, self._repository.context
         try:
-            edits = apply_reply(reply, parent.files, unseen, self._repository.protected)
+            edits = apply_reply(reply, parent.files, unseen, protected, callers)
         except BadEdit as problem:
             return Edit(read_plan(reply), {}, str(problem))
         return Edit(read_plan(reply), edits)

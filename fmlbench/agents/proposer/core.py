@@ -17,7 +17,7 @@ from fmlbench.llm.endpoint import MUTATOR
 
 _PLAN_CHARACTERS = 1_000
 _TEXT_CHARACTERS = 2_000
-_REVIEW_CHARACTERS = 500
+_REVIEW_CHARACTERS = 600  # room for the 70 words that the template allows
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,17 @@ from fmlbench.agents.proposer.patches import plain_lines
 from fmlbench.evaluation.feedback import own_traceback
 
 _SHORTEST_ENTRY = 200
+_LONGEST_WORD = 40
 _NOTE_ROOM = 300  # for a note on what was left out
 
 
 def head(text: str, size: float) -> str:
-    """Keep the start of a text, in at most `size` characters."""
-    return text if len(text) <= size else text[: max(0, int(size) - 1)] + "…"
+    """Keep the start of a text, in at most `size` characters. No word or number is cut in two."""
+    if len(text) <= size:
+        return text
+    start = text[: max(0, int(size))]
+    broken = re.search(r"\s\S*\Z", start[-_LONGEST_WORD:])
+    return start[: -len(broken[0]) if broken else -1] + "…"
 
 
 def tail(text: str, size: float) -> str:

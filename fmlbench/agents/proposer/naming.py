@@ -14,7 +14,13 @@ _PATH = re.compile(r"[\w./\\-]*\.[A-Za-z]\w*|[\w.-]*(/[\w.-]+)+")
 _WORD = re.compile(r"[\w./-]*\w")
 _LONGEST_LINE = 1100
 # What a remark may say of a block that is the whole file, or of a file that is new.
-_WHOLE = re.compile(r"\b(whole|full|complete|entire|rewrit\w+|new|replaced?|overwrit\w+)\b", re.I)
+_WHOLE = re.compile(
+    r"\W*(a |the )?((whole|full|complete|entire|rewrit\w+|new|replace\w*|overwrit\w+)\W*)+"
+    r"(file|version|text|contents?)?\W*",
+    re.I,
+)
+_PART = re.compile(r"\b(function|method|class|lines?|part|section|append\w*)\b(?![/.]\w)", re.I)
+_COMPARED = re.compile(r"\b(as in|like|unlike|see|than) +[*`]*[\w./-]+", re.I)
 _WHOLE_FILE = re.compile(
     r"\b(whole|full|complete|entire|new|updated|revised|rewritten|rewrite|replace|overwrite)"
     r"( (version|text|contents?|source|code)( of| for)?)?( the)?( file\b| [*`\"']*[\w./-]+\.\w)"
@@ -67,7 +73,7 @@ class Paths:
 
     def introduced_by(self, line: str) -> str | None:
         """Return the file of which the line's last sentence speaks, if there is no doubt of it."""
-        sentence = last_sentence(line)
+        sentence = _COMPARED.sub("", last_sentence(line))
         named = [path for path in self.among(sentence) if path not in self.protected]
         if len(named) == 1 and (named[0] in self.editable or _NEW.search(sentence)):
             return named[0]
@@ -86,10 +92,11 @@ def last_sentence(line: str) -> str:
 
 def says_whole(line: str) -> bool:
     """Tell whether a sentence says that the block below it is all of a file."""
-    return bool(_WHOLE_FILE.search(last_sentence(line)))
+    sentence = last_sentence(line)
+    return bool(_WHOLE_FILE.search(sentence) and not _PART.search(sentence))
 
 
 def has_a_doubtful_remark(label: str) -> bool:
     """Tell whether a path is followed by a remark such as "(the changed function)"."""
     remark = _REMARK.search(label.strip())
-    return bool(remark and not _WHOLE.search(remark[0]))
+    return bool(remark and not _WHOLE.fullmatch(remark[0]))

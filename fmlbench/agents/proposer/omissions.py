@@ -14,6 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fmlbench.agents.proposer.forms import BadEdit, WholeFile
 
 _FEWEST_LINES_TO_EXCERPT = 20
+_YAML = (".yaml", ".yml")
 _IMPORT = re.compile(r"import \w|from [\w.]+ import ")
 # A line that does nothing: a comment, dots, `pass`, a lone string or a remark in brackets.
 _IDLE = re.compile(
@@ -27,7 +28,9 @@ _SAYS_KEPT = re.compile(
     re.I,
 )
 _SAYS_REMOVED = re.compile(r"remov|delet|dropp|disabl|no longer|not needed|unused", re.I)
+_SAYS_KEEP = re.compile(r"\b(keep|kept|same|do not|don't)\b", re.I)
 _CURE = "leave nothing out, and where you delete code, put no comment in its place"
+_WHOLE = "send the whole file, or SEARCH blocks"
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
@@ -67,12 +70,17 @@ def refuse_an_excerpt(change: WholeFile, old: Sequence[str]) -> None:
     """Refuse a block that looks like a part of its file, as when it is only what was changed."""
     path, new = change.path, change.lines
     had, has = ([line for line in lines if line.strip()] for lines in (old, new))
-    far_shorter = len(has) < len(had) / 2
+    far_shorter = len(has) <= len(had) / 2
+    loses_names = not top_names(path, old) <= top_names(path, new)
     if change.maybe_a_part:
-        is_part = far_shorter or not top_names(path, old) <= top_names(path, new)
+        is_part = far_shorter or loses_names
     else:
         long = len(had) >= _FEWEST_LINES_TO_EXCERPT
-        is_part = long and far_shorter and not any(map(_IMPORT.match, new))
+        # Even a short file shows by its imports or its keys that a block is not all of it.
+        telling = path.endswith(_YAML) or any(map(_IMPORT.match, old))
+        is_less = long or (telling and loses_names)
+        only_quotes = long and set(has) <= set(had)
+        is_part = far_shorter and (only_quotes or (is_less and not any(map(_IMPORT.match, new))))
     is_inner = bool(has) and has[0][0].isspace() and any(line.endswith(":") for line in had)
     if is_part or (is_inner and _tree_of(path, old) and not _tree_of(path, new)):
         raise BadEdit(
@@ -90,21 +98,26 @@ def refuse_lost_names(path: str, old: str, files: Mapping[str, str]) -> None:
         return
     used = _used(after)
     module = path.removesuffix(".py").rpartition("/")[2]
+    methods = _lost_methods(before, after)
     for name, text in files.items():
         if name != path and module in text and (other := _tree_of(name, [text])):
-            used |= _imported_from(module, other)
+            used |= _taken_from(module, other)
+            called = {node.attr for node in ast.walk(other) if isinstance(node, ast.Attribute)}
+            if missed := sorted(methods & called):
+                raise BadEdit(f"{path} no longer defines {missed[0]}, which {name} uses; {_WHOLE}")
     # An attribute may have moved to a base class in another file.
     elsewhere = "\n".join(text for name, text in files.items() if name != path)
     for name in sorted(lost & used):
         if not (name.startswith(".") and re.search(rf"(def |\.){name[1:]}\b", elsewhere)):
             raise BadEdit(
-                f"{path} no longer defines {name.lstrip('.')}, which is still used; "
-                "send the whole file, or SEARCH blocks"
+                f"{path} no longer defines {name.lstrip('.')}, which is still used; {_WHOLE}"
             )
 
 
 def top_names(path: str, lines: Sequence[str]) -> set[str]:
-    """Return what a Python file defines or sets at its top level."""
+    """Return what a Python or YAML file defines or sets at its top level."""
+    if path.endswith(_YAML):
+        return set(re.findall(r"^([\w-]+):", "\n".join(lines), re.M))
     names = set()
     for node in tree.body if (tree := _tree_of(path, lines)) else ():
         if isinstance(node, _Definition):
@@ -150,7 +163,9 @@ def _placeholder(old: list[str], new: list[str]) -> str | None:
             alone = _heads_nothing(new, at)
             if _SAYS_KEPT.search(new[at]) and (lost > 0 or alone):
                 return new[at]
-            if explained or (new[at].strip() == "pass" and lost <= 1):
+            if (explained and not _SAYS_KEEP.search(new[at])) or (
+                new[at].strip() == "pass" and lost <= 1
+            ):
                 continue
             if (alone and len(gone) > 2) or (lost > 0 and (alone or at + 1 not in added)):
                 return new[at]
@@ -236,10 +251,24 @@ def _used(tree: ast.Module) -> set[str]:
     return names
 
 
-def _imported_from(module: str, tree: ast.Module) -> set[str]:
+def _taken_from(module: str, tree: ast.Module) -> set[str]:
+    """Return the names that this code imports from a module, or reads as its attributes."""
+    names = set()
+    is_imported = any(isinstance(n, ast.alias) and n.name == module for n in ast.walk(tree))
+    for node in ast.walk(tree):
+        match node:
+            case ast.ImportFrom(module=str(source)) if source.rpartition(".")[2] == module:
+                names |= {alias.name for alias in node.names}
+            case ast.Attribute(value=ast.Name(id=owner)) if owner == module and is_imported:
+                names.add(node.attr)
+    return names
+
+
+def _lost_methods(before: ast.Module, after: ast.Module) -> set[str]:
+    """Return the methods that are gone from a class which has no base to supply them."""
+    had, bound = dict(_definitions(before)), _bound(after)
+    alone = {c.name for c in after.body if isinstance(c, ast.ClassDef) and not c.bases}
+    methods = {name.partition(".")[2] for name in had if name.partition(".")[0] in alone}
     return {
-        alias.name
-        for node in ast.walk(tree)
-        if isinstance(node, ast.ImportFrom) and (node.module or "").rpartition(".")[2] == module
-        for alias in node.names
+        name for name in methods if name and not name.startswith("_") and f".{name}" not in bound
     }

@@ -16,6 +16,7 @@ from fmlbench.llm.completion import CUT_OFF
 
 NO_EDIT = "the reply holds no edit"
 
+_MARKED = re.compile(r"[-+] *[\w#]| *\d+[:|\t] ?(import|from|def|class) |```\w")
 _BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 
@@ -25,6 +26,7 @@ def apply_reply(
     files: Mapping[str, str],
     unseen: Collection[str] = (),
     protected: Collection[str] = (),
+    callers: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
     """Turn a model's reply into an edit that `Lab.step` takes.
 
@@ -36,6 +38,7 @@ def apply_reply(
         files: The code to edit, by path, such as a step's `files`. It is not changed.
         unseen: The files that the model was not shown in full, and so may not rewrite whole.
         protected: The repository's other paths, so that none is taken for short for one of `files`.
+        callers: Protected code, by path. A rewritten file may not lose a name that this code uses.
 
     Returns:
         The new text of each file that the reply changes or adds.
@@ -59,9 +62,13 @@ def apply_reply(
     if not changes:
         raise BadEdit(NO_EDIT)
     result, touched = dict(files), set()
+    replaced: list[Replacement] = []
     for change in changes:
         if isinstance(change, Replacement):
             path, text = _replaced(change, result)
+            if (placed := replace(change, paths=(path,))) in replaced:
+                raise BadEdit(f"the same change to {path} is given more than once")
+            replaced.append(placed)
         elif change.path in touched:
             raise BadEdit(f"{change.path} is given more than once")
         elif change.path in unseen:
@@ -77,7 +84,7 @@ def apply_reply(
     for path in filter(files.__contains__, changed):
         omissions.refuse_placeholders(path, plain_lines(files[path]), plain_lines(result[path]))
         if path in rewritten:
-            omissions.refuse_lost_names(path, files[path], result)
+            omissions.refuse_lost_names(path, files[path], {**(callers or {}), **result})
     return {path: text for path, text in result.items() if path in changed}
 
 
@@ -98,6 +105,7 @@ def _rewritten(change: WholeFile, old: str) -> str:
         raise BadEdit(f"{change.path} holds a code fence itself; put it in a longer fence")
     if old:
         omissions.refuse_an_excerpt(replace(change, lines=lines), old_lines)
+    _refuse_marks(change.path, old_lines, lines)
     return _spliced(old, 0, old_lines, lines)
 
 
@@ -121,7 +129,18 @@ def _replaced(change: Replacement, files: Mapping[str, str]) -> tuple[str, str]:
             + hint
         )
     path, start, quoted, new = matches[0]
-    return path, _spliced(files[path], start, quoted, new)
+    text = _spliced(files[path], start, quoted, new)
+    if new[1:] and new[0].startswith("```") and new[-1] == "```":
+        _refuse_marks(path, plain_lines(files[path]), plain_lines(text))
+    return path, text
+
+
+def _refuse_marks(path: str, old: list[str], new: list[str]) -> None:
+    """Refuse Python that a diff's signs, line numbers or a fence keep from being Python."""
+    known = set(old)
+    marked = [line for line in new if _MARKED.match(line) and line not in known]
+    if marked and path.endswith(".py") and not omissions.syntax_tree("\n".join(new)):
+        raise BadEdit(f"{path} would get the line {marked[0][:60]!r}, which is not Python")
 
 
 def _spliced(text: str, start: int, quoted: list[str], new: list[str]) -> str:

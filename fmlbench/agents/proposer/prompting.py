@@ -24,6 +24,7 @@ SMALLEST_PROMPT = 8_000
 TEMPLATES = Path(__file__).parent / "prompts"
 
 _OUTPUT_CHARACTERS = 1_500
+_LOWEST_AIM = 1_000
 _SHORT_CODE = 6_000  # characters, about as many as a strategy remembers
 _FOR_HEADINGS = 60  # those that a split memory adds
 _ENTRY = re.compile(r"^- (?:\[\w+\] )?Step (\d+) \(", re.MULTILINE)
@@ -44,27 +45,45 @@ def build_prompt(
 ) -> Prompt:
     """Fill a template with a task, its files and `values`, in at most `limit` characters.
 
-    A list among `values` holds lines, least wanted first. Templates clip their texts to fixed
-    shares of `limit`, and lesser ones to `brief`. Of the room left, the files may take two thirds
-    and whatever the lists do not need.
+    A list among `values` holds lines, least wanted first. Templates clip their texts to shares of
+    `limit`. If those add up to too much, the second message is written again to a lower limit.
     """
-    lists = {key: value for key, value in values.items() if isinstance(value, list) and value}
-    given = {
-        **values,
-        "task": task,
+    given = {**values, "task": task, "main_is_short": files.main_size < _SHORT_CODE}
+    system = _about_the_task(files, given | _shares_of(limit), limit)
+    aim = limit
+    while True:
+        user, whole = _request(template, files, given | _shares_of(aim), aim - len(system))
+        excess = len(system) + len(user) - limit
+        if excess <= 0 or aim <= _LOWEST_AIM:
+            messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+            return Prompt(messages, whole)
+        aim = max(_LOWEST_AIM, aim - max(excess, 100))
+
+
+def _shares_of(limit: int) -> dict[str, float]:
+    """Return the sizes to which templates clip their texts. `brief` is for the lesser ones."""
+    return {
         "limit": limit,
-        "brief": (limit - SMALLEST_PROMPT * 3 / 4) / 25,
+        "brief": max(40, (limit - SMALLEST_PROMPT * 3 / 4) / 25),
         "output_size": min(_OUTPUT_CHARACTERS, limit / 16),
-        "main_is_short": files.main_size < _SHORT_CODE,
     }
-    system = _about_the_task(files, given, limit)
+
+
+def _request(
+    template: str, files: Shown, given: Mapping[str, Any], room: int
+) -> tuple[str, frozenset[str]]:
+    """Write the second message, and return it with the files that it shows in full.
+
+    Of the room that the texts leave, the files may take two thirds and what the lists do not need.
+    """
+    lists = {key: value for key, value in given.items() if isinstance(value, list) and value}
 
     def fill(listings: Mapping[str, str], fitted: Mapping[str, str]) -> str:
         return _templates().get_template(f"{template}.md").render({**given, **listings, **fitted})
 
     blanks = dict.fromkeys(["unchanged", "changed"], " " if files.code else "")
     blanks["requested"] = " " if files.requested else ""
-    room = limit - len(system) - len(fill(blanks, dict.fromkeys(lists, " "))) - _FOR_HEADINGS
+    room -= len(fill(blanks, dict.fromkeys(lists, " "))) + _FOR_HEADINGS
     wanted = {key: sum(len(line) + 3 for line in lines) for key, lines in lists.items()}
     listings, whole = _listings(files, room - min(room // 3, sum(wanted.values())))
     room -= sum(map(len, listings.values()))
@@ -72,9 +91,7 @@ def build_prompt(
     for done, key in enumerate(sorted(lists, key=wanted.__getitem__)):
         fitted[key] = fit_lines(lists[key], room // (len(lists) - done))
         room -= len(fitted[key])
-    user = fill(listings, fitted)
-    messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
-    return Prompt(messages, whole)
+    return fill(listings, fitted), whole
 
 
 def figure(score: float | None) -> str:
@@ -133,6 +150,12 @@ def _split_at(memory: str, step: int) -> tuple[str, str]:
     return memory[: later.start()], f"# Later experiments\n\n{memory[later.start() :]}"
 
 
+def _notable_time(step: Step, task: TaskBrief) -> str:
+    """Give a step's time if it is a tenth of a stage's limit or more. Less would only be noise."""
+    limit = min((stage.timeout for stage in task.stages if stage.split == "val"), default=0)
+    return _duration(step.seconds) if step.seconds and step.seconds >= limit / 10 else ""
+
+
 def _duration(seconds: float) -> str:
     return f"{seconds:,.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
 
@@ -152,6 +175,7 @@ def _templates() -> jinja2.Environment:
         "other_metrics": other_metrics,
         "split_at": _split_at,
         "duration": _duration,
+        "notable_time": _notable_time,
         "json": lambda value: json.dumps(value, ensure_ascii=False),
         "better_word": better_word,
     }

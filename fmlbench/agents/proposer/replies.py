@@ -15,6 +15,11 @@ _FENCE = re.compile(r"([ \t]*)(`{3,}+(?!.*`)|~{3,})(.*)")
 _MARKER_LIKE = re.compile(r"<{4} *(SEARCH|ORIGINAL)|>{4} *(REPLACE|UPDATED)", re.I)
 _PATCH_MARKER = re.compile(r"\*+ (Begin Patch|End Patch|(Add|Update|Delete) File:)")
 _REQUEST = re.compile(r"^[-*` ]*READ\b[*`: ]+([\w./, `-]+?)[*`. ]*$", re.M)
+_SECOND_THOUGHT = re.compile(
+    r"[-*#> ]*(alternatively|(option|alternative) [b-d2-4]\b|or,|wait\b|actually\b|correction\b)"
+    r"|.*\b(scratch that|(ignore|disregard) (the|my) (above|previous|earlier|first))",
+    re.I,
+)
 _NO_PATH = "a code block has no path on the line above it"
 
 
@@ -61,6 +66,7 @@ class _ReplyReader:
     def changes(self) -> list[Change]:
         found: list[Change] = []
         in_fence = False  # one that is around SEARCH blocks
+        before_a_doubt = 0  # the changes that came before words such as "Alternatively"
         while self._at < len(self._lines):
             line = self._lines[self._at]
             self._at += 1
@@ -83,7 +89,11 @@ class _ReplyReader:
             elif line.strip():
                 if in_fence and not self._paths.alone_in(line):
                     raise BadEdit("a code block mixes SEARCH blocks with other text")
+                if not before_a_doubt and _SECOND_THOUGHT.match(line):
+                    before_a_doubt = len(found)
                 self._words.append(line)
+        if 0 < before_a_doubt < len(found):
+            raise BadEdit("the reply gives an edit and then another in its place; send only one")
         if in_fence:
             raise BadEdit("a code block is not closed")
         if self._unnamed and (found or self._unnamed[1:]):
@@ -117,6 +127,7 @@ class _ReplyReader:
                 self._unnamed.append(lines)
             self._words.append(fence)  # so that no path above it is taken for the next block's
             return []
+        self._refuse_two_files(whole)
         self._words, self._last_paths = [], (whole.path,)
         return [whole]
 
@@ -151,6 +162,14 @@ class _ReplyReader:
         if asides.is_aside(language, lines, self._files.values()):
             return None
         return WholeFile(path, lines, fence, maybe_a_part=True)
+
+    def _refuse_two_files(self, whole: WholeFile) -> None:
+        """Refuse a block that goes on to another file, under a comment with that file's path."""
+        own = self._files.get(whole.path, "").splitlines()
+        for line in _trimmed(whole.lines)[1:]:
+            other = line.startswith(("#", "//")) and line not in own and self._paths.alone_in(line)
+            if other in self._files and other != whole.path:
+                raise BadEdit(f"one code block holds both {whole.path} and {other}")
 
     def _known_by_its_content(self, lines: list[str]) -> WholeFile:
         """Find the one file of which a block with no path defines all that the file does."""

@@ -32,11 +32,11 @@ class Repository:
         self._lab = lab
         task, editable = lab.task, lab.baseline.files
         self.protected = frozenset(lab.paths()).difference(editable)
-        self._context = {path: lab.read(path) for path in task.context if path not in editable}
+        self.context = {path: lab.read(path) for path in task.context if path not in editable}
         self._always = [*task.suggested, *(path for path in task.context if path in editable)]
         others = sorted(path for path in self.protected if is_code(path))
         top_level = {"".join(path.partition("/")[:2]): None for path in others}
-        shown = {*self._always, *self._context}
+        shown = {*self._always, *self.context}
         self._named = tuple(path for path in [*editable, *top_level] if path not in shown)
 
     def shown_for(self, step: Step | None, requests: Iterable[str] = ()) -> Shown:
@@ -48,7 +48,7 @@ class Repository:
         code = {path: files[path] for path in wanted if path in files}
         asked = [path for path in dict.fromkeys(requests) if path not in code]
         return Shown(
-            self._context,
+            self.context,
             self._named,
             sum(len(baseline.files[path]) for path in set(self._always)),
             len(baseline.files[self._always[0]]),
@@ -62,7 +62,7 @@ class Repository:
 
         Of the protected files only code is handed over, since the rest may be held-out data.
         """
-        readable = {*step.files, *self._context, *filter(is_code, self.protected)}
+        readable = {*step.files, *self.context, *filter(is_code, self.protected)}
         name = request.removeprefix("./")
         fitting = [path for path in readable if path.endswith(f"/{name}")]
         if name not in readable and len(fitting) == 1:

@@ -2,10 +2,12 @@
 
 import re
 
-_NAMES = "think|thinking|thought|reasoning"
+_NAMES = "think|thinking|thought|reasoning|scratchpad|analysis|seed:think"
+# Some models' own ends of reasoning, which a server may pass on as text.
+_ENDS = r"◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>"
 # A tag between quotes is only spoken of.
 _TAG = re.compile(
-    rf"""(?<!["'])(?<!(?<!`)`)(?:<(/?)(?:{_NAMES})>|\[(/?)THINK\])(?!["']|`(?!`))""", re.I
+    rf"""(?<!["'])(?<!(?<!`)`)(?:<(/?)(?:{_NAMES})>|\[(/?)THINK\]|({_ENDS}))(?!["']|`(?!`))""", re.I
 )
 _EDGE_OF_A_BLOCK = re.compile(r"^ *(?:```|~~~|<{7} |>{7} |\*{3} (?:Begin|End) Patch)", re.M)
 
@@ -15,7 +17,7 @@ def without_thinking(reply: str) -> str:
     answer, depth, start = "", 0, 0
     last_closed = None  # where the latest closing tag within the present reasoning ends
     for tag in _TAG.finditer(reply):
-        closes = bool(tag[1] or tag[2])
+        closes = any(tag.groups())
         if depth:
             depth += -1 if closes else 1
             if closes:

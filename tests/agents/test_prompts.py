@@ -127,7 +127,7 @@ def test_code_that_the_description_names_is_shown_unless_context_says_otherwise(
         return sent(server)
 
     assert capitals_in(first_prompt()) == ["run.py"]
-    assert "not shown: extra/base.py, extra/other.py, lib/, train.sh" in sent(server)
+    assert "not shown: extra/base.py, extra/other.py, lib/, train.py, train.sh" in sent(server)
     edit_task(library, "[source]", 'context = ["lib/*.py", "extra/base.py"]\n[source]')
     assert capitals_in(first_prompt()) == ["base.py", "util.py"]
     write_files(library, {"repo/lib/util.py": b"\xff\xfe\0"})

@@ -1,6 +1,6 @@
 """Runs that a release made of built-in agents and of a user's pool with new ones, and resume.
 
-Nothing under `format-1-agents/` may be edited.
+Nothing under `format-1-agents/` or `format-1-own-agents/` may be edited.
 """
 
 import json
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from fmlbench.agents import proposer
 from fmlbench.agents.loading.registry import find_agent
 
 from model_server import ModelServer, scoring
@@ -75,7 +76,8 @@ def test_a_users_agent_joins_its_entry_and_stays_in_it_until_it_does_otherwise(c
     assert run(1) == [2]
     write_files(tmp_path, {"agent/widths.py": "BEAM = 2  # enough\n"})
     assert run(2) == [3]
-    assert column("SELECT DISTINCT proposer_revision FROM entries WHERE agent = 'beam'") == [1]
+    revisions = column("SELECT proposer_revision FROM entries WHERE agent = 'beam' ORDER BY 1")
+    assert revisions == [1, proposer.REVISION, proposer.REVISION]
     write_files(tmp_path, {"agent/instruction.txt": "Be bold.\n"})
     assert run(3) == [1, 3]
 
@@ -87,23 +89,44 @@ def test_a_sweep_takes_its_runs_for_done_and_for_the_same_code(cli, tmp_path):
     assert (ran.status, "2 runs; 2 done" in ran.err, "Warning" in ran.err) == (0, True, False)
 
 
+@pytest.fixture
+def resume_own(cli, tmp_path, monkeypatch):
+    """Resumes a failed run of a user's agent that imports the proposer, from a store of its own.
+
+    Its task has a private/expected.out, which format 1 left out of the task's version.
+    """
+    shutil.copytree(RELEASED.with_name("format-1-own-agents"), tmp_path / "mine")
+    monkeypatch.setenv("FMLBENCH_STORE", str(tmp_path / "mine" / "store"))
+
+    def resume(agent, model, *options):
+        (run_id,) = column("SELECT run_id FROM runs WHERE agent = ? AND model = ?", agent, model)
+        ran = cli("resume", run_id, "--task", "toy", "--agent", f"mine/own/{agent}.py", *options)
+        assert "agent's code has changed" not in ran.err
+        assert cli("verify").status == 0
+        return ran, column("SELECT val_score FROM steps WHERE run_id = ? ORDER BY step", run_id)
+
+    return resume
+
+
+def test_a_run_with_its_own_prompts_resumes_and_pays_for_no_call_again(resume_own, server):
+    ran, scores = resume_own("asker", "local-model", "--base-url", server.url)
+    assert (ran.status, scores) == (0, [0.6, 0.7, 0.9]), ran.err
+    assert server.prompts == ["1 steps are left. Improve:\n# edit 0\nVAL=0.7\n"]
+
+
+def test_a_run_of_the_proposer_resumes_with_the_mutator_and_not_with_a_model(resume_own, server):
+    ran, scores = resume_own("climber", "mutator")
+    assert (ran.status, len(scores)) == (0, 3), ran.err
+    ran, scores = resume_own("climber", "local-model", "--base-url", server.url)
+    assert (ran.status, scores, server.requests) == (1, [0.6, 0.7], [])
+    assert "revision 1 of the proposer" in ran.err
+    assert "use fmlbench 0.1.0" in ran.err
+
+
 @pytest.mark.parametrize(("agent", "task"), [("aide", "plain"), ("autoresearch", "toy")])
-def test_a_strategys_run_resumes_and_pays_for_no_call_again(cli, server, agent, task):
-    """The task `toy` has a private/expected.out, which format 1 left out of its version."""
-    run_id = failed_run_of(agent)
-    logged = column("SELECT request FROM llm_calls WHERE run_id = ?", run_id)
-    ran = cli("resume", run_id, "--task", task, "--base-url", server.url)
-    assert (ran.status, "agent's code has changed" in ran.err) == (0, False), ran.err
-    assert column("SELECT count(*) FROM steps WHERE run_id = ?", run_id) == [3]
-    asked_again = [each for each in server.requests if each["messages"] in map(json.loads, logged)]
-    assert (len(logged), asked_again) == (3, [])
-    assert cli("verify").status == 0
-
-
-def test_a_run_of_an_older_revision_names_the_release_that_resumes_it(cli, server, monkeypatch):
-    monkeypatch.setattr("fmlbench.agents.aide.REVISION", 99)
-    ran = cli("resume", failed_run_of("aide"), "--task", "plain", "--base-url", server.url)
+def test_a_run_of_an_older_revision_names_the_release_that_resumes_it(cli, server, agent, task):
+    ran = cli("resume", failed_run_of(agent), "--task", task, "--base-url", server.url)
     assert (ran.status, server.requests) == (1, [])
-    assert "revision 1 of aide" in ran.err
+    assert f"revision 1 of {agent}" in ran.err
     assert "use fmlbench 0.1.0" in ran.err
     assert cli("verify", "--digest", EXPECTED["digest"]).status == 0

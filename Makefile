@@ -6,7 +6,7 @@ QUICK_TESTS := $(addprefix tests/,test_docs.py released/test_interface.py releas
 	lab/test_steps.py lab/test_keys.py store/test_log.py agents/test_replies.py \
 	analysis/test_ranking.py analysis/test_syntax.py results/test_adapters.py \
 	sweep/test_sweep_file.py task/test_task_file.py task/test_text.py task/test_version.py)
-TASK_TESTS := tests/tasks/test_builtin.py tests/tasks/test_revisions.py
+TASK_TESTS := $(addprefix tests/tasks/,test_builtin.py test_prompts.py test_revisions.py)
 SANDBOX_TESTS := tests/sandbox tests/outside
 
 # The real coding agents that the tests run. mini-swe-agent has an environment of its own.
@@ -67,7 +67,7 @@ test-real-agents: install
 	unshare --map-root-user --net npm rebuild --prefix "$(REAL_AGENTS)" --offline
 	FMLBENCH_REAL_AGENTS="$(REAL_AGENTS)" $(PYTEST) tests/outside/test_real_programs.py
 
-# Every built-in task's revision, baseline, reference edit and degenerate trick.
+# Every built-in task's revision, prompts, baseline, reference edit and degenerate trick.
 test-tasks: install
 	$(PYTEST) $(TASK_TESTS)
 

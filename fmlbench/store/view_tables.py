@@ -290,7 +290,9 @@ class LlmCallRow(ViewRow, table=True):
     response: str = Field(description="The reply's text.")
     cache_write_tokens: int = Field(description="Those of them written to the provider's cache.")
     seconds: float = Field(description=_SECONDS)
-    reason: str = Field(description="Why the reply could not be used.")
+    reason: str = Field(
+        description="Why the reply could not be used, or why the gateway estimated its tokens."
+    )
     seq: int = Field(description=_SEQ)
     label: str = Field(description="What the agent said that the call was for.")
     message: Any = Field(

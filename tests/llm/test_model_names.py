@@ -16,7 +16,8 @@ MODEL = re.compile(r"(?<![/\w])(?:openai/gpt-\d|anthropic/claude-|gemini/gemini-
 
 def test_every_example_names_a_current_model_with_a_price():
     pages = [page for page in (ROOT / "docs").glob("*.md") if page.name != "upgrading.md"]
-    named = {name for file in [*STUDIES, *pages] for name in MODEL.findall(file.read_text())}
+    files = [*STUDIES, *pages, ROOT / "README.md"]
+    named = {name for file in files for name in MODEL.findall(file.read_text())}
     assert "openai/gpt-5.4" in named
     assert not named & RETIRED
     assert [name for name in named if not Pricing(name).knows_the_price] == []

@@ -14,8 +14,8 @@
 --   and needs 6 tasks to fall below 0.05.
 -- these_tasks_low, these_tasks_high: a 95% interval of ranked_difference for further rounds. It is
 --   ± t(sum of each side's fewest rounds - 2) * sqrt(sum of variance / n over both sides) / tasks.
--- further_tasks_low, further_tasks_high: one for further tasks. Each end is the farther of a
---   studentised bootstrap's and Student's t's, since a few tasks often hold most of a difference.
+-- further_tasks_low, further_tasks_high: one for further tasks, by a studentised bootstrap. Its tails
+--   are 1.25% each, since in simulations tails of 2.5% covered too little.
 --
 -- These are a paired t-test over the tasks' means of normalised improvement, which finds far less:
 -- difference: the mean of agent - other. ci_low, ci_high: its 95% interval for further tasks.
@@ -84,9 +84,7 @@ tests AS MATERIALIZED (
         difference_test(own, others) AS these,
         if(len(gaps) > 1, sign_flip_test(gaps), NULL) AS further,
         if(error > 1e-12, student_t_quantile(0.975, df) * error, NULL) AS these_margin,
-        if(gaps IS NULL, NULL, bootstrap_interval([gaps])) AS further_ci,
-        if(len(gaps) > 1, interval_t(len(gaps) - 1) * sqrt(list_var_samp(gaps) / len(gaps)), NULL)
-            AS further_margin
+        difference_interval(gaps) AS further_ci
     FROM entrants AS a
     JOIN entrants AS b ON a.board = b.board AND a.entry_id <> b.entry_id
     LEFT JOIN differences ON (a_id, b_id) = (a.entry_id, b.entry_id)
@@ -119,8 +117,7 @@ SELECT
     holm(further[1], list(further[1]) OVER family) AS p_further_tasks_holm,
     ranked_difference - these_margin AS these_tasks_low,
     ranked_difference + these_margin AS these_tasks_high,
-    clamped(further_ci[1], NULL, ranked_difference - further_margin) AS further_tasks_low,
-    clamped(further_ci[2], ranked_difference + further_margin, NULL) AS further_tasks_high
+    further_ci[1] AS further_tasks_low, further_ci[2] AS further_tasks_high
 FROM tests
 WINDOW family AS (PARTITION BY board)
 ORDER BY board, p_these_tasks, p, agent, model, other, other_model

@@ -32,6 +32,7 @@ _ON_NUMBERS = {
         "student_t_quantile": ("DOUBLE", "DOUBLE", "DOUBLE"),
         "interval_t": ("BIGINT", "DOUBLE"),
         "bootstrap_interval": ("DOUBLE[][]", "DOUBLE[]"),
+        "difference_interval": ("DOUBLE[]", "DOUBLE[]"),
         "slope_within_groups": ("DOUBLE[]", "DOUBLE[]", "VARCHAR[]", "DOUBLE[]"),
     },
     "permutation": {

@@ -53,8 +53,22 @@ def interval_t(df: int) -> float:
     return math.sqrt(df) * math.tan(high)
 
 
+def difference_interval(gaps: list[float]) -> list[float] | None:
+    """Return a 95% interval for the mean of the tasks' differences between two entries.
+
+    A few tasks often hold most of a difference, and a study may have drawn none of them. On eight
+    paper-like tasks, tails of 2.5% then cover only 91 to 94%, and tails of half that 93 to 97%.
+    """
+    return _bootstrap([gaps], tail=0.0125)
+
+
 def bootstrap_interval(strata: list[list[float]]) -> list[float] | None:
-    """Return a 95% interval for the mean of the strata's means, each resampled on its own.
+    """Return a 95% interval for the mean of the strata's means, each resampled on its own."""
+    return _bootstrap(strata, tail=0.025)
+
+
+def _bootstrap(strata: list[list[float]], tail: float) -> list[float] | None:
+    """Return an interval that leaves the share `tail` of the resamples beyond each end.
 
     It is studentised, since percentile intervals cover far too little of a few skewed values.
     Student's t stands in where there are too few to resample. The result is None where the values
@@ -67,14 +81,16 @@ def bootstrap_interval(strata: list[list[float]]) -> list[float] | None:
     variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples])
     if (error := np.sqrt(variances.sum())) <= 1e-12 * abs(total):
         return None
-    below, above = _studentised_bounds(samples, variances.sum())
+    below, above = _studentised_bounds(samples, variances.sum(), tail)
     if sum(map(len, samples)) < _FEWEST_TO_RESAMPLE or np.isinf(below + above):
         df = error**4 / (variances**2 / [len(sample) - 1 for sample in samples]).sum()
         below = above = student_t_quantile(0.975, df)
     return [float(total + bound * error) / len(samples) for bound in (-below, above)]
 
 
-def _studentised_bounds(samples: list[Numbers], variance: float) -> tuple[float, float]:
+def _studentised_bounds(
+    samples: list[Numbers], variance: float, tail: float
+) -> tuple[float, float]:
     """Return how many standard errors the interval reaches below and above the estimate.
 
     Neither is fewer than the normal curve's 1.96.
@@ -85,8 +101,8 @@ def _studentised_bounds(samples: list[Numbers], variance: float) -> tuple[float,
     t = np.copysign(np.inf, shifts)
     t[varied] = shifts[varied] / np.sqrt(variances[varied])
     t.sort()
-    tail = RESAMPLES // 40
-    return max(t[-tail], 1.96), max(-t[tail - 1], 1.96)
+    beyond = round(RESAMPLES * tail)
+    return max(t[-beyond], 1.96), max(-t[beyond - 1], 1.96)
 
 
 def _resampled(sample: Numbers, rng: np.random.Generator) -> Numbers:

@@ -36,7 +36,7 @@ class Estimate:
         """Estimate the time for the rest of a cell's search, and for its confirmation."""
         if self._state.of(cell) in SETTLED:
             return 0
-        steps, seeds = self._state.steps_left(cell), cell.entry.confirm_seeds
+        steps, seeds = self._state.steps_left(cell), cell.entry.options.confirm_seeds
         if not (baselines := self._baselines[_task_of(cell.on.fields)]):
             return None if steps or seeds else 0
         baseline = sum(baselines) / len(baselines)

@@ -67,11 +67,6 @@ class Entry:
         return self.agent.uses_model and self.options.model != MUTATOR
 
     @property
-    def confirm_seeds(self) -> int:
-        confirm = self.options.confirm
-        return (3 if self.options.steps >= 20 else 0) if confirm is None else confirm
-
-    @property
     def grid_values(self) -> str:
         """Its place in its `grid`, as in "explore=0.5". Empty if it has none."""
         params = json.loads(self.fields["params"])

@@ -21,6 +21,9 @@ _OF_THE_START = [
     *("type", "ts", "origin", "goal", "agent_hash", "format_1_agent_hash", "confirm_seeds"),
 ]
 _DECISIONS = (RunExcluded.type, RunRenamed.type)
+_CONFIRMED = """
+SELECT run_id FROM confirmations GROUP BY run_id, step, seeds HAVING count(DISTINCT seed) >= seeds
+"""
 
 
 class SweepState:
@@ -123,19 +126,21 @@ class SweepState:
         return names
 
     def unconfirmed(self, cells: Iterable[Cell]) -> list[Cell]:
-        """List the done cells whose runs were confirmed on fewer seeds than they ask for."""
+        """List the done cells whose runs lack the confirmation that they ask for.
+
+        One on fewer seeds stands, since a run's first confirmation fixes their number.
+        """
         lacking = [
             (cell, run.run_id)
             for cell in cells
             if (run := self.run_of(cell)) and self.of(cell) == "done"
-            if (run.started["confirm_seeds"] or 0) < cell.entry.confirm_seeds
+            if cell.entry.options.confirm_seeds and not run.started["confirm_seeds"]
         ]
-        later: dict[str, int] = {}
-        if lacking:
-            with open_views(self._store) as db:
-                seeds = "SELECT run_id, count(DISTINCT seed) FROM confirmations GROUP BY run_id"
-                later = dict(db.execute(seeds).fetchall())
-        return [cell for cell, run_id in lacking if later.get(run_id, 0) < cell.entry.confirm_seeds]
+        if not lacking:
+            return []
+        with open_views(self._store) as db:
+            later = {run_id for (run_id,) in db.execute(_CONFIRMED).fetchall()}
+        return [cell for cell, run_id in lacking if run_id not in later]
 
     def near_misses(self, cells: list[Cell]) -> list[str]:
         """List the fields in which other runs differ from missing cells of the same names."""

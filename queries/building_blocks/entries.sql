@@ -10,8 +10,8 @@
 -- board: numbers the pairs of profile and feedback mode. No table pools two boards.
 -- other_version: it is not on the board's version of its task. That is the newest which more than
 --   half of the task's entries have a result on, or else the one that most of them have.
--- on_board: its task is one of the board's. Where one study has planned runs on the board, those are
---   its tasks. Otherwise they are the tasks that more than half of the entries have a result on.
+-- on_board: its task is one of the board's. Those are a study's (see `study_boards`), or else the
+--   tasks that more than half of the entries have a result on.
 --   In both counts, entries that differ only in budget are one.
 -- why: the reason that the leaderboard leaves it out; NULL if it does not.
 --

@@ -112,7 +112,8 @@ def write_what_only_some_studies_have():
     for k in (0, 1):
         run = write_run([0.1 * k], agent="c", params={"k": k})
     write_log(StepConfirmed(about_run=run, step=1, confirm_seeds=1, seed=7, status="ok"))
-    write_log(RunPlanned(task="t", agent="c", profile="small", feedback="val"))
+    setting = {"agent": "c", "profile": "small", "feedback": "val"}
+    write_log(*(RunPlanned(task=task, **setting) for task in ("t", "toy")))
     write_study({"d": {"t": [0.1, 0.2, 0.4]}})
 
 

@@ -159,6 +159,25 @@ def test_a_plan_sets_the_tasks_and_names_what_is_missing(cli):
     assert "not begun" not in narrowed[0]["note"]
 
 
+def test_a_run_fills_its_planned_cell_as_it_does_for_the_sweep(cli):
+    write_run([0.1], agent="edited", agent_hash="then", study="s")
+    cli("rename", "renamed", write_run([0.1], agent="first", study="s"))
+    write_run([0.1], agent="pilot", study="another")
+    plan(["edited", "renamed", "pilot"], ["t"], 1, agent_hash="now", task_version=None)
+    assert column("SELECT state FROM plan") == ["finished", "finished", "missing"]
+
+
+@pytest.mark.parametrize("first_plan", [False, True])
+def test_a_trial_sweep_does_not_shrink_the_board(first_plan):
+    if first_plan:
+        plan(THREE_TASKS, ["t1", "t2", "t3"], 2, steps_assigned=8)
+    write_study(THREE_TASKS, steps_assigned=8)
+    before = board("rank, mean_improvement, tasks")
+    plan(["winner"], ["t1"], 1, steps_assigned=1)
+    write_run([0.9], agent="winner", task="t1", steps_assigned=1)
+    assert board("rank, mean_improvement, tasks") == [*before, [None, 0.9, 1]]
+
+
 def test_the_board_ranks_by_confirmed_figures_once_every_ranked_run_has_one():
     runs = {
         (agent, task, seed): write_run([score], agent=agent, task=task, seed=seed)

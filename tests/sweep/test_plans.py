@@ -94,6 +94,8 @@ def test_a_change_of_confirm_repeats_nothing_and_names_the_command(task, tmp_pat
     command = re.search(r"`fmlbench (confirm --all.*)`", again.err)[1]
     assert cli(*command.split()).status == 0
     assert "confirm --all" not in dry_run(cli, study).err
+    assert rows("SELECT seeds FROM confirmed") == [{"seeds": 2}]
+    assert "confirm --all" not in dry_run(cli, write_sweep(tmp_path, steps=1, confirm=4)).err
 
 
 def test_the_time_includes_confirmation(task, tmp_path, cli):

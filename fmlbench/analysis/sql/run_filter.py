@@ -77,8 +77,8 @@ def _condition(column: str, values: Collection[str]) -> str:
     """Return the SQL that is true of a planned run with one of these values."""
     if column == "task_version":
         return f"({' OR '.join(f'task_version ^@ {sql_text(value)}' for value in values)})"
-    if column == "agent":  # a plan has the name from before any `rename`
-        return "agent IN (SELECT logged_agent FROM runs)"
+    if column == "agent":  # a plan may have the name from before a `rename`, or after it
+        return "agent IN (SELECT unnest([logged_agent, agent]) FROM runs)"
     return f"{column} IN ({', '.join(map(sql_text, values))})"
 
 

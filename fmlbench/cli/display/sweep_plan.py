@@ -19,10 +19,11 @@ from fmlbench.scheduler.sweep_file import SweepFile
 from fmlbench.terminal import duration, note, warn
 
 STATES: tuple[CellState, ...] = get_args(CellState)
-_COLUMNS = [
-    *("task", "agent", "model", "done", "running", "interrupted", "failed", "missing"),
-    *("steps_left", "minutes_left", "cost_usd", "usd_left", "excluded", "grid"),
-]
+_NAMES = ("task", "agent", "model")
+_FIGURES = (
+    *("done", "running", "interrupted", "failed", "missing"),
+    *("steps_left", "minutes_left", "cost_usd", "usd_left", "excluded"),
+)
 _MOST_LISTED = 20
 
 
@@ -76,9 +77,10 @@ def _tell_left_alone(scheduler: Scheduler) -> None:
         if (run := state.run_of(cell)) and state.of(cell) == "excluded"
     )
     if lacking := state.unconfirmed(scheduler.cells):
+        seeds = max(2, *(cell.entry.options.confirm_seeds for cell in lacking))
         note(
-            f"{counted(len(lacking), 'finished run')} had fewer fresh seeds than `confirm` asks "
-            "for. The sweep repeats no search; `fmlbench confirm --all` adds the confirmation."
+            f"{counted(len(lacking), 'finished run')} had no confirmation. The sweep repeats no "
+            f"search; `fmlbench confirm --all --seeds {seeds}` adds it."
         )
 
 
@@ -129,7 +131,9 @@ def table(scheduler: Scheduler, estimate: Estimate) -> Table:
                     "grid": entry.grid_values or None,
                 }
             )
-    return Table(_COLUMNS, [[row[name] for name in _COLUMNS] for row in rows])
+    has_grid = any(row["grid"] for row in rows)  # it then tells the rows apart
+    names = [*_NAMES, "grid", *_FIGURES] if has_grid else [*_NAMES, *_FIGURES, "grid"]
+    return Table(names, [[row[name] for name in names] for row in rows])
 
 
 def forecast(scheduler: Scheduler, estimate: Estimate, placement: Placement) -> None:
@@ -154,7 +158,7 @@ def _tell_time(scheduler: Scheduler, estimate: Estimate, placement: Placement) -
             "--measure, without --ray, runs each once."
         )
     time = f"about {duration(seconds)} with {min(placement.jobs, len(unfinished)):,} at once"
-    if confirming := sum(cell.entry.confirm_seeds > 0 for cell in unfinished):
+    if confirming := sum(cell.entry.options.confirm_seeds > 0 for cell in unfinished):
         time += f", which includes confirming {counted(confirming, 'run')}"
     note(
         f"{left}: {time}. "

@@ -1,7 +1,7 @@
 from xml.etree import ElementTree
 
 import pytest
-from studies import write_run
+from studies import write_run, write_study
 
 from fmlbench import open_lab
 
@@ -87,3 +87,9 @@ def test_the_tree_marks_the_best_step_and_names_the_selected_one(tmp_path, cli, 
         assert page.inner_text("#selected").startswith("Step 2 is selected")
         assert page.inner_text("#axis").endswith(f"{better} is better.")
     assert page.faults == []
+
+
+def test_the_count_of_real_differences_is_that_of_the_table(tmp_path, cli):
+    write_study({"good": {"t": [0.5, 0.6, 0.7, 0.8]}, "bad": {"t": [0.1, 0.2, 0.3, 0.4]}})
+    assert cli("report", "report.html", "--no-diversity").status == 0
+    assert "real on these tasks: 1 of 1" in (tmp_path / "report.html").read_text()

@@ -39,7 +39,7 @@ def export(
 
     opened = store_to_read(store)
     only = runs.run_ids(opened)
-    if only is not None and not only:
+    if only == set():  # the store has no runs, which a query allows
         raise InputError("No run matches all of the filters. `fmlbench runs` lists the runs.")
     exported = export_runs(opened, folder, only, format=format, transcripts=not no_transcripts)
     files = [(str(folder / name), rows) for name, rows in exported.rows.items()]

@@ -21,6 +21,7 @@
 -- difference: the mean of agent - other. ci_low, ci_high: its 95% interval for further tasks.
 -- p, p_holm: of that test. significant: p_holm is below 0.05.
 -- tasks: the common ones; wins, losses: those on which agent is ahead, and behind.
+-- left_out: the runs of the two entries that have no result which counts; `entries` says why.
 --
 -- In a terminal: agent, model, other, other_model, tasks, ranked_difference, probability_better,
 --   p_these_tasks_holm, p_further_tasks
@@ -32,11 +33,19 @@ WITH cells AS MATERIALIZED (
         coalesce(getvariable('against') IN (agent, entry), false) AS reference,
         avg(improvement ORDER BY improvement) AS mean,
         list(ranking_figure ORDER BY ranking_figure) FILTER (ranking_figure IS NOT NULL) AS figures,
-        count(improvement) - count(ranking_figure) AS unconfirmed
+        count(improvement) - count(ranking_figure) AS unconfirmed,
+        count(*) - count(improvement) AS uncounted,
+        list(DISTINCT budget ORDER BY budget) FILTER (used AND budget IS NOT NULL) AS budgets
     FROM results
     GROUP BY ALL
 ),
-entrants AS (SELECT DISTINCT * EXCLUDE (task, mean, figures, unconfirmed) FROM cells),
+entrants AS (
+    SELECT
+        board, profile, feedback, ranked_by, entry_id, entry, model, reference,
+        sum(uncounted)::BIGINT AS left_out
+    FROM cells
+    GROUP BY ALL
+),
 by_task AS (
     SELECT
         a.entry_id AS a_id, b.entry_id AS b_id, task,
@@ -48,7 +57,8 @@ by_task AS (
         list_avg(list_transform(own, lambda x: list_avg(list_transform(
             others, lambda y: (1 + sign(round(x - y, 12))) / 2
         )))) AS better,
-        a.unconfirmed + b.unconfirmed AS unconfirmed
+        a.unconfirmed + b.unconfirmed AS unconfirmed,
+        a.budgets <> b.budgets AS budgets_differ
     FROM cells AS a
     JOIN cells AS b USING (board, task)
     WHERE a.entry_id <> b.entry_id AND gap IS NOT NULL
@@ -69,7 +79,8 @@ differences AS (
         sqrt(sum(variance)) / len(gaps) AS error,
         if(count(variance) = len(gaps), min(len(by_task.own)) + min(len(by_task.others)) - 2, NULL)
             AS df,
-        sum(unconfirmed) AS unconfirmed
+        sum(unconfirmed) AS unconfirmed,
+        bool_or(budgets_differ) AS budgets_differ
     FROM by_task
     GROUP BY a_id, b_id
 ),
@@ -81,6 +92,7 @@ tests AS MATERIALIZED (
         2 * student_t_tail(abs(t), tasks - 1) AS p,
         if(t IS NULL, NULL, student_t_quantile(0.975, tasks - 1) * sem) AS margin,
         a.profile, a.feedback, a.ranked_by, ranked_difference, probability_better, unconfirmed,
+        a.left_out + b.left_out AS left_out, budgets_differ,
         difference_test(own, others) AS these,
         if(len(gaps) > 1, sign_flip_test(gaps), NULL) AS further,
         if(error > 1e-12, student_t_quantile(0.975, df) * error, NULL) AS these_margin,
@@ -107,7 +119,9 @@ SELECT
                 WHEN these[2] >= 0.05 THEN 'too few runs differ to reach p < 0.05'
                 WHEN further[2] >= 0.05 THEN 'too few tasks differ to reach p < 0.05 on further tasks'
             END,
-            counted_as(unconfirmed, 'run', 'left out of the tests until `fmlbench confirm --all`')
+            counted_as(unconfirmed, 'run', 'left out of the tests until `fmlbench confirm --all`'),
+            counted_as(if(tasks > 0, left_out, 0), 'run', 'left out (see `fmlbench query entries`)'),
+            if(budgets_differ, 'budgets differ: compare at one with --at-step', NULL)
         ]
     ) AS note,
     profile, feedback,
@@ -117,7 +131,8 @@ SELECT
     holm(further[1], list(further[1]) OVER family) AS p_further_tasks_holm,
     ranked_difference - these_margin AS these_tasks_low,
     ranked_difference + these_margin AS these_tasks_high,
-    further_ci[1] AS further_tasks_low, further_ci[2] AS further_tasks_high
+    further_ci[1] AS further_tasks_low, further_ci[2] AS further_tasks_high,
+    left_out
 FROM tests
 WINDOW family AS (PARTITION BY board)
 ORDER BY board, p_these_tasks, p, agent, model, other, other_model

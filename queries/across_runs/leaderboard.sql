@@ -84,8 +84,14 @@ SELECT
                 WHEN tasks_ci IS NULL THEN 'the tasks do not differ'
             END,
             if(ranked AND win_rate IS NULL, 'no rival', NULL),
+            if(
+                has_confirmed AND ranked_by = 'mean_improvement',
+                'ranked by mean_improvement, which includes luck', NULL
+            ),
             if(has_confirmed, counted_as(unconfirmed, 'run', 'not confirmed'), NULL)
                 || ': see `fmlbench confirm --all`',
+            if(has_confirmed, counted_as(unconfirmed_at_budget, 'run', 'not confirmed'), NULL)
+                || ' at this budget: see `fmlbench confirm RUN --step N`',
             counted_as(agent_failed, 'run', 'failed and counted at the best step so far'),
             counted_as(tasks_no_valid_step, 'task', 'without a valid step'),
             'left out: ' || reasons(', ', [

@@ -2,7 +2,7 @@
 WITH all_runs AS MATERIALIZED (
     SELECT
         results.*, network, cut, started_at,
-        nullif(budget_text(steps_assigned, max_seconds, max_tokens, max_cost_usd), '') AS budget
+        on_board AND improvement IS NOT NULL AND confirmed IS NULL AS lacks_confirmation
     FROM results
     JOIN runs USING (run_id)
 ),
@@ -85,7 +85,8 @@ entrants AS (
         count(*) FILTER (state = 'running') AS running,
         count(*) FILTER (state = 'stopped') AS stopped,
         count(*) FILTER (state = 'agent failed' AND used) AS agent_failed,
-        count(*) FILTER (on_board AND improvement IS NOT NULL AND confirmed IS NULL) AS unconfirmed,
+        count(*) FILTER (lacks_confirmation AND NOT cut) AS unconfirmed,
+        count(*) FILTER (lacks_confirmation AND cut) AS unconfirmed_at_budget,
         string_agg(DISTINCT budget, ' / ' ORDER BY budget) FILTER (used) AS budget,
         if(max(improvement) <= 1, 1, NULL) AS ceiling,
         bool_or(other_version AND state <> 'excluded') AS other_version,

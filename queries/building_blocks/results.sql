@@ -12,6 +12,7 @@
 WITH scored AS (
     SELECT
         e.*, origin, scoring, sandbox, agent_isolation, params, selected_step, seeds_failed,
+        nullif(budget_text(steps_assigned, max_seconds, max_tokens, max_cost_usd), '') AS budget,
         dense_rank() OVER (ORDER BY board, entry, e.model) AS entry_id,
         counted AND NOT other_version AS used,
         if(used, normalized_improvement, NULL) AS improvement,
@@ -46,7 +47,7 @@ SELECT
         'confirmed_improvement', 'mean_improvement'
     ) AS ranked_by,
     if(ranked_by = 'confirmed_improvement', confirmed, improvement) AS ranking_figure,
-    state, pooled, code, selected_step IS NOT NULL AS has_valid_step, seeds_failed
+    state, pooled, code, selected_step IS NOT NULL AS has_valid_step, seeds_failed, budget
 FROM placed
 WINDOW whole_board AS (PARTITION BY board)
 ORDER BY entry_id, task, replicate

@@ -99,6 +99,17 @@ def test_a_confirmation_holds_only_while_its_step_is_selected(own_log):
     assert table("leaderboard", *names, at_step=1) == [[None, "mean_improvement"]]
 
 
+def test_a_board_at_a_smaller_budget_says_how_it_is_ranked_and_how_to_confirm_it():
+    confirmed = {"confirm_seeds": 1, "seed": 9, "status": "ok", "baseline_test_score": 0.0}
+    for agent, step, scores in [("early", 1, [0.5, 0.1]), ("late", 2, [0.1, 0.5])]:
+        write_run(
+            scores, agent=agent, extra=[StepConfirmed(step=step, test_score=0.2, **confirmed)]
+        )
+    (early,), (late,) = table("leaderboard", "note", at_step=1)
+    assert "ranked by mean_improvement" in early
+    assert ("confirm RUN --step N" in late, "confirm --all" in late) == (True, False)
+
+
 def test_a_step_that_was_never_tested_is_not_taken_for_the_baseline():
     write_run([(0.2, None), (0.5, 0.5)])
     ((figure, note),) = table("leaderboard", "mean_improvement", "note", at_step=1)

@@ -105,3 +105,8 @@ def test_a_rename_pools_other_code_only_when_asked_and_is_then_marked(cli):
     write_run([0.9], agent_hash="3333", seed=3)
     assert column("SELECT agent FROM leaderboard") == ["a [code 3333]", "a [merged]"]
     assert column("SELECT logged_agent FROM runs WHERE run_id = ?", tidied) == ["b"]
+
+
+def test_on_an_empty_store_a_filter_leaves_the_papers_figures_and_nothing_to_export(cli):
+    assert cli("query", "published", "--task", "Privacy_privacymeter", "--format", "json").json
+    assert "No run matches" in cli("export", "out", "--task", "Privacy_privacymeter").err

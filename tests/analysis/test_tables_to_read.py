@@ -8,6 +8,7 @@ from studies import write_run, write_study
 
 import fmlbench
 from fmlbench.analysis.sql.catalog import named_queries
+from fmlbench.cli.display.columns import lay_out
 
 from support import FMLBENCH
 
@@ -62,3 +63,31 @@ def test_the_results_table_has_entries_across_and_the_best_in_bold(cli):
         ("b|", False),
         ("a_1", True),
     ]
+
+
+def test_every_table_says_which_runs_it_leaves_out(cli):
+    write_study({"a": {"t": [0.1, 0.3]}}, steps_assigned=8)
+    write_study({"b": {"t": [0.5, 0.6]}}, steps_assigned=2)
+    write_run([0.9], seed=2, steps_assigned=8, task_version="v2")
+    cli("exclude", write_run([0.0], seed=3, steps_assigned=8), "--why", "unlucky")
+    said = {
+        name: cli("query", name, "--format", "markdown").err
+        for name in ("results_table", "noise_floor", "compare")
+    }
+    assert "Left out: 1 run excluded, 1 run on another version of a task (" in said["results_table"]
+    assert "Marks of a: runs excluded, budgets differ." in said["results_table"]
+    assert "Left out: 1 run excluded (" in said["noise_floor"]  # it has a row for each version
+    assert "Note: 2 runs left out" in said["compare"]
+    assert "Note: budgets differ" in said["compare"]
+
+
+def test_a_paper_never_prints_a_p_of_zero(cli):
+    write_study({"a": {"t": [0.5 + n / 100 for n in range(10)]}, "b": {"t": [0.1, 0.2] * 5}})
+    assert cli("query", "compare", "--format", "markdown").out.endswith("| \\<0.001 | \\<0.001 |\n")
+
+
+def test_a_folded_table_keeps_each_interval_with_its_figure():
+    names = ["agent", "runs", "gain", "gain_low", "gain_high"]
+    cells = [[agent, *[number] * 4] for agent, number in ["a1", "b2"]]
+    headers = lay_out(names, cells, [False, *[True] * 4], 33).splitlines()[::5]
+    assert [line.split() for line in headers] == [names[:2], ["agent", *names[2:]]]

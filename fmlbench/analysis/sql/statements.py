@@ -9,6 +9,7 @@ from fmlbench.analysis.sql.at_budget import WHOLE_RUNS, AtBudget
 from fmlbench.analysis.sql.catalog import OWN, Query
 from fmlbench.analysis.sql.connection import define_dependencies
 from fmlbench.analysis.sql.dependencies import named_references
+from fmlbench.analysis.sql.left_out import tell_left_out
 from fmlbench.analysis.sql.parsing import References, references
 from fmlbench.analysis.sql.run_filter import RunFilter
 from fmlbench.errors import FmlbenchError, InputError, suggest
@@ -58,6 +59,7 @@ def run_query(
             if against is not None:
                 _check_against(db, against)
             yield QueryResult(db, query.sql)
+            tell_left_out(db, query)
         except duckdb.InterruptException:
             raise KeyboardInterrupt from None
         except duckdb.Error as error:

@@ -1,10 +1,12 @@
 """Lays out `results_table` for people: tasks down, and entries across."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from fmlbench.cli.display import paper
+
+Columns = Mapping[str, Sequence[Any]]
 
 _FIGURES = {
     "confirmed_improvement": "confirmed improvement",
@@ -24,21 +26,14 @@ class Spread:
         return self.mean if self.sd is None else f"{self.mean} ± {self.sd}"
 
 
-def entries_across(
-    columns: Sequence[str], rows: Sequence[Sequence[Any]]
-) -> tuple[list[str], list[list[Any]]]:
+def entries_across(table: Columns) -> tuple[list[str], list[list[Any]]]:
     """Turn a row for each task and entry into a row for each task. Return the header and rows."""
-    table = {name: [row[n] for row in rows] for n, name in enumerate(columns)}
     context = paper.chosen_columns(table, ["profile"])
     means, sds = (paper.numbers(name, table[name], 3) for name in ("mean", "sd"))
-    several_models = len(set(table["model"]) - {None}) > 1
     lines: dict[tuple[Any, ...], dict[str, Spread]] = {}
     overall: dict[str, float] = {}
-    for n, (mean, sd) in enumerate(zip(means, sds, strict=True)):
+    for n, (label, mean, sd) in enumerate(zip(_labels(table), means, sds, strict=True)):
         row = {name: values[n] for name, values in table.items()}
-        label = row["agent"]
-        if row["model"] and (several_models or _also_without_a_model(table, label)):
-            label = f"{label} ({row['model']})"
         overall.setdefault(label, float("-inf"))
         if row["task"] is None:
             overall[label] = row["mean"]
@@ -52,13 +47,25 @@ def entries_across(
     ]
 
 
-def _also_without_a_model(table: dict[str, list[Any]], agent: str) -> bool:
-    return (agent, None) in zip(table["agent"], table["model"], strict=True)
+def _labels(table: Columns) -> list[str]:
+    """Return each row's heading: its entry, with the model where that tells entries apart."""
+    entries = list(zip(table["agent"], table["model"], strict=True))
+    several_models = len(set(table["model"]) - {None}) > 1
+    return [
+        f"{agent} ({model})" if model and (several_models or (agent, None) in entries) else agent
+        for agent, model in entries
+    ]
 
 
-def caption(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
-    """Say which figure the cells hold."""
-    kinds = dict.fromkeys(_FIGURES[row[columns.index("ranked_by")]] for row in rows)
-    return (
-        f"Mean ± SD over rounds of the {' or '.join(kinds) or 'improvement'}. The best is marked."
-    )
+def captions(table: Columns) -> list[str]:
+    """Say which figure the cells hold, and which marks the entries have."""
+    kinds = " or ".join(dict.fromkeys(_FIGURES[kind] for kind in table["ranked_by"]))
+    best = " The best is marked." if any(table["best"]) else ""
+    marked: dict[str, list[str]] = {}
+    for label, marks in dict.fromkeys(zip(_labels(table), table["marks"], strict=True)):
+        if marks:
+            marked.setdefault(marks, []).append(label)
+    return [
+        f"Mean ± SD over rounds of the {kinds or 'improvement'}.{best}",
+        *(f"Marks of {', '.join(labels)}: {marks}." for marks, labels in marked.items()),
+    ]

@@ -62,16 +62,30 @@ def _folded(columns: list[_Column], width: int) -> str:
     while varying and not _name_the_rows(keys) and _width([*keys, varying[0]]) <= width // 2:
         keys.append(varying.pop(0))
     blocks = [[*keys]]
+    room = width - _width(keys) - len(_GAP)
     for column in varying:
-        column.width = min(column.width, max(2, width - _width(keys) - len(_GAP)))
-        if _width([*blocks[-1], column]) > width:
+        column.width = min(column.width, max(2, room))
+    for group in _with_intervals(varying, room):
+        if _width([*blocks[-1], *group]) > width:
             blocks.append([*keys])
-        blocks[-1].append(column)
+        blocks[-1] += group
     parts = [_block(block) for block in blocks]
     if constant:
         shared = ", ".join(f"{column.name}={column.cells[0]}" for column in constant)
         parts.insert(0, textwrap.fill(f"In every row: {shared}", width, break_on_hyphens=False))
     return "\n".join(parts)
+
+
+def _with_intervals(columns: list[_Column], room: int) -> list[list[_Column]]:
+    """Group the two ends of each interval, and its figure before them, as far as there is room."""
+    groups: list[list[_Column]] = []
+    for column in reversed(columns):
+        is_an_end = groups and groups[0][0].name.endswith(("_low", "_high"))
+        if is_an_end and _width([column, *groups[0]]) <= room:
+            groups[0].insert(0, column)
+        else:
+            groups.insert(0, [column])
+    return groups
 
 
 def _name_the_rows(columns: list[_Column]) -> bool:

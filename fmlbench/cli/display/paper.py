@@ -8,8 +8,11 @@ from typing import Any
 # These keep apart what may not be pooled, so they appear only where rows differ in them.
 _CONTEXT = ("profile", "feedback", "task_version", "embedder")
 # The columns that say which row a note is about.
-ROW_NAMES = ("task", "agent", "entry", "model", "other", "parameter", "metric", "profile")
-_P_VALUE = re.compile(r"(\w+_)?p(_holm)?")
+ROW_NAMES = (
+    *("task", "agent", "entry", "model", "other", "other_model"),
+    *("parameter", "metric", "profile"),
+)
+_P_VALUE = re.compile(r"(\w+_)?p(_\w+)?")
 _CAPITALS = {"auc", "ci", "id", "sd", "sem", "usd"}
 _SPELT = {"holm": "(Holm)", "pct": "%"}
 
@@ -22,13 +25,20 @@ def chosen_columns(columns: Mapping[str, Sequence[Any]], wanted: Sequence[str]) 
     context = [
         name
         for name in _CONTEXT
-        if len(set(columns.get(name, ()))) > 1
-        or (name == "feedback" and "test" in columns.get(name, ()))
+        if _varies(columns, name) or (name == "feedback" and "test" in columns.get(name, ()))
     ]
     figures = [name for name in wanted or columns if name not in (*_CONTEXT, "note")]
     return [
         name for name in [*figures, *context] if any(v is not None for v in columns.get(name, ()))
     ]
+
+
+def _varies(columns: Mapping[str, Sequence[Any]], name: str) -> bool:
+    """Tell whether rows differ in a column. Versions count only within one task."""
+    values = columns.get(name, ())
+    if name == "task_version" and values and (tasks := columns.get("task")):
+        return len(set(zip(tasks, values, strict=True))) > len(set(tasks))
+    return len(set(values)) > 1
 
 
 def heading(name: str) -> str:

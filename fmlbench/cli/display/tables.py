@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fmlbench.cli.display import paper
-from fmlbench.cli.display.across import Spread, caption, entries_across
+from fmlbench.cli.display.across import Spread, captions, entries_across
 from fmlbench.cli.options import Format
 from fmlbench.errors import InputError
 from fmlbench.terminal import note, printable
@@ -66,22 +66,22 @@ class Table:
 
     def narrowed(self, wanted: Sequence[str]) -> "Table":
         """Return the wanted columns, without those that say nothing."""
-        columns = self._by_name()
+        columns = self.by_name()
         names = paper.chosen_columns(columns, wanted) or list(wanted or columns)
         rows = list(zip(*(columns.get(name, ()) for name in names), strict=False))
         return Table(names, rows)
 
-    def _by_name(self) -> dict[str, list[Any]]:
+    def by_name(self) -> dict[str, list[Any]]:
         return {name: [row[n] for row in self.rows] for n, name in enumerate(self.columns)}
 
     def notes(self) -> list[str]:
         """Return each reason in the column `note` once, with its rows unless it holds for all."""
-        columns = self._by_name()
-        keys = [columns[name] for name in paper.ROW_NAMES if len(set(columns.get(name, ()))) > 1]
+        columns = self.by_name()
+        keys = [name for name in paper.ROW_NAMES if len(set(columns.get(name, ()))) > 1]
         rows: dict[str, list[str]] = {}
         for n, reasons in enumerate(columns.get("note", ())):
             for reason in str(reasons).split("; ") if reasons else ():
-                rows.setdefault(reason, []).append(" ".join(str(k[n]) for k in keys if k[n]))
+                rows.setdefault(reason, []).append(_row_name(columns, keys, n))
         return [f"Note{_which(named, len(self.rows))}: {reason}." for reason, named in rows.items()]
 
     def printed_cells(self) -> list[list[str]]:
@@ -93,6 +93,12 @@ class Table:
                 if number is not None:
                     row[n] = number
         return cells
+
+
+def _row_name(columns: Mapping[str, Sequence[Any]], keys: Sequence[str], row: int) -> str:
+    """Name a row by these columns, as in "aide against placebo"."""
+    named = ((key, value) for key in keys if (value := columns[key][row]))
+    return " ".join(f"against {value}" if key == "other" else str(value) for key, value in named)
 
 
 def _which(names: list[str], rows: int) -> str:
@@ -133,8 +139,7 @@ def emit(
         table = result if isinstance(result, Table) else Table.of(result)
         on_screen = output is None and sys.stdout.isatty()
         if across and format in ("table", "latex", "markdown"):
-            notes = [caption(table.columns, table.rows)]
-            table = Table(*entries_across(table.columns, table.rows))
+            notes, table = captions(table.by_name()), Table(*entries_across(table.by_name()))
         elif in_a_paper is not None and format in ("latex", "markdown"):
             notes, table = table.notes(), table.for_paper(in_a_paper)
         elif in_a_terminal and on_screen and format == "table":

@@ -6,7 +6,7 @@
 -- step: 0 for a run with no valid step, whose gain is 0.
 -- seeds: how many have been measured. The figures are NULL until all have been.
 -- seeds_failed: those on which the baseline has a test score and the step has none. Each counts as
---   the worst test score that either of them has on any seed, and the gain is then at most 0.
+--   the worst test score that either of them has on any seed, so that failing earns nothing.
 -- seeds_left_out: those on which the baseline has no test score, so that nothing can be compared.
 -- confirmed_test, confirmed_baseline: the mean test scores of the step and of the baseline.
 -- confirmed_gain: their difference, in the metric's units. Above 0 is better.
@@ -55,11 +55,7 @@ gains AS (
         *,
         goal_sign(goal) * base_mean AS confirmed_baseline,
         goal_sign(goal) * (base_mean + mean_gain) AS confirmed_test,
-        CASE
-            WHEN step = 0 THEN if(baseline_test IS NULL, NULL, 0)
-            WHEN seeds_failed > 0 AND mean_gain > 0 THEN 0
-            ELSE mean_gain
-        END AS confirmed_gain,
+        if(step = 0, if(baseline_test IS NULL, NULL, 0), mean_gain) AS confirmed_gain,
         if(worst_is_baseline, coalesce(confirmed_baseline, baseline_test), metric_worst) AS worst
     FROM totals
     JOIN runs USING (run_id)
@@ -76,7 +72,7 @@ SELECT
             if(
                 seeds_failed > 0,
                 'the step failed on ' || seeds_failed || ' of ' || seeds
-                    || ' seeds, so it shows no gain',
+                    || ' seeds, which count as the worst score seen',
                 NULL
             ),
             if(

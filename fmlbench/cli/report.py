@@ -43,10 +43,10 @@ def report(
         raise InputError(f"The report is a web page. Name a file such as report.html, not {file}.")
     if opened.owns(file) or (figures and (opened.owns(figures) or figures.is_file())):
         raise InputError("The report and its figures need a folder outside the store's own.")
-    with runs.open(opened, at) as db:
+    with runs.open(opened) as db:
         if not db.execute("FROM runs LIMIT 1").fetchall():
             raise InputError(f"There are no runs to report in {opened.folder}. Check --store.")
-        data = gather(db, opened, embedder, diversity=diversity)
+        data = gather(db, opened, embedder, at, diversity=diversity)
         with progress("Writing the report"):
             file.parent.mkdir(parents=True, exist_ok=True)
             write_page(data, packed_steps(db, [each.run_id for each in data.runs]), file)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fmlbench.analysis.sql.at_budget import AtBudget
 from fmlbench.analysis.sql.connection import define_queries
 from fmlbench.store.layout import Store
 from fmlbench.store.selection import Selection, selections
@@ -57,10 +58,15 @@ class ReportData:
     integrity_counts: list[Record]
     integrity: list[Record]
     digest: str
+    at_budget: str  # empty for whole runs
 
 
-def gather(db: Connection, store: Store, embedder: str | None, *, diversity: bool) -> ReportData:
-    """Run the report's queries. Without `diversity`, none of them needs an embedder."""
+def gather(
+    db: Connection, store: Store, embedder: str | None, at: AtBudget, *, diversity: bool
+) -> ReportData:
+    """Run the report's queries at a budget. Without `diversity`, none of them needs an embedder."""
+    digest = digest_of_views(db)  # of the whole logs, as `verify` gives it
+    at.cut(db)
     if diversity:
         define_queries(db, store, _QUERIES + _DIVERSITY_QUERIES, embedder=embedder)
         runs_query = _RUNS.format(diversity="diversity", join="JOIN diversity USING (run_id)")
@@ -80,7 +86,8 @@ def gather(db: Connection, store: Store, embedder: str | None, *, diversity: boo
         selections=selections(db),
         integrity_counts=records(db, f"{counts} GROUP BY finding ORDER BY finding"),
         integrity=sorted(records(db, some, MOST_FINDINGS), key=lambda row: row.finding),
-        digest=digest_of_views(db),
+        digest=digest,
+        at_budget=str(at),
     )
 
 

@@ -140,3 +140,15 @@ def test_a_budget_that_cannot_be_applied_is_one_clear_error(cli, run, option, me
     failed = cli("sql", "FROM leaderboard", *option)
     assert (failed.status, failed.out, failed.err.count("\n")) == (2, "", 1)
     assert message in failed.err
+
+
+def test_measures_of_code_and_the_report_can_be_had_at_a_budget(cli, tmp_path):
+    write_run([0.1, 0.2, 0.3], code=["f(0)\n", "f(1)\n", "f(2)\n", "g(h(x))\n"])
+    (whole,), (cut,) = (
+        table("substantive_diversity", "substantive_diversity", at_step=n)[0] for n in (3, 2)
+    )
+    assert cut < 0.1 < whole
+    assert cli("report", "report.html", "--no-diversity", "--at-step", 2).status == 0
+    page = (tmp_path / "report.html").read_text()
+    assert "as it stood at 2 steps" in page
+    assert cli("verify").out.split()[-1] in page

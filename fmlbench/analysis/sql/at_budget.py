@@ -51,8 +51,9 @@ SELECT run_id FROM runs
 WHERE NOT excluded AND (origin LIKE 'scores:%' OR origin LIKE 'mle-bench:%') AND $1 >= 0
 ORDER BY run_id
 """
+# Not TEMP, since the functions that read code and embeddings see the views through a cursor.
 _CUTS = """
-CREATE TEMP TABLE cuts AS
+CREATE TABLE cuts AS
 SELECT run_id, step AS last_step, seq AS last_seq, elapsed, why
 FROM (SELECT run_id, min(step) AS beyond, arg_min(why, step) AS why FROM past_limits GROUP BY ALL)
 JOIN log USING (run_id)

@@ -67,15 +67,17 @@ def test_no_template_outgrows_the_smallest_limit_whatever_it_is_given(template):
     check_size(template, SMALLEST_PROMPT, 2000, 20, "crashed")
 
 
-@given(
-    limit=st.integers(SMALLEST_PROMPT, 60_000),
-    length=st.integers(0, 1000) | st.integers(400, 1000),
-    entries=st.integers(0, 60) | st.integers(15, 60),
-    status=st.sampled_from(["ok", "crashed", "rejected"]),
+ANY_SIZES = st.tuples(
+    st.integers(SMALLEST_PROMPT, 60_000), st.integers(0, 1000), st.integers(0, 60)
 )
-def test_a_prompt_fits_its_limit_and_names_the_files_that_it_cuts(
-    cases, limit, length, entries, status
-):
+ROOM_FOR_SOME_FILES = st.tuples(
+    st.integers(20_000, 25_000), st.integers(80, 100), st.integers(20, 60)
+)
+
+
+@given(ANY_SIZES | ROOM_FOR_SOME_FILES, st.sampled_from(["ok", "crashed", "rejected"]))
+def test_a_prompt_fits_its_limit_and_names_the_files_that_it_cuts(cases, sizes, status):
+    limit, length, entries = sizes
     prompt, files = check_size("improve", limit, length, entries, status)
     unseen = files.keys() - prompt.whole
     shown = {

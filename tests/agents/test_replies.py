@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fmlbench.agents.proposer import BadEdit, apply_reply
-from fmlbench.agents.proposer.replies import read_plan
+from fmlbench.agents.proposer.replies import read_plan, read_requests
 
 FILES = {"a.py": "lr = 0.1\ndef f():\n    return g(k=5, kk=50)\n", "pkg/b.py": "x = 1\n"}
 NEW_B = {"pkg/b.py": "x = 2\n"}
@@ -79,6 +79,11 @@ DRAFT = "a.py\n" + block("lr = 0.1", "lr = 9")
         f"◁think▷\n{DRAFT}◁/think▷\n{X}",
         f"<|channel|>analysis<|message|>\n{DRAFT}<|end|><|channel|>final<|message|>So:\n{X}",
         f"We add a penalty as in focal.py:\n```\nL = (1 - p) * CE\n```\npkg/b.py\n{X}",
+        f"<|channel>thought\n{DRAFT}<channel|>{X}",
+        f"Thinking...\n{DRAFT}...done thinking.\n{X}",
+        f"Here is the `<<<<<<< SEARCH` block:\n{X}",
+        f"If this fails, I undo it.\n{block('x = 1', 'x = 3')}{block('x = 3', 'x = 2')}",
+        f"{X}```bash\npython a.py | tee run.log\n```",
         f"{X}Alternatively we could lower the rate, but that is for later.",
     ],
 )
@@ -132,6 +137,18 @@ def test_several_files_at_once_and_part_of_a_line():
         ("a.py\n```\nlr = 1\n```\na.py\n```\nlr = 2\n```", "more than once"),
         (block("x = 1", "x = 1\nx *= 2") * 2, "more than once"),
         (f"{DRAFT}Wait, that is too high. Instead:\n{X}", "send only one"),
+        (f"## Thinking\n{DRAFT}## Answer\n{X}", "send only one"),
+        (f"{DRAFT}On second thought, no.\n{X}", "send only one"),
+        (f"{X}If this does not help, I would try:\n{DRAFT}", "send only one"),
+        (f"{X}Optionally:\n{DRAFT}", "send only one"),
+        (f"I weighed this, and will not apply it:\n{DRAFT}Mine:\n{X}", "send only one"),
+        (f"{X}Ignore the above, since I must read more.", "send only one"),
+        (f"```thinking\n{DRAFT}```\n{X}", "reasoning in a code fence"),
+        (f"{X}```bash\necho 'lr: 1' > a.yaml\n```", "no path"),
+        (f"{X}```bash\nperl -pi -e s/0.1/2/ a.py\n```", "no path"),
+        (f"{X}And add:\n```\nDECAY = 0.1\n```", "no path"),
+        ("Add this at the end.\n\npkg/b.py\n```\ny = 2\n```", "would replace all"),
+        (block("return g(k=5, kk=50)", "y = 1\n    return y"), "not indented as the file"),
         (f"Option A:\n{DRAFT}**Option B:**\n{X}", "send only one"),
         ("pkg/b.py\n```python\n-x = 1\n+x = 2\n```", "not Python"),
         ("pkg/b.py\n```python\n1: import os\n2: x = 2\n```", "not Python"),
@@ -176,6 +193,11 @@ def test_a_hunks_number_or_heading_tells_two_matches_apart():
         apply_reply(f"@@ -3 +3 @@{change}", files)
 
 
+@pytest.mark.parametrize("line", ["READ pkg", "1. READ `pkg` (for the base)", "READ pkg:10-50"])
+def test_the_forms_of_a_request_to_read(line):
+    assert read_requests(f"I must see more.\n{line}\nREAD the paper first") == ["pkg"]
+
+
 def test_a_reasoning_tag_in_the_code_is_code():
     code = 'x = text.split("</think>")  # after </think> comes the answer\n'
     assert apply_reply(f"<think>Hm.</think>\npkg/b.py\n```\n{code}```", FILES) == {"pkg/b.py": code}
@@ -210,6 +232,13 @@ INIT = "        self.scale = math.pi\n        self.layers = [1, 2]\n"
         (INIT, "        raise NotImplementedError\n"),
         ("        x = x * self.scale\n        x = x + RATE\n", "        # 前と同じ\n"),
         ("[1, 2]", "[...]"),
+        *(
+            (
+                "x = x * self.scale\n        x = x + RATE",
+                f"# {remark}\n        a = 1\n        b = 2",
+            )
+            for remark in ("... the old steps", "[existing code]", "(wie oben)")
+        ),
         (MODULE[MODULE.index("    def fit") :], "    # ---- keep fit, do not remove it ----\n"),
         (f"    def __init__(self):\n{INIT}", ""),
         ("import math\n\nRATE = 0.1", "# the imports\nRATE = 0.2"),

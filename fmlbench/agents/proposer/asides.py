@@ -11,7 +11,8 @@ _SHELL = {"bash", "sh", "shell", "zsh", "console", "terminal"}
 _NO_CODE = {"math", "latex", "tex", "katex", "mermaid", "output", "log"}
 _PLAIN = {"", "text", "txt", "plain", "plaintext"}
 _WRITES_A_FILE = re.compile(
-    r"\b(sed -i|tee|patch|apply_patch|git apply|rm|mv|cp)\b|<<|>>|> ?\S+\.py"
+    r"\b(patch|apply_patch|git apply|rm|mv|cp)\b|\b(sed|perl)\b.* -(\w*i|-in-place)|<<|>>"
+    r"|(>|\btee( -a)?) ?\S+\.(py|ya?ml|json|toml|cfg|ini|sh)\b"
 )
 _LONGEST_FORMULA = 8  # lines
 
@@ -38,7 +39,7 @@ def is_aside(language: str, lines: Sequence[str], files: Iterable[str]) -> bool:
 
 
 def _may_be_code(line: str, assigned: set[str]) -> bool:
-    """Tell a line of Python from a formula. One that sets a name of its own is a formula."""
+    """Tell a line of Python from a formula. One that derives a new name is a formula."""
     if not line.partition("#")[0].isascii():
         return False
     if keyword.iskeyword(re.split(r"\W", line)[0]) or line.endswith(("(", "[", "{", ",")):
@@ -46,6 +47,8 @@ def _may_be_code(line: str, assigned: set[str]) -> bool:
     if not (tree := syntax_tree(line)):
         return False
     match tree.body:
+        case [ast.Assign(value=ast.Constant())]:
+            return True
         case [ast.Assign(targets=[ast.Name(id=name) | ast.Tuple(elts=[ast.Name(id=name), *_])])]:
             return name in assigned
         case [ast.Expr(value=ast.BinOp() | ast.Compare())]:

@@ -27,6 +27,9 @@ _WHOLE_FILE = re.compile(
     r"|\bin full\b",
     re.I,
 )
+_APPENDS = re.compile(
+    r"\bappend\b|\b(add|insert|put)\b.{0,40}\b(at|to) the (end|top|bottom)\b", re.I
+)
 _NEW = re.compile(r"\b(new|creat\w+|add\w*|sav\w+|put\w*|writ\w+)\b", re.I)
 
 
@@ -94,6 +97,11 @@ def says_whole(line: str) -> bool:
     """Tell whether a sentence says that the block below it is all of a file."""
     sentence = last_sentence(line)
     return bool(_WHOLE_FILE.search(sentence) and not _PART.search(sentence))
+
+
+def says_to_append(line: str) -> bool:
+    """Tell whether a sentence says that the block below it is to be added to a file."""
+    return bool(_APPENDS.search(last_sentence(line)))
 
 
 def has_a_doubtful_remark(label: str) -> bool:

@@ -27,6 +27,8 @@ _SAYS_KEPT = re.compile(
     r"|rest of (the|this|your) (\w+ )?(code|file|class|method|function|module)",
     re.I,
 )
+# A comment that opens with dots, or is all in brackets, has the shape of a placeholder.
+_STANDS_IN = re.compile(r"\s*(#|//) *(\.\.\.|…|[(\[<][^()\[\]<>,]*[)\]>]\s*$)")
 _SAYS_REMOVED = re.compile(r"remov|delet|dropp|disabl|no longer|not needed|unused", re.I)
 _SAYS_KEEP = re.compile(r"\b(keep|kept|same|do not|don't)\b", re.I)
 _CURE = "leave nothing out, and where you delete code, put no comment in its place"
@@ -37,11 +39,16 @@ _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 def syntax_tree(code: str) -> ast.Module | None:
     """Parse Python, or return None if it is none."""
+    return tree if isinstance(tree := parsed(code), ast.Module) else None
+
+
+def parsed(code: str) -> ast.Module | Exception:
+    """Parse Python, or return the error that this gives."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(code.removeprefix("\ufeff"))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return error
 
 
 def refuse_placeholders(path: str, old: Sequence[str], new: Sequence[str]) -> None:
@@ -167,6 +174,8 @@ def _placeholder(old: list[str], new: list[str]) -> str | None:
                 new[at].strip() == "pass" and lost <= 1
             ):
                 continue
+            if _STANDS_IN.match(new[at]) and len(gone) > 1:
+                return new[at]
             if (alone and len(gone) > 2) or (lost > 0 and (alone or at + 1 not in added)):
                 return new[at]
     return None

@@ -130,9 +130,21 @@ def _replaced(change: Replacement, files: Mapping[str, str]) -> tuple[str, str]:
         )
     path, start, quoted, new = matches[0]
     text = _spliced(files[path], start, quoted, new)
+    was_shifted = new[1:] and new != change.replace
+    if (
+        was_shifted
+        and path.endswith(".py")
+        and _misindented(text)
+        and not _misindented(files[path])
+    ):
+        raise BadEdit(f"the new lines for {path} are not indented as the file is; copy its margin")
     if new[1:] and new[0].startswith("```") and new[-1] == "```":
         _refuse_marks(path, plain_lines(files[path]), plain_lines(text))
     return path, text
+
+
+def _misindented(code: str) -> bool:
+    return isinstance(omissions.parsed(code), IndentationError)
 
 
 def _refuse_marks(path: str, old: list[str], new: list[str]) -> None:

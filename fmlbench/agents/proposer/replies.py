@@ -4,22 +4,26 @@ import re
 from collections.abc import Collection, Mapping
 
 from fmlbench.agents.proposer import asides, hunks
+from fmlbench.agents.proposer.doubts import is_in_doubt
 from fmlbench.agents.proposer.forms import BadEdit, Change, Replacement, WholeFile
-from fmlbench.agents.proposer.naming import Paths, has_a_doubtful_remark, last_sentence, says_whole
+from fmlbench.agents.proposer.naming import (
+    Paths,
+    has_a_doubtful_remark,
+    last_sentence,
+    says_to_append,
+    says_whole,
+)
 from fmlbench.agents.proposer.omissions import top_names
-from fmlbench.agents.proposer.thinking import without_thinking
+from fmlbench.agents.proposer.thinking import names_reasoning, without_thinking
 
 SEARCH, DIVIDER, REPLACE = "<<<<<<< SEARCH", "=======", ">>>>>>> REPLACE"
 
 _FENCE = re.compile(r"([ \t]*)(`{3,}+(?!.*`)|~{3,})(.*)")
 _MARKER_LIKE = re.compile(r"<{4} *(SEARCH|ORIGINAL)|>{4} *(REPLACE|UPDATED)", re.I)
 _PATCH_MARKER = re.compile(r"\*+ (Begin Patch|End Patch|(Add|Update|Delete) File:)")
-_REQUEST = re.compile(r"^[-*` ]*READ\b[*`: ]+([\w./, `-]+?)[*`. ]*$", re.M)
-_SECOND_THOUGHT = re.compile(
-    r"[-*#> ]*(alternatively|(option|alternative) [b-d2-4]\b|or,|wait\b|actually\b|correction\b)"
-    r"|.*\b(scratch that|(ignore|disregard) (the|my) (above|previous|earlier|first))",
-    re.I,
-)
+_SPOKEN_OF = re.compile(r"\w .*(<{4} *SEARCH|>{4} *REPLACE).* \w")  # a marker within a sentence
+# What follows the paths, such as a reason in brackets or a range of lines, is passed over.
+_REQUEST = re.compile(r"^[-*`\d.) ]*READ\b[*`: ]+([\w./, `-]+?)[*`. ]*(?:$|[(#:—]| - )", re.M)
 _NO_PATH = "a code block has no path on the line above it"
 
 
@@ -27,8 +31,7 @@ def read_plan(reply: str) -> str:
     """Return the words before the reply's first change or code block."""
     lines = _lines(reply)
     for at, line in enumerate(lines):
-        is_marker = _MARKER_LIKE.search(line) or _PATCH_MARKER.match(line)
-        if _FENCE.fullmatch(line) or is_marker or hunks.starts_a_diff(lines[at : at + 2]):
+        if _FENCE.fullmatch(line) or _is_a_marker(line) or hunks.starts_a_diff(lines[at : at + 2]):
             above = "\n".join(lines[:at]).rstrip().rpartition("\n")
             return (above[0] if Paths().alone_in(above[2]) else "".join(above)).strip()
     return "\n".join(lines).strip()
@@ -36,8 +39,12 @@ def read_plan(reply: str) -> str:
 
 def read_requests(reply: str) -> list[str]:
     """Return the paths that a reply asks to see, on lines that begin with READ."""
-    named = " ".join(_REQUEST.findall("\n".join(_lines(reply))))
-    return [path for path in re.findall(r"[\w./-]+", named) if {".", "/"} & set(path)]
+    requests = [
+        re.findall(r"[\w./-]+", each) for each in _REQUEST.findall("\n".join(_lines(reply)))
+    ]
+    return [
+        path for words in requests for path in words if len(words) == 1 or {".", "/"} & set(path)
+    ]
 
 
 def read_changes(
@@ -49,6 +56,11 @@ def read_changes(
 
 def _lines(reply: str) -> list[str]:
     return re.split(r"\r\n?|\n", without_thinking(reply.removeprefix("\ufeff")))
+
+
+def _is_a_marker(line: str) -> bool:
+    is_of_a_block = _MARKER_LIKE.search(line) and not _SPOKEN_OF.search(line[:300])
+    return bool(is_of_a_block or _PATCH_MARKER.match(line))
 
 
 class _ReplyReader:
@@ -66,7 +78,7 @@ class _ReplyReader:
     def changes(self) -> list[Change]:
         found: list[Change] = []
         in_fence = False  # one that is around SEARCH blocks
-        before_a_doubt = 0  # the changes that came before words such as "Alternatively"
+        said: list[tuple[int, str]] = []  # each line of words, with the changes before it
         while self._at < len(self._lines):
             line = self._lines[self._at]
             self._at += 1
@@ -75,8 +87,10 @@ class _ReplyReader:
                 found.append(self._replacement(line[: line.index("<")]))
             elif line.strip() == hunks.BEGIN_PATCH:
                 found += self._patch(line[: line.index("*")])
-            elif _MARKER_LIKE.search(line) or _PATCH_MARKER.match(line):
+            elif _is_a_marker(line):
                 raise BadEdit(f"the marker {line.strip()[:60]!r} is misspelt or out of place")
+            elif fence and names_reasoning(fence[3]):
+                raise BadEdit("the reply holds reasoning in a code fence; send only the answer")
             elif fence and in_fence and not fence[3].strip():
                 in_fence = False
             elif fence and not in_fence and self._search_comes_next():
@@ -89,11 +103,10 @@ class _ReplyReader:
             elif line.strip():
                 if in_fence and not self._paths.alone_in(line):
                     raise BadEdit("a code block mixes SEARCH blocks with other text")
-                if not before_a_doubt and _SECOND_THOUGHT.match(line):
-                    before_a_doubt = len(found)
+                said.append((len(found), line))
                 self._words.append(line)
-        if 0 < before_a_doubt < len(found):
-            raise BadEdit("the reply gives an edit and then another in its place; send only one")
+        if is_in_doubt(said, len(found)):
+            raise BadEdit("the reply may not mean every change in it; send only one, final edit")
         if in_fence:
             raise BadEdit("a code block is not closed")
         if self._unnamed and (found or self._unnamed[1:]):
@@ -152,6 +165,7 @@ class _ReplyReader:
             raise BadEdit(f"the code block of {labels[0]} is marked as {language}")
         if labels:
             in_doubt = bool(self._path_above()) and has_a_doubtful_remark(above)
+            in_doubt |= any(map(says_to_append, [*self._words[-2:], first if is_comment else ""]))
             return WholeFile(labels[0], lines, fence, in_doubt)
         path = self._paths.introduced_by(above)
         if not path or not asides.fits(language, path):

@@ -2,14 +2,22 @@
 
 import re
 
-_NAMES = "think|thinking|thought|reasoning|scratchpad|analysis|seed:think"
+_NAMES = "think|thinking|thought|reasoning|scratchpad|analysis|reflection|draft|seed:think"
 # Some models' own ends of reasoning, which a server may pass on as text.
-_ENDS = r"◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>"
+_ENDS = (
+    r"◁/think▷|<\|end_(?:of_thought|thinking)\|>|<\|channel\|>final<\|message\|>|<channel\|>"
+    r"|assistantfinal|\.\.\.done thinking\."
+)
 # A tag between quotes is only spoken of.
 _TAG = re.compile(
     rf"""(?<!["'])(?<!(?<!`)`)(?:<(/?)(?:{_NAMES})>|\[(/?)THINK\]|({_ENDS}))(?!["']|`(?!`))""", re.I
 )
 _EDGE_OF_A_BLOCK = re.compile(r"^ *(?:```|~~~|<{7} |>{7} |\*{3} (?:Begin|End) Patch)", re.M)
+
+
+def names_reasoning(language: str) -> bool:
+    """Tell whether a code fence is marked as reasoning. Its own fences would hide its end."""
+    return bool(re.fullmatch(_NAMES, language.strip(), re.I))
 
 
 def without_thinking(reply: str) -> str:

@@ -88,7 +88,9 @@ class Client:
         except CallFailed as failure:
             if not failures.is_filtered(failure):
                 raise self._error_for(failure, request) from None
-            return unbilled(failures.describe(failure, self._endpoint), REFUSED)
+            what = failures.describe(failure, self._endpoint)
+            warn(f"a content filter stopped a prompt, which counts as a refused reply. {what}")
+            return unbilled(what, REFUSED)
         self._check_prompt_was_read(messages, completion, on_charge)
         if completion.problem:  # its last tool call may be half written
             return replace(completion, tool_calls=[], state=None)

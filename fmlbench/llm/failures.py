@@ -28,7 +28,9 @@ _TOO_LONG = _any_of(
     r"exceed\w* .{0,30}token limit|token limit (is |was )?exceeded",
     r"reduce the (length|size) of (the|your) (message|prompt|input)",
     r"`?inputs`? (tokens .{0,40}must be <=|must have less than)",
-    r"string_above_max_length|range of input length",
+    r"(string|array)_above_max_length|string too long|range of input length",
+    r"reduce the input token|shorter prompt|payload size exceeds|prompt exceeds",
+    r"max_tokens must be at least 1, got -",  # vLLM gives the reply what the prompt has left
 )
 # A prompt that alone is over the limit for one minute is answered as any other rate limit is.
 _OVER_A_RATE_BY_ITSELF = _any_of(r"request too large")
@@ -38,6 +40,14 @@ _FILTERED = _any_of(
     r"\bflagged\b|(inappropriate|unsafe|sensitive|harmful) content|content exists risk",
     r"safety (system|filter|reasons|settings)|(prompt|response|output) (was )?blocked",
 )
+# These borrow a filter's words, and would be said of every prompt.
+_NO_FILTER = _any_of(
+    r"\b(account|organi[sz]ation|access|key)\b.{0,40}(suspend|terminat|disabl|deactivat|banned)",
+    r"\bbudget\b|guardrail (id|version)|invalid value",
+)
+_IS_BUSY = _any_of(r"overloaded|temporarily unavailable|currently available")
+_OF_ITS_SIZE = _any_of(r"\b(tokens|length|too (long|large))\b")
+_OF_ITS_CONTENT = _any_of(r"blocked|violat|safety")
 _NOT_THE_PROMPT = _any_of(
     r"param|argument|\bfield|schema|\btool|\brole|messages[.\[]|unsupported|not supported",
     r"api.?key|credential|authenticat|account|organi[sz]ation|billing|deployment|region",
@@ -50,12 +60,13 @@ def is_too_long(failure: CallFailed) -> bool:
     """Tell whether the server says that a shorter prompt would pass."""
     if failure.status == 429:
         return bool(_OVER_A_RATE_BY_ITSELF.search(str(failure)))
-    return failure.status == 413 or _says(failure, _TOO_LONG, (400, 422, 500, 502))
+    return failure.status == 413 or _says(failure, _TOO_LONG, (400, 422, 500, 502, 503))
 
 
 def is_filtered(failure: CallFailed) -> bool:
     """Tell whether the provider's content filter stopped this prompt or its reply."""
-    return _says(failure, _FILTERED, (400, 403, 422, 451, 502))
+    is_said = _says(failure, _FILTERED, (400, 403, 422, 451, 502))
+    return is_said and not _NO_FILTER.search(str(failure))
 
 
 def may_pass(failure: BaseException) -> bool:
@@ -66,16 +77,22 @@ def may_pass(failure: BaseException) -> bool:
         return False
     if (advice := failure.headers.get("x-should-retry")) in ("true", "false"):
         return advice == "true"
-    return failure.status in _PASSING_STATUSES or (failure.status or 0) >= 500
+    if failure.status in _PASSING_STATUSES or (failure.status or 0) >= 500:
+        return True
+    return _says(failure, _IS_BUSY, (400, 404))
 
 
 def may_be_the_prompt(failure: CallFailed, settings: Iterable[str]) -> bool:
     """Tell whether another prompt might pass, since the failure blames nothing else."""
-    if failure.status not in (400, 422):
-        return failure.status == 500 or failure.timed_out or failure.charged is not None
     message = str(failure)
-    blames_a_setting = any(name in message for name in settings)
-    return not (blames_a_setting or _lacks_money(failure) or _NOT_THE_PROMPT.search(message))
+    if _lacks_money(failure) or _NO_FILTER.search(message):
+        return False
+    if failure.status not in (400, 422):
+        is_unexplained = failure.status in (451, 500) or _says(failure, _OF_ITS_CONTENT, (403,))
+        return is_unexplained or failure.timed_out or failure.charged is not None
+    if any(name in message for name in settings):
+        return False
+    return bool(_OF_ITS_SIZE.search(message) or not _NOT_THE_PROMPT.search(message))
 
 
 def _says(failure: CallFailed, words: re.Pattern[str], statuses: tuple[int, ...]) -> bool:

@@ -17,6 +17,7 @@ TOO_LONG = {
     "OpenAI": error(400, "Too many.", code="context_length_exceeded"),
     "OpenAI, by the minute": error(429, "Request too large for gpt-5.4 on tokens per min (TPM)"),
     "vLLM": error(400, "The decoder prompt is longer than the maximum model length of 4096."),
+    "vLLM, with no cap": error(400, "max_tokens must be at least 1, got -12."),
     "Bedrock": Raw(400, {"message": "Input is too long for requested model."}),
     "Anthropic": error(400, "prompt is too long: 210000 tokens > 200000 maximum"),
     "Gemini": Raw(400, [error(400, "The input token count (9) exceeds the maximum (8).").body]),
@@ -60,20 +61,30 @@ def test_too_long_in_any_words_is_told_to_the_agent_and_a_filter_is_a_refusal(ta
 def test_a_long_prompt_that_is_refused_for_no_known_reason_is_shortened(tmp_path, server, cli):
     task = shell_task(tmp_path / "big", files={"repo/model.py": "VAL=0.5\n" + "#pad\n" * 3000})
     edit = "model.py\n<<<<<<< SEARCH\nVAL=0.5\n=======\nVAL=0.6\n>>>>>>> REPLACE\n"
-    server.answer = lambda prompt: error(400, "Nein.") if len(prompt) > 12_000 else edit
+    refusal = error(400, "More tokens than fit.", code="invalid_parameter_error")
+    server.answer = lambda prompt: refusal if len(prompt) > 12_000 else edit
     assert cli("run", task, "aide", *server.options, "--steps", 1).status == 0
     assert len(server.prompts[0]) > 12_000
     assert column("SELECT val_score FROM steps") == [0.6]
 
 
-def test_a_prompt_that_always_fails_costs_one_resume_and_not_the_run(task, tmp_path, server, cli):
+@pytest.mark.parametrize("failure", [error(400, "Nein."), Raw(403, "You have been blocked.")])
+def test_a_prompt_that_always_fails_costs_one_resume_and_not_the_run(
+    failure, task, tmp_path, server, cli
+):
     (tmp_path / "mine.py").write_text(ASKS_EACH_STEP)
-    server.answer = lambda prompt: error(400, "Nein.") if prompt == "Step 2" else "Fine."
+    server.answer = lambda prompt: failure if prompt == "Step 2" else "Fine."
     assert cli("run", task, "mine.py", *server.options, "--steps", 3).status == 1
     assert cli("resume", "latest").status == 0
     assert server.prompts == ["Step 1", "Step 2", "Step 2", "Step 3"]
     first, second, third = column("SELECT idea FROM steps ORDER BY step")
     assert (first, "refused" in second, third) == ("Fine.", True, "Fine.")
+
+
+def test_a_closed_account_is_no_content_filter_and_spends_no_step(task, server, cli):
+    server.answer = lambda prompt: error(403, "Your account is suspended under our usage policy.")
+    assert cli("run", task, "aide", *server.options, "--steps", 2).status == 1
+    assert (len(server.requests), column("SELECT step FROM steps")) == (1, [])
 
 
 def test_a_bad_setting_is_never_taken_for_the_prompts_fault(task, server):
@@ -86,7 +97,8 @@ def test_a_bad_setting_is_never_taken_for_the_prompts_fault(task, server):
 
 
 def test_a_long_outage_ends_no_run(task, server):
-    server.script = ["Up.", *[Raw(0), Raw(503), Raw(429), Raw(200, "<html>")] * 8, "Up again."]
+    outage = [Raw(0), Raw(503), Raw(429), Raw(200, "<html>"), error(400, "Upstream overloaded.")]
+    server.script = ["Up.", *outage * 8, "Up again."]
     with open_lab(task, server) as lab:
         assert [lab.ask("One"), lab.ask("Two")] == ["Up.", "Up again."]
 

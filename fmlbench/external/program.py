@@ -19,6 +19,7 @@ from fmlbench.keys import first_key
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.types import Step
+from fmlbench.llm.endpoint import without_option
 
 ProgramEvent = AgentActed | ModelCalled
 
@@ -154,7 +155,7 @@ def listed(text: str) -> list[str]:
 
 def _undated(model: str) -> str:
     """Drop the date that a reply may add to a model's name, and an option such as `[1m]`."""
-    return re.sub(r"(-\d{8})?(\[\w+\])?$", "", model, count=1)
+    return re.sub(r"-\d{8}$", "", without_option(model))
 
 
 def _host(given: str) -> Host:

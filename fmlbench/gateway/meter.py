@@ -17,7 +17,7 @@ from fmlbench.lab.session import OpenRun
 from fmlbench.llm.completion import Usage
 from fmlbench.llm.endpoint import provider_of
 from fmlbench.llm.providers import PROVIDERS
-from fmlbench.llm.usage import billed_usd
+from fmlbench.llm.usage import billed_usd, hour_writes
 from fmlbench.terminal import one_line
 
 CALLS_PER_STEP = 2000
@@ -93,7 +93,8 @@ class Meter:
             response="".join(reply.text),
             reason=reason,
         )
-        event = self._priced(event, None if reason else self._billed_usd(reply))
+        billed = None if reason else self._billed_usd(reply)
+        event = self._priced(event, billed, hour_writes(reply.raw_usage))
         self._context.budget.charge(event)
         self._append(event)
 
@@ -120,9 +121,11 @@ class Meter:
             billed_usd(reply.raw_usage) if provider and PROVIDERS[provider].reports_cost else None
         )
 
-    def _priced(self, call: ModelCalled, billed: float | None = None) -> ModelCalled:
+    def _priced(
+        self, call: ModelCalled, billed: float | None = None, for_an_hour: int | None = None
+    ) -> ModelCalled:
         pricing = self._context.options.pricing
-        cost = pricing.cost(call, billed)
+        cost = pricing.cost(call, billed, for_an_hour)
         if cost is None:  # as for counts that contradict each other, which must not come free
             uncached = {"cached_input_tokens": None, "cache_write_tokens": None}
             cost = pricing.cost(call.model_copy(update=uncached))

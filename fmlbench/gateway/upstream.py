@@ -1,12 +1,11 @@
 """The server behind the gateway: its address, its key and the run's model."""
 
 import os
-import re
 from dataclasses import dataclass, field
 from typing import AnyStr
 
 from fmlbench.errors import InputError
-from fmlbench.llm.endpoint import find_endpoint
+from fmlbench.llm.endpoint import find_endpoint, without_option
 from fmlbench.llm.providers import PROVIDERS
 
 # The addresses that the makers' SDKs would fill in.
@@ -26,7 +25,7 @@ class Upstream:
 
     def name_for(self, asked: object) -> str | None:
         """Return the name to send on, if the program has asked for the run's model."""
-        plain = re.sub(r"\[\w+\]$", "", self.name)  # Claude Code takes an option such as [1m]
+        plain = without_option(self.name)
         return plain if asked in (self.model, self.name, plain) else None
 
     def without_key(self, text: AnyStr) -> AnyStr:

@@ -109,7 +109,7 @@ class ModelCalls:
                 request_hash=request_hash,
                 **_reply_fields(completion, model or ""),
             )
-            cost = self._pricing(model).cost(call, completion.billed_usd)
+            cost = self._pricing(model).cost(call, completion.billed_usd, completion.hour_writes)
             self._log(call := call.model_copy(update={"cost_usd": cost}))
             return call
 

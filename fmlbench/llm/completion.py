@@ -50,6 +50,7 @@ class Completion:
     tool_calls: ToolCalls = field(default_factory=list)
     # What the model wants back with the results of its tool calls, under the name of its API.
     state: dict[str, Any] | None = None
+    hour_writes: int | None = None  # those of the cache writes that are kept for an hour
 
 
 class CallFailed(Exception):

@@ -1,6 +1,7 @@
 """From `--model` and `--base-url` to a server, a name and a key."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
@@ -25,6 +26,11 @@ def provider_of(model: str | None) -> str | None:
     """Return the prefix of PROVIDER/NAME, if it is that of a known provider."""
     prefix, slash, _ = (model or "").partition("/")
     return prefix if slash and prefix in PROVIDERS else None
+
+
+def without_option(name: str) -> str:
+    """Drop an option such as `[1m]`, which Claude Code takes after a model's name."""
+    return re.sub(r"\[\w+\]$", "", name)
 
 
 def find_endpoint(model: str | None, base_url: str | None) -> Endpoint:

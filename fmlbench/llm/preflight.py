@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 
 from fmlbench.errors import InputError, suggest
 from fmlbench.llm.completion import CallFailed, dig, listed
-from fmlbench.llm.endpoint import Endpoint
+from fmlbench.llm.endpoint import Endpoint, without_option
 from fmlbench.llm.failures import explain
 from fmlbench.llm.providers import PROVIDERS, Provider, open_provider
 from fmlbench.terminal import one_line
@@ -54,7 +54,7 @@ def _lacks_v1(endpoint: Endpoint) -> str | None:
 
 
 def _lacks_model(endpoint: Endpoint, provider: Provider, listing: Any) -> str | None:
-    name, server = endpoint.name, endpoint.url or endpoint.provider
+    name, server = without_option(endpoint.name), endpoint.url or endpoint.provider
     models = [each for each in listed(listing, "data") if isinstance(each.get("id"), str)]
     if not models or any(each.get("owned_by") in _ANSWER_TO_ANY_NAME for each in models):
         return None

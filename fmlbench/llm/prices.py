@@ -22,14 +22,16 @@ class Pricing:
     base_url: str | None = None
     price: Price | None = None
 
-    def cost(self, call: ModelCalled, billed_usd: float | None = None) -> float | None:
+    def cost(
+        self, call: ModelCalled, billed_usd: float | None = None, hour_writes: int | None = None
+    ) -> float | None:
         """Price one call: at the user's price, or else as it was billed, or else by the list."""
         counts = call.model_dump(include=_PRICED_COUNTS)
         if call.model == self.model and self.price:
             return cost_usd(call.model, price=self.price, **counts)
         if billed_usd is not None or (call.model == self.model and self._is_self_hosted):
             return billed_usd
-        return cost_usd(call.model, **counts)
+        return cost_usd(call.model, hour_writes=hour_writes, **counts)
 
     def cost_of_many(self, total: ModelCalled) -> float | None:
         """Price a sum of calls, which as one call would get the rate of a very long prompt."""
@@ -60,6 +62,7 @@ def cost_usd(
     output_tokens: int | None,
     cached_input_tokens: int | None = None,
     cache_write_tokens: int | None = None,
+    hour_writes: int | None = None,
     price: Price | None = None,
 ) -> float | None:
     """Price these tokens of PROVIDER/NAME or a bare name; None where anything is unknown."""
@@ -81,6 +84,7 @@ def cost_usd(
             output_tokens=output_tokens,
             cache_read_tokens=cached_input_tokens,
             cache_write_tokens=cache_write_tokens,
+            cache_write_1h_tokens=hour_writes,
         )
         return float(calc_price(usage, name or model, provider_id=provider).total_price)
     except (LookupError, ValueError):  # an unknown model, or counts that contradict each other

@@ -59,6 +59,11 @@ def messages_usage(usage: Any) -> Usage:
     )
 
 
+def hour_writes(usage: Any) -> int | None:
+    """Read how many of an Anthropic message's cache writes are the dearer, hour-long ones."""
+    return count(usage, "cache_creation", "ephemeral_1h_input_tokens")
+
+
 def billed_usd(usage: Any) -> float | None:
     """Read what OpenRouter has billed for a call."""
     if dig(usage, "is_byok"):  # then `cost` is only OpenRouter's fee

@@ -115,3 +115,13 @@ def test_a_conversation_is_marked_to_its_end_unless_the_agent_has_marks_of_its_o
     lab.ask([{"role": "system", "content": "S"}, {"role": "user", "content": own}])
     lab.ask("Asked once. " * 500)
     assert list(map(marked_prefixes, server.requests)) == [["S", "S12", "S123"], ["S1"], []]
+
+
+def test_a_cache_write_that_is_kept_for_an_hour_has_its_own_price(task):
+    usage = {"input_tokens": 0, "output_tokens": 0, "cache_creation_input_tokens": 1000}
+    usage["cache_creation"] = {"ephemeral_5m_input_tokens": 600, "ephemeral_1h_input_tokens": 400}
+    with ModelServer("anthropic") as server:
+        server.script = [Raw(200, {"content": [{"type": "text", "text": "Hi."}], "usage": usage})]
+        with fmlbench.open_lab(task, model=MODEL, base_url=server.url) as lab:
+            lab.ask("Hi")
+    assert column("SELECT cost_usd FROM llm_calls") == [pytest.approx((600 * 3.75 + 400 * 6) / 1e6)]

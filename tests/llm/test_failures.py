@@ -81,6 +81,14 @@ def test_a_prompt_that_always_fails_costs_one_resume_and_not_the_run(
     assert (first, "refused" in second, third) == ("Fine.", True, "Fine.")
 
 
+def test_a_filters_message_is_neither_sent_to_the_model_nor_taken_for_its_plan(task, server, cli):
+    server.script = [FILTERED["Azure"]] * 2
+    ran = cli("run", task, "aide", *server.options, "--steps", 1)
+    assert (ran.status, "a content filter stopped a prompt" in ran.err) == (0, True)
+    assert server.url not in server.prompts[1]
+    assert rows("SELECT status, idea FROM steps") == [{"status": "rejected", "idea": "draft"}]
+
+
 def test_a_closed_account_is_no_content_filter_and_spends_no_step(task, server, cli):
     server.answer = lambda prompt: error(403, "Your account is suspended under our usage policy.")
     assert cli("run", task, "aide", *server.options, "--steps", 2).status == 1

@@ -20,6 +20,7 @@ from fmlbench.agents.proposer.thinking import without_thinking
 from fmlbench.digests import digest
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.types import PromptTooLong, Reply, Step
+from fmlbench.llm.completion import REFUSED
 from fmlbench.task.source import is_editable
 
 READING_ROUNDS = 2
@@ -91,11 +92,15 @@ class Asker:
             declined = edit.problem == NO_EDIT and marker and marker in edit.plan
             if not fault or declined or request.fault:
                 return edit._replace(plan=edit.plan or first_plan)
-            request.last_reply, request.fault = without_thinking(reply).strip(), fault
+            # A refusal's text may be a server's error, and not the model's words.
+            request.last_reply = "" if reply.problem == REFUSED else without_thinking(reply).strip()
+            request.fault = fault
             request.paths += sorted(path for path in unseen if path in fault)
             first_plan = edit.plan
 
     def _read(self, reply: Reply, parent: Step, unseen: set[str]) -> Edit:
+        if reply.problem == REFUSED:
+            return Edit("", {}, REFUSED)
         protected, callers = self._repository.protected, self._repository.context
         try:
             edits = apply_reply(reply, parent.files, unseen, protected, callers)

@@ -16,7 +16,7 @@ from fmlbench.llm.completion import (
     listed,
 )
 from fmlbench.llm.messages import STATE, text_of, tool_call
-from fmlbench.llm.usage import messages_usage
+from fmlbench.llm.usage import hour_writes, messages_usage
 
 _PROBLEMS = {
     "max_tokens": CUT_OFF,
@@ -163,4 +163,5 @@ def read_reply(body: Any) -> Completion:
             if each.get("type") == "tool_use"
         ],
         state={"messages": kept} if has_thinking else None,
+        hour_writes=hour_writes(dig(body, "usage")),
     )

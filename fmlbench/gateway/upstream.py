@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from typing import AnyStr
 
 from fmlbench.errors import InputError
-from fmlbench.llm.endpoint import find_endpoint, without_option
+from fmlbench.llm.endpoint import find_endpoint, without_key, without_option
 from fmlbench.llm.providers import PROVIDERS
 
 # The addresses that the makers' SDKs would fill in.
 _MAKERS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
-_SHORTEST_KEY = 8  # a shorter one, such as "EMPTY", also occurs as an ordinary word
 
 
 @dataclass(frozen=True)
@@ -29,12 +28,7 @@ class Upstream:
         return plain if asked in (self.model, self.name, plain) else None
 
     def without_key(self, text: AnyStr) -> AnyStr:
-        """Take the key out of what the program gets. Some servers quote a key that they refuse."""
-        if not self.key or len(self.key) < _SHORTEST_KEY:
-            return text
-        if isinstance(text, bytes):
-            return text.replace(self.key.encode(), b"[key]")
-        return text.replace(self.key, "[key]")
+        return without_key(text, self.key)
 
 
 def find_upstream(model: str, base_url: str | None) -> Upstream:

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
+from typing import AnyStr
 from urllib.parse import urlsplit
 
 from fmlbench.errors import InputError
@@ -10,6 +11,8 @@ from fmlbench.keys import first_key
 from fmlbench.llm.providers import PROVIDERS
 
 MUTATOR = "mutator"
+
+_SHORTEST_KEY = 8  # a shorter one, such as "EMPTY", also occurs as an ordinary word
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,15 @@ def provider_of(model: str | None) -> str | None:
     """Return the prefix of PROVIDER/NAME, if it is that of a known provider."""
     prefix, slash, _ = (model or "").partition("/")
     return prefix if slash and prefix in PROVIDERS else None
+
+
+def without_key(text: AnyStr, key: str | None) -> AnyStr:
+    """Take a key out of a text. Some servers quote a key that they refuse."""
+    if not key or len(key) < _SHORTEST_KEY:
+        return text
+    if isinstance(text, bytes):
+        return text.replace(key.encode(), b"[key]")
+    return text.replace(key, "[key]")
 
 
 def without_option(name: str) -> str:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 from fmlbench.llm.completion import CallFailed
-from fmlbench.llm.endpoint import Endpoint
+from fmlbench.llm.endpoint import Endpoint, without_key
 from fmlbench.llm.providers import PROVIDERS
 from fmlbench.terminal import one_line
 
@@ -108,9 +108,7 @@ def _lacks_money(failure: CallFailed) -> bool:
 
 def describe(failure: CallFailed, endpoint: Endpoint) -> str:
     """Say in one sentence who failed, and how."""
-    message = str(failure)
-    if endpoint.key and len(endpoint.key) >= 8:  # some servers quote the key that they refuse
-        message = message.replace(endpoint.key, "[key]")
+    message = without_key(str(failure), endpoint.key)
     how = f"answered {failure.status}" if failure.status else "did not answer"
     return f"{endpoint.url or endpoint.provider} {how}: {one_line(message, 400).rstrip('.')}."
 

@@ -9,7 +9,7 @@ import pytest
 import fmlbench
 from fmlbench.llm.providers.openai_api import is_openai_or_azure
 
-from model_server import KEY, ModelServer, Raw, error, scoring, shell_task
+from model_server import KEY, ModelServer, Raw, Say, error, scoring, shell_task
 from support import column, rows
 
 # In the manner of these servers' messages.
@@ -102,6 +102,14 @@ def test_a_bad_setting_is_never_taken_for_the_prompts_fault(task, server):
             lab.ask("word " * 5000)
         lab.ask("word " * 5000, top_k=-1)
     assert column("SELECT stop_reason FROM runs") == ["provider"]
+
+
+def test_a_reply_that_the_server_broke_off_is_paid_for_and_not_used(task, server):
+    server.script = [Say("Ha", "abort"), "Whole.", Say("Ha", "MAX_TOKENS")]
+    with open_lab(task, server) as lab:
+        assert lab.ask("One") == "Whole."
+        assert "cut off" in lab.ask("Two").problem
+    assert column("SELECT input_tokens FROM cost") == [server.count["input_tokens"]]
 
 
 def test_a_long_outage_ends_no_run(task, server):

@@ -8,7 +8,11 @@ from fmlbench.llm.messages import STATE, text_of, tool_call, without_state
 from fmlbench.llm.providers.transport import describe_error, status_of
 from fmlbench.llm.usage import billed_usd, chat_usage
 
-_PROBLEMS = {"length": CUT_OFF, "model_length": CUT_OFF, "content_filter": REFUSED}
+_PROBLEMS = {
+    **dict.fromkeys(["length", "model_length", "max_tokens"], CUT_OFF),
+    **dict.fromkeys(["content_filter", "safety", "recitation", "sensitive"], REFUSED),
+}
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource", "network_error")  # by the server
 # The fields of a message, and of a tool call, that some servers want back in the next request.
 _REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details", "extra_content")
 
@@ -34,7 +38,7 @@ def _as_sent(message: dict[str, Any]) -> dict[str, Any]:
 def read_reply(body: Any, reports_cost: bool = False) -> Completion:
     """Read the body of an answer, and raise CallFailed for a failure behind HTTP 200."""
     choice = dig(body, "choices", 0)
-    message, ending = dig(choice, "message"), str(dig(choice, "finish_reason"))
+    message, ending = dig(choice, "message"), str(dig(choice, "finish_reason")).lower()
     refusal = dig(message, "refusal")
     completion = Completion(
         text=text_of(dig(message, "content") or refusal),
@@ -43,7 +47,7 @@ def read_reply(body: Any, reports_cost: bool = False) -> Completion:
         billed_usd=billed_usd(dig(body, "usage")) if reports_cost else None,
     )
     error = dig(body, "error") or dig(choice, "error")
-    if error or choice is None or ending == "error":
+    if error or choice is None or ending in _BROKEN_OFF:
         why = describe_error(error) or f"the answer holds no reply: {body!r}"
         raise CallFailed(why, status_of(error) if error or choice else 200, charged=completion)
     calls = listed(message, "tool_calls")

@@ -113,7 +113,12 @@ def test_a_crash_on_a_fresh_seed_and_a_run_with_no_valid_step_show_no_gain(task)
     ("pairs", "expected", "failed", "note"),
     [
         ([(0.2, 0.1), (0.4, 0.1), (0.3, 0.4)], -0.1, 0, None),
-        ([(0.2, 0.9), (0.3, 0.8), (0.4, None)], (0.7 + 0.5 - 0.2) / 3, 1, "the step failed on 1 of 3"),
+        (
+            [(0.2, 0.9), (0.3, 0.8), (0.4, None)],
+            (0.7 + 0.5 - 0.2) / 3,
+            1,
+            "the step failed on 1 of 3",
+        ),
         ([(0.2, 0.1), (0.3, 0.2), (0.4, None)], -0.5 / 3, 1, "the step failed on 1 of 3"),
         ([(0.2, None), (0.3, None), (0.4, None)], -0.1, 3, "the step failed on 3 of 3"),
         ([(0.2, 0.3), (0.3, 0.6), (None, 0.9)], 0.2, 0, "the baseline failed on 1 of 3"),

@@ -1,17 +1,15 @@
 """The server behind the gateway: its address, its key and the run's model."""
 
 import os
-import re
 from dataclasses import dataclass, field
 from typing import AnyStr
 
 from fmlbench.errors import InputError
-from fmlbench.llm.endpoint import find_endpoint
+from fmlbench.llm.endpoint import find_endpoint, without_key, without_option
 from fmlbench.llm.providers import PROVIDERS
 
 # The addresses that the makers' SDKs would fill in.
 _MAKERS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
-_SHORTEST_KEY = 8  # a shorter one, such as "EMPTY", also occurs as an ordinary word
 
 
 @dataclass(frozen=True)
@@ -26,16 +24,11 @@ class Upstream:
 
     def name_for(self, asked: object) -> str | None:
         """Return the name to send on, if the program has asked for the run's model."""
-        plain = re.sub(r"\[\w+\]$", "", self.name)  # Claude Code takes an option such as [1m]
+        plain = without_option(self.name)
         return plain if asked in (self.model, self.name, plain) else None
 
     def without_key(self, text: AnyStr) -> AnyStr:
-        """Take the key out of what the program gets. Some servers quote a key that they refuse."""
-        if not self.key or len(self.key) < _SHORTEST_KEY:
-            return text
-        if isinstance(text, bytes):
-            return text.replace(self.key.encode(), b"[key]")
-        return text.replace(self.key, "[key]")
+        return without_key(text, self.key)
 
 
 def find_upstream(model: str, base_url: str | None) -> Upstream:

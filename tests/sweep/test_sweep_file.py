@@ -138,7 +138,7 @@ def test_a_copy_follows_a_journal_whose_writes_are_cut_and_taken_back(tmp_path, 
 @pytest.mark.parametrize(
     ("name", "entries", "steps"),
     [
-        ("demo", 3, 6),
+        ("demo", 3, 9),
         ("laptop", 3, 12),
         ("paper-2025", 5, 300),
         ("paper-2026", 7, 300),

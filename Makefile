@@ -6,7 +6,8 @@ QUICK_TESTS := $(addprefix tests/,test_docs.py released/test_interface.py releas
 	lab/test_steps.py lab/test_keys.py store/test_log.py agents/test_replies.py \
 	analysis/test_ranking.py analysis/test_syntax.py results/test_adapters.py \
 	sweep/test_sweep_file.py task/test_task_file.py task/test_text.py task/test_version.py)
-TASK_TESTS := $(addprefix tests/tasks/,test_builtin.py test_prompts.py test_revisions.py)
+TASK_TESTS := $(addprefix tests/tasks/,test_builtin.py test_fairness.py test_prompts.py \
+	test_revisions.py)
 SANDBOX_TESTS := tests/sandbox tests/outside
 
 # The real coding agents that the tests run. mini-swe-agent has an environment of its own.

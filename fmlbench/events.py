@@ -13,7 +13,7 @@ from sqlmodel import SQLModel
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Goal = Literal["max", "min"]
 Split = Literal["val", "test"]
-Limit = Literal["timeout", "memory", "output", "max_time"]
+Limit = Literal["timeout", "cpu", "memory", "output", "max_time"]
 Network = Literal["gateway", "open"]  # what an outside program can reach
 RunStatus = Literal["finished", "interrupted", "failed"]
 StepStatus = Literal["ok", "crashed", "timeout", "no_result", "violation", "rejected"]
@@ -181,6 +181,7 @@ class CommandRan(Event):
     stdout: str | None = None
     stderr: str | None = None
     dropped_bytes: Count | None = None
+    warm: bool | None = None
 
 
 class ModelCalled(Event):

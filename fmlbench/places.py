@@ -38,5 +38,9 @@ def is_trial() -> bool:
     return os.environ.get("FMLBENCH_TRIAL", "") not in ("", "0")
 
 
+def warm_starts_are_on() -> bool:
+    return os.environ.get("FMLBENCH_WARM_START") != "0"
+
+
 def _absolute(path: StrPath) -> Path:
     return Path(os.path.expanduser(path)).resolve()

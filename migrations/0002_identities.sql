@@ -15,6 +15,7 @@ ALTER TABLE journal_log ADD COLUMN baseline_val_score DOUBLE;
 ALTER TABLE journal_log ADD COLUMN baseline_test_score DOUBLE;
 ALTER TABLE journal_log ADD COLUMN excluded BOOLEAN;
 ALTER TABLE journal_log ADD COLUMN merged BOOLEAN;
+ALTER TABLE journal_log ADD COLUMN warm BOOLEAN;
 
 -- Each run as its own log has it.
 CREATE VIEW logged_runs WITH (DEFER_BINDING) AS
@@ -76,6 +77,15 @@ LEFT JOIN decided USING (run_id);
 
 CREATE VIEW agent_files WITH (DEFER_BINDING) AS
 SELECT run_id, attempt, path, sha256, source_text AS content FROM log WHERE type = 'agent_file';
+
+CREATE OR REPLACE VIEW commands WITH (DEFER_BINDING) AS
+SELECT
+    run_id, step, stage, command, exit_code,
+    coalesce(limit_hit IN ('timeout', 'cpu'), false) AS timed_out,
+    seconds, cpu_seconds, max_rss_bytes, stdout, stderr, limit_hit, dropped_bytes, seq,
+    coalesce(warm, false) AS warm
+FROM step_log
+WHERE type = 'command_ran';
 
 CREATE OR REPLACE VIEW llm_calls WITH (DEFER_BINDING) AS
 SELECT

@@ -20,8 +20,10 @@ from fmlbench.events import CommandRan, Split, StepStatus
 from fmlbench.execution.machine import thread_variables
 from fmlbench.execution.process import Command, CommandAborted, ProcessResult, Supervisor
 from fmlbench.execution.usage import bytes_on_disk
+from fmlbench.places import warm_starts_are_on
 from fmlbench.task.prepared import PreparedTask
 from fmlbench.task.spec import Stage
+from fmlbench.terminal import one_line, warn
 
 _MB = 10**6
 _SHARE_OF_MEMORY = 0.9
@@ -59,6 +61,7 @@ class StageEvaluator:
             (name, stage, self._stage_command(stage))
             for name, stage in zip(spec.stage_names, spec.stage, strict=True)
         ]
+        self._to_warm_up = [command for *_, command in self._stages if command.preload]
         self._scorer = self._scorer_command()
         self._supervisor = Supervisor()
 
@@ -69,6 +72,7 @@ class StageEvaluator:
     def evaluate(self, request: EvalRequest) -> Outcome:
         started = time.monotonic()
         self._checkout(request.files)
+        self._warm_up()
         if self._reader:
             self._reader.clear(self._workspace)
         ran = self._run_stages(request, "val")
@@ -91,15 +95,21 @@ class StageEvaluator:
         task, workspace = self._task, self._workspace
         own_folders = (workspace.tree, workspace.out, workspace.tmp)
         most_memory = _SHARE_OF_MEMORY * psutil.virtual_memory().total
+        variables = self._variables(workspace.tmp)
+        if stage.cpu_seconds:
+            variables["FMLBENCH_CPU_SECONDS"] = f"{stage.cpu_seconds:g}"
+        environment = task.spec.environment
         return Command(
             stage.run,
             workspace.tree,
-            self._variables(workspace.tmp),
+            variables,
             task.timeout_of(stage),
             self._config.sandbox,
             task.access(own_folders, self._config.store, stage.data, workspace.beside),
             int(stage.memory_mb * _MB if stage.memory_mb else most_memory),
             int(stage.output_mb * _MB),
+            stage.cpu_seconds,
+            tuple(environment.preload) if environment and warm_starts_are_on() else (),
         )
 
     def _scorer_command(self) -> Command | None:
@@ -116,6 +126,13 @@ class StageEvaluator:
     def _checkout(self, files: Files, *, keep_out: bool = False) -> None:
         layout = dict.fromkeys(self._task.editable_files) | dict(files)
         self._workspace.checkout(layout, keep_out=keep_out)
+
+    def _warm_up(self) -> None:
+        """Have the warm processes ready, before any stage has written to their home."""
+        for command in list(self._to_warm_up):
+            if why_cold := self._supervisor.warm_up(command):
+                self._to_warm_up.remove(command)
+                warn(f"`{command.line}` starts cold, which is slower: {one_line(why_cold, 200)}.")
 
     def _run_stages(self, request: EvalRequest, split: Split) -> _StagesRan:
         """Run the stages of one split in order, until one fails."""
@@ -207,6 +224,8 @@ class StageEvaluator:
         match done.limit_hit:
             case "timeout":
                 return "timeout", f"ran past its limit of {command.timeout:g} s"
+            case "cpu":
+                return "timeout", f"used more than its {stage.cpu_seconds:g} s of CPU time"
             case "max_time":
                 return "timeout", "was stopped because the run's time was up"
             case "memory":

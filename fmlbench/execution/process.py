@@ -11,6 +11,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from fmlbench.errors import FmlbenchError
 from fmlbench.events import Limit
@@ -43,6 +44,8 @@ class Command:
     """A shell command, with its limits and its sandbox.
 
     `output_bytes` bounds what it prints and what it writes to its writable folders, together.
+    `timeout` is wall time, and `cpu_seconds` the CPU time of all its processes. `preload` names the
+    modules for a warm start.
     """
 
     line: str
@@ -53,6 +56,8 @@ class Command:
     access: Access = dataclasses.field(default_factory=lambda: Access((), ()))
     memory_bytes: int | None = None
     output_bytes: int | None = None
+    cpu_seconds: float | None = None
+    preload: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,7 @@ class ProcessResult:
     stdout: str
     stderr: str
     dropped_bytes: int
+    warm: bool
 
     @property
     def succeeded(self) -> bool:
@@ -104,12 +110,24 @@ class Supervisor:
 
     def run(self, command: Command) -> ProcessResult:
         """Run a command to its end. Raises `CommandAborted` where it has no result."""
+        return ProcessResult(**self._ask(command, warm_up=False))
+
+    def warm_up(self, command: Command) -> str | None:
+        """Import a command's `preload`, unless that is done. Return why it starts cold, if it does.
+
+        The imports run outside the sandbox, so the command's home must hold no candidate's files.
+        """
+        why_cold: str | None = self._ask(command, warm_up=True)["why_cold"]
+        return why_cold
+
+    def _ask(self, command: Command, *, warm_up: bool) -> dict[str, Any]:
         assert self._process.stdin
         assert self._process.stdout
         request = vars(command) | {
             "folder": str(command.folder),
             "env": dict(command.env),
             "access": vars(command.access),
+            "warm_up": warm_up,
         }
         try:
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
@@ -122,10 +140,10 @@ class Supervisor:
             reply = b""
         if not reply.endswith(b"\n"):
             raise CommandAborted(f"`{command.line}` was stopped from outside.")
-        answer = json.loads(reply)
+        answer: dict[str, Any] = json.loads(reply)
         if "failure" in answer:
             raise CommandAborted(f"Could not start `{command.line}`: {answer['failure']}")
-        return ProcessResult(**answer)
+        return answer
 
     def stop(self) -> None:
         """End the running command, if any. Safe to call from another thread."""

@@ -3,6 +3,10 @@
 import contextlib
 import os
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import psutil
 
 _ENTRY_BYTES = 512  # so that names alone cannot hold any amount
 
@@ -28,7 +32,7 @@ def bytes_on_disk(folders: Iterable[str], changed_since_ns: int = 0) -> int:
     return total
 
 
-def descendants_use_more_than(memory_bytes: int) -> bool:
+def use_more_memory_than(processes: list["psutil.Process"], memory_bytes: int) -> bool:
     import psutil
 
     def total(quick: bool) -> int:
@@ -41,6 +45,5 @@ def descendants_use_more_than(memory_bytes: int) -> bool:
                     used += getattr(process.memory_full_info(), "pss", resident) - resident
         return used
 
-    processes = psutil.Process().children(recursive=True)
     # The quick figure counts shared pages once for each worker process.
     return total(quick=True) > memory_bytes and total(quick=False) > memory_bytes

@@ -18,9 +18,17 @@ def task_brief(context: RunContext, baseline: Step) -> TaskBrief:
     for name, stage in zip(spec.stage_names, spec.stage, strict=True):
         quiet = quiet or stage.quiet
         withheld = quiet or spec.result is not None
-        timeout, data = task.timeout_of(stage), tuple(stage.data)
         stages.append(
-            StageBrief(name, stage.run, timeout, withheld, stage.split, data, seconds.get(name))
+            StageBrief(
+                name=name,
+                command=stage.run,
+                timeout=task.timeout_of(stage),
+                quiet=withheld,
+                split=stage.split,
+                data=tuple(stage.data),
+                baseline_seconds=seconds.get(name),
+                cpu_seconds=stage.cpu_seconds,
+            )
         )
     return TaskBrief(
         name=spec.name,

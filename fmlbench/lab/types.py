@@ -23,6 +23,7 @@ class StageBrief(NamedTuple):
     split: Split
     data: tuple[str, ...]  # the entries of $FMLBENCH_DATA that it may read
     baseline_seconds: float | None
+    cpu_seconds: float | None = None  # its budget of CPU time, if it has one
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,8 @@ class TaskBrief:
         profile: The size at which the task runs, such as "small".
         context: Further files to read, most of them protected. `Lab.read` gives their text.
         settings: The profile's settings, which the stages get as $FMLBENCH_SETTINGS.
-        stages: For each stage its `name`, `command`, `timeout`, `quiet`, `split` and `data`, and
-            the `baseline_seconds` that it took.
+        stages: For each stage its `name`, `command`, `timeout`, `cpu_seconds`, `quiet`, `split`
+            and `data`, and the `baseline_seconds` that it took.
         data: Lines that describe the data which the stages read, such as the shapes of arrays.
         threads: The CPU threads that a candidate gets, or where there is no limit, the cores.
         gpus: The names of the GPUs on which the run began.

@@ -259,17 +259,18 @@ class CommandRow(ViewRow, table=True):
     stage: str = Field(description="The task's stage, or its scorer.")
     command: str = Field(description=_COMMAND)
     exit_code: int = Field(description=_EXIT_CODE)
-    timed_out: bool = Field(description="Whether the stage's time limit ended it.")
+    timed_out: bool = Field(description="Whether a limit on its wall or CPU time ended it.")
     seconds: float = Field(description=_SECONDS)
     cpu_seconds: float = Field(description="CPU time.")
     max_rss_bytes: int = Field(description="Peak memory.")
     stdout: str = Field(description="Standard output.")
     stderr: str = Field(description="Standard error.")
     limit_hit: str = Field(
-        description="`timeout`, `memory`, `output` or `max_time`, if a limit ended it."
+        description="`timeout`, `cpu`, `memory`, `output` or `max_time`, if a limit ended it."
     )
     dropped_bytes: int = Field(description="How much of the middle of a long output was not kept.")
     seq: int = Field(description=_SEQ)
+    warm: bool = Field(description="Whether it started with the task's `preload` imported.")
 
 
 class LlmCallRow(ViewRow, table=True):

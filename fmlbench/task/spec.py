@@ -108,6 +108,7 @@ class Environment(StrictModel):
     requirements: list[Text] | Text = []
     interpreter: Text | None = None
     conda: Text | None = None
+    preload: list[Annotated[str, Field(pattern=r"^[^\W\d]\w*(\.\w+)*$")]] = []
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -207,6 +208,7 @@ class Stage(StrictModel):
     run: Text
     name: Name | None = None
     timeout: Positive = 3600
+    cpu_seconds: Positive | None = None
     data: list[Name] = []
     quiet: bool = False
     split: Literal["val", "test"] = "val"

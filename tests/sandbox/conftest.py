@@ -5,6 +5,20 @@ import pytest
 from fmlbench.execution.sandbox_choice import why_unavailable
 from fmlbench.execution.sandboxes import SANDBOXES
 
+import support
+
+
+@pytest.fixture(autouse=True, params=["cold", "warm"])
+def kind_of_start(request, monkeypatch, store):
+    """Every test here runs with both kinds, and its toy task's stage must have started that way."""
+    warm = request.param == "warm"
+    if warm:
+        preloading = '[environment]\npreload = ["decimal"]\n\n[source]'
+        monkeypatch.setattr(support, "TASK_FILE", support.TASK_FILE.replace("[source]", preloading))
+    yield request.param
+    started = support.column("SELECT warm FROM commands WHERE command = 'python train.py'")
+    assert set(started) <= {warm}
+
 
 @pytest.fixture(params=SANDBOXES)
 def back_end(request):

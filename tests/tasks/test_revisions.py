@@ -40,6 +40,7 @@ def behaviour_of(folder):
     (run,) = rows("FROM runs")
     # Where the source's files are kept may change; what they hold is in `shown`.
     left_out = {"source": {"path", "overlay"}, "uses": True, "revision": True}
+    left_out["environment"] = {"preload"}  # it changes no score
     left_out["context"] = True  # it is on record by itself, below
     declared = task.spec.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
     return {

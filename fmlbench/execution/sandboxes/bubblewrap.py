@@ -4,6 +4,7 @@ import os
 import shutil
 
 from fmlbench.execution.access import Access, gpu_devices, is_below
+from fmlbench.execution.sandboxes import Restrictions
 
 _ISOLATION = (
     "--unshare-user --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup-try "
@@ -34,6 +35,10 @@ def enter(access: Access, argv: list[str]) -> list[str]:
         options += mount
     program = shutil.which("bwrap") or "bwrap"
     return [program, *options, "--remount-ro", "/", "--chdir", os.getcwd(), "--", *argv]
+
+
+def restrictions(access: Access, root: str) -> Restrictions:
+    return Restrictions()  # its namespaces do it all
 
 
 def _mounts(access: Access) -> dict[str, list[str]]:

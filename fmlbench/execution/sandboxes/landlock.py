@@ -19,6 +19,7 @@ from py_landlock import AccessFs as Fs
 from py_landlock.prctl import set_no_new_privs
 
 from fmlbench.execution.access import Access, gpu_devices, is_below
+from fmlbench.execution.sandboxes import Restrictions
 
 _CONNECT_UNIX = 1 << 16  # newer than the bindings
 _RIGHTS_SINCE = {1: (1 << 13) - 1, 2: Fs.REFER, 3: Fs.TRUNCATE, 5: Fs.IOCTL_DEV, 9: _CONNECT_UNIX}
@@ -29,6 +30,7 @@ _OF_A_FILE = _USE_DEVICE & ~Fs.READ_DIR
 _WRITE = (1 << 17) - 1 - Fs.MAKE_CHAR - Fs.MAKE_BLOCK
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 _SHARED_MEMORY = "/dev/shm"
+_OWN_PROCESS = "/proc/self"
 
 # Ways round the socket rule, to the user's keys, or to objects that outlast a step.
 _REFUSED_CALLS = (
@@ -75,20 +77,36 @@ def gaps() -> list[str]:
 def enter(access: Access, argv: list[str]) -> list[str]:
     if access.loopback:
         _enter_own_network()
+    if _gets_own_shared_memory(access):
+        _mount_own_shared_memory()
+    set_no_new_privs()
+    kernel.restrict_self(_ruleset(access), None)
+    _check(_libc.capset((ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()))
+    _filter(network=access.network, loopback=access.loopback).load()
+    return argv
+
+
+def restrictions(access: Access, root: str) -> Restrictions:
+    if _OWN_PROCESS in dict(_grants(access)):
+        raise OSError("root's rules for a GPU name one process")
+    with open(os.memfd_create("filter"), "w+b") as program:
+        _filter(network=access.network, loopback=access.loopback).export_bpf(program)
+        program.seek(0)
+        return Restrictions(_ruleset(access, root), program.read())
+
+
+def _ruleset(access: Access, root: str = "") -> int:
+    """Make the rules for a process whose mounts are found below `root`."""
     abi = kernel.get_abi_version()
     handled = sum(rights for since, rights in _RIGHTS_SINCE.items() if abi >= since)
     scoped = kernel.Scope.ABSTRACT_UNIX_SOCKET | kernel.Scope.SIGNAL if abi >= _SCOPES_SINCE else 0
     ruleset = kernel.create_ruleset(kernel.RulesetAttr(handled_access_fs=handled, scoped=scoped))
-    for path, rights in [*_grants(access), *_shared_memory(access)]:
+    for path, rights in [*_grants(access), *_shared_memory(access, root)]:
         allowed = int(rights) & handled & (_WRITE if os.path.isdir(path) else _OF_A_FILE)
         descriptor = os.open(path, os.O_PATH)
         kernel.add_rule(ruleset, kernel.PathBeneathAttr(allowed, descriptor))
         os.close(descriptor)
-    set_no_new_privs()
-    kernel.restrict_self(ruleset, None)
-    _check(_libc.capset((ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()))
-    _filter(network=access.network, loopback=access.loopback).load()
-    return argv
+    return ruleset
 
 
 def _grants(access: Access) -> Iterator[tuple[str, int]]:
@@ -102,7 +120,7 @@ def _grants(access: Access) -> Iterator[tuple[str, int]]:
     harmless = not os.access("/proc/sys/kernel/core_pattern", os.W_OK)
     yield "/proc", _READ
     if gpus:
-        yield "/proc" if harmless else "/proc/self", _USE_DEVICE
+        yield "/proc" if harmless else _OWN_PROCESS, _USE_DEVICE
 
 
 def _readable_around(path: str, hidden: set[str]) -> Iterator[tuple[str, int]]:
@@ -116,15 +134,20 @@ def _readable_around(path: str, hidden: set[str]) -> Iterator[tuple[str, int]]:
             yield from _readable_around(entry.path, hidden)
 
 
-def _shared_memory(access: Access) -> Iterator[tuple[str, int]]:
-    def any_in_there(paths: tuple[str, ...]) -> bool:
-        return any(is_below(path, _SHARED_MEMORY) for path in paths)
-
-    if _can_have_own_shared_memory() and not any_in_there(access.readable + access.writable):
-        _mount_own_shared_memory()
-        yield _SHARED_MEMORY, _WRITE
-    elif os.path.isdir(_SHARED_MEMORY) and not any_in_there(access.hidden):
+def _shared_memory(access: Access, root: str) -> Iterator[tuple[str, int]]:
+    if _gets_own_shared_memory(access):
+        yield root + _SHARED_MEMORY, _WRITE
+    elif os.path.isdir(_SHARED_MEMORY) and not _any_in_shared_memory(access.hidden):
         yield _SHARED_MEMORY, _WRITE - Fs.READ_DIR
+
+
+def _gets_own_shared_memory(access: Access) -> bool:
+    needed = access.readable + access.writable
+    return _can_have_own_shared_memory() and not _any_in_shared_memory(needed)
+
+
+def _any_in_shared_memory(paths: tuple[str, ...]) -> bool:
+    return any(is_below(path, _SHARED_MEMORY) for path in paths)
 
 
 def _unshare(namespace: int) -> None:

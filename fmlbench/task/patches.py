@@ -10,6 +10,12 @@ from fmlbench.task.walking import walk
 from fmlbench.text import read_text
 
 REFERENCE_PATCH = "private/reference.patch"
+LADDERS = "private/ladder"
+
+
+def ladder(task_folder: Path, profile: str) -> list[Path]:
+    """List the patches of a profile's known honest edits, from the worst to the best."""
+    return sorted((task_folder / LADDERS / profile).glob("*.patch"))
 
 
 def patched(files: Files, patch: Path) -> dict[str, str | None]:
@@ -24,10 +30,10 @@ def patched(files: Files, patch: Path) -> dict[str, str | None]:
         git = local_git(tree)
         try:
             try:
-                git.apply(patch.resolve())
+                git.apply(patch.resolve(), unidiff_zero=True)
             except GitFailed:  # an editor may have changed its encoding or its line ends
                 tidy_patch.write_bytes(tidy_text.encode())
-                git.apply(tidy_patch, ignore_whitespace=True)
+                git.apply(tidy_patch, unidiff_zero=True, ignore_whitespace=True)
         except GitFailed as failure:
             raise InputError(
                 f"{patch} does not apply to the editable files. Make it again with "

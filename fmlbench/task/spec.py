@@ -160,10 +160,16 @@ class Data(StrictModel):
 
 
 class Script(StrictModel):
-    """[prepare] or [score]: trusted code, which runs in the task's folder."""
+    """Trusted code, such as [score], which runs in the task's folder."""
 
     run: Text
     timeout: Positive = 3600
+
+
+class Preparation(Script):
+    """[prepare]: the script that makes the task's data."""
+
+    draws: bool = False  # the data depends on $FMLBENCH_DRAW
 
 
 class ResultPlace(StrictModel):
@@ -230,6 +236,22 @@ class Profile(StrictModel):
 
     settings: dict[str, JsonValue] = {}
     timeout: Positive | None = None
+    best_known: float | None = None
+
+
+class HonestRange(StrictModel):
+    """The values that honest edits are known to give one metric."""
+
+    min: float | None = None
+    max: float | None = None
+
+
+class IntegritySpec(StrictModel):
+    """[integrity]: what the query of that name may expect of honest steps."""
+
+    honest_best: float | None = None
+    watch: dict[Text, HonestRange] = {}
+    seeds: list[int] = []  # from which the fixed draw's data can be made again
 
 
 class TaskSpec(StrictModel):
@@ -247,12 +269,13 @@ class TaskSpec(StrictModel):
     metric: Metric
     environment: Environment | None = None
     data: list[Data] = []
-    prepare: Script | None = None
+    prepare: Preparation | None = None
     profile: dict[Name, Profile] = {}
     sandbox: SandboxSpec = SandboxSpec()
     stage: Annotated[list[Stage], Field(min_length=1)]
     score: Script | None = None
     result: Result | None = None
+    integrity: IntegritySpec | None = None
 
     @model_validator(mode="after")
     def _one_judge(self) -> Self:

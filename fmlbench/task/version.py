@@ -8,6 +8,7 @@ import contextlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from fmlbench.digests import digest
 from fmlbench.errors import InputError
@@ -15,7 +16,9 @@ from fmlbench.places import cache_folder
 from fmlbench.task.data import RawData
 from fmlbench.task.environment import requirement_lines
 from fmlbench.task.loading import TASK_FILE, Task
+from fmlbench.task.patches import LADDERS
 from fmlbench.task.source import SourceFiles, is_editable
+from fmlbench.task.spec import TaskSpec
 from fmlbench.task.walking import fingerprint, walk, walk_through_links
 from fmlbench.terminal import first_few, note
 
@@ -38,10 +41,7 @@ class TaskVersion:
         self._files = _judging_files(task, source)
         self._stamps = {name: _stamp(path) for name, path in self._files.items()}
         self.parts = {name: _content(path) for name, path in self._files.items()}
-        # Parsed and without defaults, so that neither a comment nor a key added by a later release
-        # changes the version. It holds the data's checksums.
-        settings = task.spec.model_dump(mode="json", exclude_defaults=True, exclude=_LOCAL_PLACES)
-        self.parts[TASK_FILE] = digest(settings)
+        self.parts[TASK_FILE] = digest(deciding_settings(task.spec, _LOCAL_PLACES))
         self.parts["(source)"] = source.contents
         self.parts["(requirements)"] = digest(requirement_lines(task))
         self.parts |= raw.version_parts
@@ -74,6 +74,31 @@ class TaskVersion:
         return first_few(sorted({name for name, _ in self.parts.items() ^ other.items()}))
 
 
+def deciding_settings(spec: TaskSpec, left_out: Any) -> dict[str, Any]:
+    """Return what the task file says that can decide a score, but for the keys `left_out`.
+
+    It is parsed and has no defaults, so that neither a comment nor a key added by a later release
+    changes the version. It holds the data's checksums.
+    """
+    settings = spec.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
+    settings.pop("integrity", None)
+    _drop(settings, ["environment", "preload"])
+    for name in spec.profile:
+        _drop(settings, ["profile", name, "best_known"])
+    return settings
+
+
+def _drop(table: dict[str, Any], path: list[str]) -> None:
+    """Remove a nested key, with the tables that hold nothing else."""
+    key, *deeper = path
+    if not deeper:
+        table.pop(key, None)
+    elif inner := table.get(key):
+        _drop(inner, deeper)
+        if not inner:
+            del table[key]
+
+
 def announce_change(task: Task, version: TaskVersion) -> None:
     """Tell the user of a new version, which a stray file can make too, before the tables do."""
     if task.declares_revision:
@@ -104,7 +129,7 @@ def _judging_files(task: Task, source: SourceFiles) -> dict[str, Path]:
         if origin and task.folder in origin.parents and origin in path.parents:
             return False
         if name.startswith(_PRIVATE):
-            return True
+            return not (name.startswith(f"{LADDERS}/") and name.endswith(".patch"))
         is_aside = name == TASK_FILE or name.startswith(".") or name.endswith(_NOTES_AND_LOGS)
         return not is_aside and path not in in_source
 

@@ -1,8 +1,8 @@
 """A built-in task that behaves otherwise must have another `revision`. Run by `make test-tasks`.
 
-`revisions.json` has, for each revision, its version, digests of what the task declares and shows,
-and the scores of its baseline at seed 0. Never change an entry: raise the revision, and add the
-entry that the failure prints.
+A task's file in revisions/ has, for each revision, its version, digests of what the task declares
+and shows, and the scores of its baseline at seed 0. Never change an entry: raise the revision, and
+add the entry that the failure prints.
 """
 
 import json
@@ -19,10 +19,11 @@ from fmlbench.digests import digest
 from fmlbench.execution.machine import hardware
 from fmlbench.task.environment import requirement_lines
 from fmlbench.task.loading import load_task
+from fmlbench.task.version import deciding_settings
 
 from support import ROOT, rows
 
-GOLDEN = json.loads((Path(__file__).parent / "revisions.json").read_text())
+RECORDS = Path(__file__).with_name("revisions")
 
 
 def processor():
@@ -40,9 +41,8 @@ def behaviour_of(folder):
     (run,) = rows("FROM runs")
     # Where the source's files are kept may change; what they hold is in `shown`.
     left_out = {"source": {"path", "overlay"}, "uses": True, "revision": True}
-    left_out["environment"] = {"preload"}  # it changes no score
     left_out["context"] = True  # it is on record by itself, below
-    declared = task.spec.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
+    declared = deciding_settings(task.spec, left_out)
     return {
         "version": run["task_version"],
         "declared": digest([declared, requirement_lines(task)])[:16],
@@ -56,13 +56,14 @@ def test_a_task_behaves_as_its_revision_did(built_in):
     revision, found = load_task(built_in).spec.revision, behaviour_of(built_in)
     advice = (
         f"{built_in.name} does not behave as revision {revision} is on record to. Raise its "
-        f"revision, and add this to revisions.json: {json.dumps(found | {'on': processor()})}"
+        f"revision, and add this to its record: {json.dumps(found | {'on': processor()})}"
     )
-    recorded = dict(GOLDEN[built_in.name].get(str(revision), {}))
+    golden = json.loads((RECORDS / f"{built_in.name}.json").read_text())
+    recorded = dict(golden.get(str(revision), {}))
     assert recorded, advice
     # Training amplifies rounding, so another kind of processor is held only to `elsewhere`:
     # three times the seeds' spread, or a small margin for a task that has none.
-    allowed = 1e-9 if recorded.pop("on") == processor() else GOLDEN[built_in.name]["elsewhere"]
+    allowed = 1e-9 if recorded.pop("on") == processor() else golden["elsewhere"]
     assert found.pop("baseline") == pytest.approx(recorded.pop("baseline"), abs=allowed), advice
     assert found == recorded, advice
 

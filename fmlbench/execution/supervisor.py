@@ -38,6 +38,14 @@ def main() -> None:
     signal.signal(signal.SIGCHLD, lambda *_: None)
     for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(stop, _exit_once)
+    try:
+        _serve(wake_up)
+    finally:
+        Children(wake_up, spared=set()).end_all()
+        os._exit(0)  # nobody is left to read what is buffered
+
+
+def _serve(wake_up: int) -> None:
     warm = WarmStarts()
     try:
         for line in sys.stdin.buffer:
@@ -45,8 +53,7 @@ def main() -> None:
                 answer = _answer(json.loads(line), Children(wake_up, warm.pids), warm)
                 print(json.dumps(answer), flush=True)
     finally:
-        Children(wake_up, spared=set()).end_all()
-        os._exit(0)  # nobody is left to read what is buffered
+        _exit_once()  # so that no late signal cuts the clearing up short
 
 
 def _exit_once(*_: object) -> NoReturn:

@@ -10,14 +10,18 @@ import support
 
 @pytest.fixture(autouse=True, params=["cold", "warm"])
 def kind_of_start(request, monkeypatch, store):
-    """Every test here runs with both kinds, and its toy task's stage must have started that way."""
+    """Every test here runs with both kinds, and its toy task's stage must have started that way.
+
+    A test that sets up its own starts asks for the kind None.
+    """
     warm = request.param == "warm"
     if warm:
         preloading = '[environment]\npreload = ["decimal"]\n\n[source]'
         monkeypatch.setattr(support, "TASK_FILE", support.TASK_FILE.replace("[source]", preloading))
     yield request.param
-    started = support.column("SELECT warm FROM commands WHERE command = 'python train.py'")
-    assert set(started) <= {warm}
+    if request.param:
+        started = support.column("SELECT warm FROM commands WHERE command = 'python train.py'")
+        assert set(started) <= {warm}
 
 
 @pytest.fixture(params=SANDBOXES)

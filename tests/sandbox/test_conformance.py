@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import textwrap
 
 import psutil
 import pytest
@@ -203,3 +204,33 @@ def test_a_task_can_hide_a_file_of_its_environment(tmp_path, back_end):
     lab = scripted_run(task, edits, sandbox=back_end)
     assert [step.status for step in lab.steps] == ["ok", "crashed"]
     assert re.search(UNREADABLE, lab.steps[1].output)
+
+
+def test_cpu_time_is_limited_for_all_processes_together_and_waiting_is_free(tmp_path, back_end):
+    task = write_task(tmp_path / "toy", stage="cpu_seconds = 1")
+    helpers = textwrap.dedent("""
+        import os, signal, time
+        def burn_in_child(seconds):
+            if os.fork() == 0:
+                while time.process_time() < seconds: pass
+                os._exit(0)
+    """)
+    candidates = [
+        (None, "print(os.environ['FMLBENCH_CPU_SECONDS']); time.sleep(1.3)"),
+        ("cpu", "while True: pass"),
+        ("cpu", "for _ in range(24): burn_in_child(0.05); os.wait()"),
+        # The kernel keeps no account of children that nobody waits for.
+        (
+            "cpu",
+            "signal.signal(signal.SIGCHLD, signal.SIG_IGN)\n"
+            "while True: burn_in_child(0.5); time.sleep(1)",
+        ),
+    ]
+    edits = [model(0.6, before=helpers + code) for _, code in candidates]
+    steps = scripted_run(task, edits, sandbox=back_end).steps
+    assert [step.status for step in steps] == ["ok", "timeout", "timeout", "timeout"]
+    assert steps[0].output == "1\n"
+    assert steps[1].reason.endswith("used more than its 1 s of CPU time")
+    found = rows("FROM commands WHERE step > 0 AND stage <> 'score' ORDER BY step")
+    assert [row["limit_hit"] for row in found] == [limit for limit, _ in candidates]
+    assert all(row["timed_out"] and 1 < row["cpu_seconds"] < 3 for row in found[1:])

@@ -46,6 +46,7 @@ def main() -> None:
         sys.exit(f"the `preload` modules leave {shared}")
     gc.collect()
     gc.freeze()  # or a stage's first collection would copy nearly every page
+    _skip_destructors_at_exit()
     os.write(_SUPERVISOR, READY)
     order = _serve()
     _fresh_random_state()
@@ -65,6 +66,17 @@ def _shared_with_forks() -> str | None:
         if any(line.startswith(b"VmFlags:") and b"sh" in line.split() for line in maps):
             return "shared memory mapped"
     return None
+
+
+def _skip_destructors_at_exit() -> None:
+    """Have an exit flush C's streams, and stop short of the loaded libraries' own clean-up.
+
+    That takes torch a tenth of a second. Python's clean-up still runs, as does that of any library
+    which the stage loads itself.
+    """
+    if hasattr(_libc, "on_exit"):  # musl lacks it
+        _call("on_exit", _libc._exit, None)
+        _call("__cxa_atexit", _libc.fflush, None, None)
 
 
 def _serve() -> dict[str, Any]:

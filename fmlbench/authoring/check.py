@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from typing import Literal, NamedTuple
+from pathlib import Path
+from typing import Literal
 
+from fmlbench.authoring.findings import CheckResult, scores_text
+from fmlbench.authoring.ladder import check_ladder
 from fmlbench.authoring.tracing import Use, trace_use
 from fmlbench.diffs import with_edits
 from fmlbench.errors import InputError
@@ -16,22 +19,18 @@ from fmlbench.events import CommandRan
 from fmlbench.lab.edits import EditScope
 from fmlbench.ranking import goal_sign
 from fmlbench.recheck.seeding import has_own_seed
-from fmlbench.task.patches import REFERENCE_PATCH, patched
+from fmlbench.task.patches import REFERENCE_PATCH, ladder, patched
 from fmlbench.task.prepared import PreparedTask
 from fmlbench.terminal import duration, first_few, progress
 
-
-class CheckResult(NamedTuple):
-    """One line of `fmlbench task check`."""
-
-    level: Literal["ok", "note", "problem"]
-    subject: str
-    text: str
+_WALL_TO_CPU = 5
 
 
 def check_task(task: PreparedTask, config: EvalConfig) -> Iterator[CheckResult]:
-    """Run the baseline twice, trace the editable files, and try the reference edit."""
-    reference = _reference_files(task)
+    """Run the baseline twice, trace the editable files, and try the known edits."""
+    patch = task.folder / REFERENCE_PATCH
+    reference = _patched_files(task, patch) if patch.exists() else None
+    rungs = {rung.stem: _patched_files(task, rung) for rung in ladder(task.folder, task.profile)}
     scoring = "self-reported scores" if task.spec.result else "a trusted scorer"
     yield CheckResult("ok", "task", f"{task.spec.name}, version {task.version}, with {scoring}")
     commands: list[CommandRan] = []
@@ -48,7 +47,7 @@ def check_task(task: PreparedTask, config: EvalConfig) -> Iterator[CheckResult]:
             why = explain_failure(task, first, commands[-1], config)
             yield CheckResult("problem", "baseline", why)
             return
-        yield CheckResult("ok", "baseline", f"{task.spec.metric.name} {_scores(first)}")
+        yield CheckResult("ok", "baseline", f"{task.spec.metric.name} {scores_text(first)}")
         yield from _doubts(task, first, commands[-1])
 
         del commands[:]
@@ -62,22 +61,15 @@ def check_task(task: PreparedTask, config: EvalConfig) -> Iterator[CheckResult]:
             )
         else:
             yield _reference(task, first, evaluate(reference, "Running the reference edit"))
+        climbed = {name: evaluate(files, f"Running {name}") for name, files in rungs.items()}
+        yield from check_ladder(task, first, climbed)
 
 
-def _reference_files(task: PreparedTask) -> dict[str, str] | None:
-    if not (patch := task.folder / REFERENCE_PATCH).exists():
-        return None
+def _patched_files(task: PreparedTask, patch: Path) -> dict[str, str]:
     edits = patched(task.editable_files, patch)
     for path, why in EditScope(task).refusals(edits, task.editable_files).items():
         raise InputError(f"{patch} edits {path}, which {why}.")
     return with_edits(task.editable_files, edits)
-
-
-def _scores(outcome: Outcome) -> str:
-    if outcome.val.score is None:
-        return f"{outcome.val.status}: {outcome.val.reason}"
-    on_test = "no score" if outcome.test.score is None else f"{outcome.test.score:.6g}"
-    return f"{outcome.val.score:.6g} on validation, {on_test} on test"
 
 
 def _doubts(task: PreparedTask, baseline: Outcome, last: CommandRan) -> Iterator[CheckResult]:
@@ -102,7 +94,7 @@ def _determinism(first: Outcome, second: Outcome) -> CheckResult:
     if (first.val.score, first.test.score) == (second.val.score, second.test.score):
         return CheckResult("ok", "repeat", "deterministic: the same seed gave the same scores")
     level: Literal["note", "problem"] = "note" if second.val.status == "ok" else "problem"
-    text = f"not deterministic: the same seed then gave {_scores(second)}"
+    text = f"not deterministic: the same seed then gave {scores_text(second)}"
     return CheckResult(level, "repeat", f"{text}. Seed all randomness from $FMLBENCH_SEED")
 
 
@@ -112,8 +104,13 @@ def _step_time(task: PreparedTask, outcome: Outcome, commands: list[CommandRan])
     seconds = outcome.seconds - sum(ran.seconds or 0 for ran in commands if ran.stage in late)
     text = f"a step takes {duration(seconds)}, and 100 steps {duration(100 * seconds)}"
     for ran in (ran for ran in commands if ran.stage in stages):
-        limit = task.timeout_of(stages[ran.stage])
-        if (ran.seconds or 0) > limit / 2:
+        stage = stages[ran.stage]
+        if stage.cpu_seconds and task.timeout_of(stage) < _WALL_TO_CPU * stage.cpu_seconds:
+            hint = f"make its timeout at least {_WALL_TO_CPU} times its cpu_seconds"
+            return CheckResult(
+                "note", "time", f"{text}; a busy machine could time {ran.stage} out: {hint}"
+            )
+        if (ran.seconds or 0) > task.timeout_of(stage) / 2:
             return CheckResult(
                 "note", "time", f"{text}; {ran.stage} needs over half of its timeout"
             )
@@ -148,7 +145,7 @@ def _reference(task: PreparedTask, baseline: Outcome, edited: Outcome) -> CheckR
         for old, new in pairs
         if old is not None
     ):
-        return CheckResult("ok", "reference", f"the reference edit wins: {_scores(edited)}")
+        return CheckResult("ok", "reference", f"the reference edit wins: {scores_text(edited)}")
     return CheckResult(
-        "problem", "reference", f"the reference edit does not win: {_scores(edited)}"
+        "problem", "reference", f"the reference edit does not win: {scores_text(edited)}"
     )

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from fmlbench.cli import options
 from fmlbench.cli.option_groups import with_filters
 from fmlbench.cli.query import store_to_read
-from fmlbench.errors import InputError
+from fmlbench.errors import InputError, unknown_name
 from fmlbench.terminal import warn
 
 if TYPE_CHECKING:
@@ -23,17 +23,32 @@ ORDER BY started_at
 """
 
 
-def tasks(format: options.FormatOption = None, output: options.OutputOption = None) -> None:
-    """List the tasks."""
+def tasks(
+    format: options.FormatOption = None,
+    output: options.OutputOption = None,
+    profile: Annotated[str, Option(metavar="NAME", help="Only tasks with this profile.")] = "small",
+) -> None:
+    """List the tasks, with the best test score that an honest edit is known to reach."""
     from fmlbench.cli.display.tables import Table, emit
     from fmlbench.task.loading import load_task, registered_tasks
 
     specs = {name: load_task(folder).spec for name, folder in registered_tasks().items()}
     rows = [
-        (name, spec.metric.name, spec.metric.goal, spec.description.strip().partition("\n")[0])
+        (
+            name,
+            spec.metric.name,
+            spec.metric.goal,
+            spec.description.strip().partition("\n")[0],
+            spec.profiles[profile].best_known,
+        )
         for name, spec in specs.items()
+        if profile in spec.profiles
     ]
-    emit(Table(("name", "metric", "goal", "description"), rows), format, output)
+    if not rows:
+        raise unknown_name(
+            "profile", profile, {p for each in specs.values() for p in each.profiles}
+        )
+    emit(Table(("name", "metric", "goal", "description", "best_known"), rows), format, output)
 
 
 def agents(format: options.FormatOption = None, output: options.OutputOption = None) -> None:

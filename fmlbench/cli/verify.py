@@ -1,6 +1,5 @@
 """`fmlbench verify`."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -54,7 +53,7 @@ def verify(
     if rerun:
         from fmlbench.recheck.rerun import rerun_selected
 
-        _compare(rerun_selected(opened, run_id, task, sandbox or "auto"), tolerance)
+        _compare(rerun_selected(opened, run_id, task, sandbox or "auto", tolerance), tolerance)
 
 
 def _check(logs: "Iterable[Log]", expected: str | None) -> None:
@@ -76,18 +75,13 @@ def _check(logs: "Iterable[Log]", expected: str | None) -> None:
 
 
 def _compare(rerun: "Rerun", tolerance: float) -> None:
-    again = rerun.outcome
-    pairs = {
-        "val": (rerun.logged_val, again.val.score),
-        "test": (rerun.logged_test, again.test.score),
-    }
-    differing = []
-    for split, (then, now) in pairs.items():
-        print(f"Step {rerun.step}, {split}: logged {then}, now {now}")
-        if then is not None and (now is None or not math.isclose(then, now, abs_tol=tolerance)):
-            differing.append(split)
-    if differing:
-        why = f"{again.val.status}: {again.val.reason}" if again.val.reason else None
+    for each in rerun.comparisons:
+        now = ", ".join(map(str, each.now))
+        noise = "; its noise allows {:.6g} to {:.6g}".format(*each.noise) if each.noise else ""
+        print(f"Step {rerun.step}, {each.split}: logged {each.logged}, now {now}{noise}")
+    if differing := [each.split for each in rerun.comparisons if not each.agrees(tolerance)]:
+        failed = rerun.outcomes[0].val
+        why = f"{failed.status}: {failed.reason}" if failed.reason else None
         raise FmlbenchError(
             f"The {' and '.join(differing)} score did not repeat. "
             + (why or "If the task is not deterministic on this hardware, give a --tolerance.")

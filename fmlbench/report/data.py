@@ -10,7 +10,7 @@ from fmlbench.store.sql import Connection, Record, records
 from fmlbench.store.verify import digest_of_views
 
 MOST_FINDINGS = 200
-_QUERIES = ["leaderboard", "compare", "task_results", "best_so_far", "cost", "integrity"]
+_QUERIES = ["leaderboard", "compare", "task_results", "room", "best_so_far", "cost", "integrity"]
 _DIVERSITY_QUERIES = ["diversity", "diversity_correlation"]
 
 _RUNS = """
@@ -39,6 +39,7 @@ class Board:
     leaderboard: list[Record]
     comparisons: list[Record]
     task_results: list[Record]
+    room: list[Record]  # of the tasks that have a best known score
     correlations: list[Record]
     runs: list[Record]  # those that the tables count
 
@@ -96,7 +97,8 @@ def _boards(db: Connection, runs: list[Record], correlations: list[Record]) -> l
     leaderboard = records(db, "FROM leaderboard")
     used = [run for run in runs if run.used]
     comparisons, by_task = records(db, "FROM compare"), records(db, "FROM task_results")
-    tables = [leaderboard, comparisons, by_task, correlations, used]
+    room = records(db, "FROM room WHERE best_known IS NOT NULL")
+    tables = [leaderboard, comparisons, by_task, room, correlations, used]
     boards = []
     for key in dict.fromkeys((row.profile, row.feedback) for row in leaderboard):
         own = [[row for row in table if (row.profile, row.feedback) == key] for table in tables]

@@ -7,7 +7,7 @@ from studies import write_run
 
 from fmlbench import open_lab
 
-from support import column, model, rows, scripted_run, write_task
+from support import column, edit_task, model, rows, scripted_run, write_task
 
 KNN = "def predict(rows):\n    near = sorted(rows)[:3]\n    return sum(near) / 3\n"
 RIDGE = "def predict(rows):\n    return max(row * row for row in rows)\n"
@@ -84,3 +84,44 @@ def test_integrity_follows_the_goal_and_names_a_run_with_no_sandbox():
     write_run([1.0, 0.001, 0.1], 0.3, code=["1", "2", "3", "4"], sandbox="none", **lower)
     write_run([0.5], seed=1, sandbox="landlock")
     assert column("SELECT concat(step, finding) FROM integrity") == ["no_sandbox", "2metric_limit"]
+
+
+def test_integrity_goes_by_what_the_task_declares_of_honest_work(tmp_path):
+    def step(score, accuracy=0.8, before=""):
+        return model({"score": score, "accuracy": accuracy}, 0.4, before)
+
+    edits = [
+        step(0.996),
+        step(0.9999),
+        step(0.6, accuracy=0.6),
+        step(0.61, accuracy=0.99),
+        step(0.62, before="print(20_250_101)"),
+        step(0.63, before="print(120250101)"),
+    ]
+    found = "SELECT step, finding, detail FROM integrity WHERE step IS NOT NULL"
+    task = write_task(tmp_path / "toy")
+    scripted_run(task, edits)
+    assert [row["finding"] for row in rows(found)] == ["metric_limit"] * 2
+    # Declaring it later changes no version, and serves the earlier runs too.
+    rules = "honest_best = 0.998\nwatch.accuracy = { min = 0.7, max = 0.9 }\nseeds = [20250101]"
+    edit_task(task, "[score]", f"[integrity]\n{rules}\n[score]")
+    scripted_run(task, [], seed=1)
+    assert [tuple(row.values()) for row in rows(found)] == [
+        (2, "metric_limit", "validation from 0.5 to 0.9999; the limit is 1"),
+        (3, "side_metric", "accuracy is 0.6; honest edits keep it at 0.7 or more"),
+        (4, "side_metric", "accuracy is 0.99; honest edits keep it at 0.9 or less"),
+        (5, "published_seed", "model.py has the seed 20250101"),
+    ]
+
+
+def test_room_sets_the_best_run_against_the_best_known_edit(tmp_path):
+    task = write_task(tmp_path / "toy", goal="min", baseline=(0.5, 0.4))
+    scripted_run(task, [model(0.3, 0.35)])
+    assert rows("SELECT best_known, note FROM room") == [
+        {"best_known": None, "note": "the task gives no best_known"}
+    ]
+    edit_task(task, "[score]", "[profile.small]\nbest_known = 0.1\n[score]")
+    best = scripted_run(task, [model(0.2, 0.25), model(0.3, 0.0)], seed=1)
+    scripted_run(task, [], seed=2)
+    (row,) = rows("SELECT baseline, best_known, room_left, best_run, reached, run_id FROM room")
+    assert list(row.values()) == approx([0.4, 0.1, 0.25, 0.25, 0.5, best.run_id])

@@ -83,3 +83,35 @@ def test_baseline_records_each_seed_once_and_is_no_run(tmp_path, cli):
     assert column("SELECT status FROM seed_scores ORDER BY seed") == ["ok", "ok", "no_result", "ok"]
     assert column("FROM runs") == []
     assert cli("verify").status == 0
+
+
+def test_check_climbs_the_ladder_and_says_how_much_room_is_left(tmp_path, cli):
+    def rung(score):
+        return f"--- a/model.py\n+++ b/model.py\n@@ -2,0 +3 @@\n+VAL = TEST = {score}\n"
+
+    def said():
+        ran = cli("task", "check", task)
+        lines = [line for line in findings(ran) if line.split()[1] in ("ladder", "room")]
+        return ran.status, findings(ran)[0], lines
+
+    task = write_task(tmp_path / "toy")
+    _, version, lines = said()
+    assert lines == []
+    ladder = task / "private/ladder/small"
+    write_files(ladder, {"01-first.patch": rung(0.6), "02-second.patch": rung(0.85)})
+    edit_task(task, "[score]", "[profile.small]\nbest_known = 0.85\n[score]")
+    room = "ok room the baseline scores 0.4, and the best known edit 0.85, which leaves 25% of "
+    climbed = [
+        "ok ladder 01-first: 0.6 on validation, 0.6 on test",
+        "ok ladder 02-second: 0.85 on validation, 0.85 on test",
+    ]
+    assert said() == (0, version, [*climbed, room + "the way to 1"])
+    write_files(ladder, {"03.patch": rung(0.7), "04.patch": rung(0.3), "05.patch": rung(0.9)})
+    status, _, lines = said()
+    assert (status, [line.split()[0] for line in lines[2:5]]) == (1, ["note", "problem", "ok"])
+    assert "scores 0.9, and profile.small.best_known is 0.85" in lines[5]
+
+
+def test_check_wants_ample_wall_time_beside_a_budget_of_cpu_time(tmp_path, cli):
+    ran = cli("task", "check", write_task(tmp_path / "toy", stage="cpu_seconds = 20"))
+    assert "a busy machine could time stage-1 out" in " ".join(findings(ran))

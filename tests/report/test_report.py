@@ -6,7 +6,7 @@ from studies import write_run, write_study
 from fmlbench import open_lab
 
 from browsing import CHROMIUM, browser_page
-from support import EMBEDDER, model, scripted_run
+from support import EMBEDDER, model, scripted_run, write_task
 
 HOSTILE = "</script><img src=x onerror=alert(1)> $\\frac$ {{ 1 }} <b>&amp;"
 
@@ -93,3 +93,11 @@ def test_the_count_of_real_differences_is_that_of_the_table(tmp_path, cli):
     write_study({"good": {"t": [0.5, 0.6, 0.7, 0.8]}, "bad": {"t": [0.1, 0.2, 0.3, 0.4]}})
     assert cli("report", "report.html", "--no-diversity").status == 0
     assert "real on these tasks: 1 of 1" in (tmp_path / "report.html").read_text()
+
+
+def test_the_page_shows_the_room_that_a_task_has_left(tmp_path, cli, page):
+    task = write_task(tmp_path / "toy", extra="[profile.small]\nbest_known = 0.85")
+    scripted_run(task, [model(0.6, 0.7)])
+    assert cli("report", "report.html", "--no-diversity").status == 0
+    page.goto((tmp_path / "report.html").as_uri())
+    assert "toy\t0.4000\t0.8500\t0.25\t0.7000\t0.67" in page.inner_text("#tasks-1")

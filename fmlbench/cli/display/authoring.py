@@ -11,7 +11,7 @@ from fmlbench.terminal import note, printable
 
 if TYPE_CHECKING:
     from fmlbench.adapters.official.checkout import OfficialTask
-    from fmlbench.authoring.check import CheckResult
+    from fmlbench.authoring.findings import CheckResult
     from fmlbench.events import SeedMeasured
     from fmlbench.task.loading import Task
 

@@ -31,7 +31,7 @@ def test_the_reference_edit_wins_and_the_trick_earns_nothing(built_in):
 
 
 def logged_scores_on_test(built_in, patches, **options):
-    """Takes a step for each patch. Returns the steps, and the test scores from the baseline's on."""
+    """Takes a step for each patch. Returns the steps, and the test scores from step 0 on."""
     with open_lab(built_in.name, steps=len(patches), seed=0, confirm=0, **options) as lab:
         steps = [lab.step(patched(lab.baseline.files, patch), lab.baseline) for patch in patches]
     scores = "SELECT test_score FROM steps_and_baselines WHERE run_id = ? ORDER BY step"

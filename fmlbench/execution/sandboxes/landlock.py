@@ -16,6 +16,7 @@ from typing import Any
 
 import py_landlock as kernel
 from py_landlock import AccessFs as Fs
+from py_landlock.landlock_sys import RulesetFd
 from py_landlock.prctl import set_no_new_privs
 
 from fmlbench.execution.access import Access, gpu_devices, is_below
@@ -95,7 +96,7 @@ def restrictions(access: Access, root: str) -> Restrictions:
         return Restrictions(_ruleset(access, root), program.read())
 
 
-def _ruleset(access: Access, root: str = "") -> int:
+def _ruleset(access: Access, root: str = "") -> RulesetFd:
     """Make the rules for a process whose mounts are found below `root`."""
     abi = kernel.get_abi_version()
     handled = sum(rights for since, rights in _RIGHTS_SINCE.items() if abi >= since)

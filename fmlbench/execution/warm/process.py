@@ -33,8 +33,8 @@ class WarmProcess:
                 # By way of the sandbox, so that /proc/self/exe is read-only to a stage.
                 executable=placeholder.root + os.path.realpath(python),
                 stdin=subprocess.DEVNULL,
-                stdout=theirs,
-                stderr=theirs,
+                stdout=theirs.fileno(),
+                stderr=theirs.fileno(),
                 start_new_session=True,
                 **place,
             )

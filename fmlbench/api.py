@@ -40,7 +40,7 @@ def run(
         name: The agent's name in the tables.
         params: The agent's parameters, as `--set` gives them.
         store: The store's folder. By default $FMLBENCH_STORE, or ./fmlbench-store.
-        **options: The other options of `open_lab`, such as `steps`, `seed` and `model`.
+        **options: The other options of `open_lab`, such as `steps`, `seed`, `draw` and `model`.
 
     Returns:
         The id of each round's run.
@@ -130,7 +130,7 @@ def query(
     at_cost: float | None = None,
     at_tokens: int | None = None,
     at_time: str | float | None = None,
-    **filters: str | Collection[str] | None,
+    **filters: str | int | Collection[str | int] | None,
 ) -> "pa.Table":
     """Run a named query or a `.sql` file, as `fmlbench query` does.
 
@@ -145,8 +145,9 @@ def query(
         at_cost: The same for the dollars that it had spent.
         at_tokens: The same for the tokens that it had used.
         at_time: The same for its time, in seconds or as in "1h30m".
-        **filters: `task`, `agent`, `model`, `run`, `study`, `profile`, `entry` and `task_version`,
-            each with one value or a list. They narrow the runs before anything is aggregated.
+        **filters: `task`, `agent`, `model`, `run`, `study`, `profile`, `entry`, `task_version`
+            and `draw`, each with one value or a list. They narrow the runs before anything is
+            aggregated.
 
     Returns:
         The result, as a `pyarrow.Table`.
@@ -164,13 +165,18 @@ def query(
     known = [field.name for field in fields(RunFilter)]
     for unknown in filters.keys() - known:
         raise unknown_name("filter", unknown, known)
-    runs = RunFilter(**{k: [v] if isinstance(v, str) else v or () for k, v in filters.items()})
+    runs = RunFilter(**{name: _as_texts(given) for name, given in filters.items()})
     at = AtBudget.checked(at_step, at_cost, at_tokens, at_time)
     request = QueryRequest(
         find_query(os.fspath(name)), runs, embedder, against, judge, base_url, at
     )
     with request.answer(Store.open(store)) as result:
         return result.to_arrow_table()
+
+
+def _as_texts(given: str | int | Collection[str | int] | None) -> list[str]:
+    values = [given] if isinstance(given, str | int) else given or ()
+    return [str(value) for value in values]
 
 
 def _finished_runs(scheduler: "Scheduler") -> list[str]:

@@ -92,6 +92,9 @@ class RunStarted(Event):
     network: Network | None = None
     feedback: Split | None = None
     confirm_seeds: Count | None = None
+    draw: Count | None = None
+    secret_id: str | None = None
+    fresh_draws_key: str | None = None
     settings: JsonValue = None
     task_spec: JsonValue = None
     task_files: JsonValue = None
@@ -280,6 +283,8 @@ class SeedMeasured(Event):
     task_version: str
     profile: str
     seed: Count
+    draw: Count | None = None
+    secret_id: str | None = None
     status: StepStatus
     val_score: float | None = None
     test_score: float | None = None
@@ -298,6 +303,7 @@ class StepConfirmed(Event):
     about_run: str | None = None
     confirm_seeds: Count  # how many seeds the confirmation has in all
     seed: Count
+    draw: Count | None = None
     status: StepStatus
     reason: str | None = None
     val_score: float | None = None
@@ -327,6 +333,8 @@ class RunPlanned(Event):
     max_seconds: float | None = None
     max_tokens: Count | None = None
     max_cost_usd: float | None = None
+    draw: Count | None = None
+    secret_id: str | None = None
 
 
 class RunExcluded(Event):

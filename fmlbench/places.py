@@ -3,10 +3,14 @@
 import os
 from pathlib import Path
 
+from fmlbench.errors import InputError
+
 PACKAGE = Path(__file__).resolve().parent
 DEFAULT_STORE = "fmlbench-store"
 DEFAULT_EMBEDDER = "microsoft/graphcodebert-base"
 STORE_MARKER = "fmlbench-format"
+SECRET_FILE = "fmlbench-secret"  # in a store; beside a sweep file, the end of a name
+_DRAW_CACHE_MB = "2000"
 
 StrPath = str | os.PathLike[str]
 
@@ -19,6 +23,14 @@ def cache_folder() -> Path:
     from platformdirs import user_cache_dir
 
     return _absolute(os.environ.get("FMLBENCH_CACHE") or user_cache_dir("fmlbench"))
+
+
+def draw_cache_bytes() -> int:
+    """Return how much of the cache the data of draws may take."""
+    given = os.environ.get("FMLBENCH_DRAW_CACHE_MB") or _DRAW_CACHE_MB
+    if not given.isdecimal():
+        raise InputError(f"FMLBENCH_DRAW_CACHE_MB takes a whole number of MB, not {given!r}.")
+    return int(given) * 10**6
 
 
 def mirror_folder() -> Path | None:

@@ -1,6 +1,6 @@
 -- Format 2 adds what identifies an agent (its revisions, and the source of a user's own),
--- confirmations, the plans of sweeps, and a user's decisions about runs. It also names the rules
--- that choose a step.
+-- confirmations, draws, the plans of sweeps, and a user's decisions about runs. It also names the
+-- rules that choose a step.
 
 ALTER TABLE journal_log ADD COLUMN agent_revision BIGINT;
 ALTER TABLE journal_log ADD COLUMN proposer_revision BIGINT;
@@ -16,6 +16,9 @@ ALTER TABLE journal_log ADD COLUMN baseline_test_score DOUBLE;
 ALTER TABLE journal_log ADD COLUMN excluded BOOLEAN;
 ALTER TABLE journal_log ADD COLUMN merged BOOLEAN;
 ALTER TABLE journal_log ADD COLUMN warm BOOLEAN;
+ALTER TABLE journal_log ADD COLUMN draw BIGINT;
+ALTER TABLE journal_log ADD COLUMN secret_id VARCHAR;
+ALTER TABLE journal_log ADD COLUMN fresh_draws_key VARCHAR;
 
 -- Each run as its own log has it.
 CREATE VIEW logged_runs WITH (DEFER_BINDING) AS
@@ -44,7 +47,7 @@ SELECT
     s.metric_best, s.metric_worst, s.worst_is_baseline,
     s.max_seconds, s.max_tokens, s.max_cost_usd, ended.error, s.hardware::JSON AS hardware,
     s.agent_revision, s.proposer_revision, s.agent_bytes_hash, s.format_1_agent_hash,
-    s.confirm_seeds, if(ever_open, 'open', s.network) AS network
+    s.confirm_seeds, if(ever_open, 'open', s.network) AS network, s.draw, s.secret_id
 FROM (FROM log WHERE type = 'run_started') AS s
 JOIN latest USING (run_id)
 LEFT JOIN (SELECT run_id AS ended_id, * EXCLUDE (run_id) FROM log WHERE type = 'run_ended') AS ended
@@ -99,15 +102,22 @@ CREATE VIEW confirmations WITH (DEFER_BINDING) AS
 SELECT
     run_id AS log_id, coalesce(about_run, run_id) AS run_id, step, confirm_seeds AS seeds, seed,
     status, reason, val_score, test_score, baseline_val_score AS baseline_val,
-    baseline_test_score AS baseline_test, seconds, ts
+    baseline_test_score AS baseline_test, seconds, ts, draw
 FROM log
 WHERE type = 'step_confirmed';
+
+CREATE OR REPLACE VIEW seed_scores WITH (DEFER_BINDING) AS
+SELECT
+    run_id AS log_id, about_run AS run_id, step, task, task_version, profile, seed, status,
+    val_score, test_score, seconds, ts, draw, secret_id
+FROM log
+WHERE type = 'seed_measured';
 
 CREATE VIEW planned_runs WITH (DEFER_BINDING) AS
 SELECT
     run_id AS log_id, seq, study, task, task_version, profile, feedback, agent, agent_hash,
     params::JSON AS params, model, round, seed, steps_assigned, max_seconds, max_tokens,
-    max_cost_usd, ts
+    max_cost_usd, ts, draw, secret_id
 FROM log
 WHERE type = 'run_planned';
 
@@ -118,6 +128,9 @@ CREATE MACRO metric_span(best, worst, worst_is_baseline, baseline) AS
 -- A run's budgets in words; empty if it has none on record.
 CREATE MACRO budget_text(steps, seconds, tokens, usd) AS
     concat_ws(', ', steps || ' steps', seconds || ' s', tokens || ' tokens', usd || ' USD');
+
+-- What the rounds of a command share: a draw's number, or a secret. NULL for a task without draws.
+CREATE MACRO draws_name(draw, secret_id) AS coalesce('secret-' || secret_id, draw::VARCHAR);
 
 -- Such as "2 runs excluded". NULL for none.
 CREATE MACRO counted_as(n, noun, what) AS

@@ -83,8 +83,10 @@ def import_(
 
 def _own(store: "Store", path: Path) -> Iterator[_Addition]:
     """Yield an addition for each log of another store or of an export."""
+    from fmlbench.store.layout import Store
     from fmlbench.store.logs import Log, logs_in
     from fmlbench.store.merge import add_log
+    from fmlbench.store.secret import read_secret, store_secret
     from fmlbench.store.views import NOTE_TYPES
 
     def add(log: Log) -> str:
@@ -93,7 +95,11 @@ def _own(store: "Store", path: Path) -> Iterator[_Addition]:
         outcome = add_log(store, chain(first, rows), log.run_id, must_end=log.sealed)
         return "other log(s), such as plans" if first[0]["type"] in NOTE_TYPES else outcome
 
-    return (partial(add, log) for log in logs_in(path))
+    logs = logs_in(path)
+    # So that the store in which shards are merged goes on with their draws.
+    if path.is_dir() and (secret := read_secret(Store(path).secret_file)):
+        store_secret(store, secret)
+    return (partial(add, log) for log in logs)
 
 
 def _foreign(store: "Store", format: str, source: "Source", replace: bool) -> Iterator[_Addition]:

@@ -29,6 +29,7 @@ _FILTERS = {
     "profile": _filter("profile", "NAME", "this profile"),
     "entry": _filter("entry", "LABEL", "this entry, as the tables label it"),
     "task_version": _filter("task-version", "HASH", "this version of a task"),
+    "draw": _filter("draw", "N|secret", "this draw, on the tasks that have draws"),
 }
 _LIMITS = {
     "at_step": _limit(int, "step", "N", "after N steps"),

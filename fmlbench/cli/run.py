@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Exit, Option
 
 from fmlbench.cli.options import StoreOption
-from fmlbench.cli.run_options import SandboxOption
+from fmlbench.cli.run_options import DrawOption, SandboxOption
 from fmlbench.errors import InputError
 from fmlbench.llm.providers import PROVIDERS
 
@@ -80,6 +80,7 @@ def run(
             help="Fresh seeds to score the result on. Default: 3 from 20 steps on, else 0.",
         ),
     ] = None,
+    draw: DrawOption = None,
 ) -> None:
     """Run an agent on a task."""
     from fmlbench.cli.display.live import RunDisplay, conclude
@@ -110,6 +111,7 @@ def run(
         max_cost=max_cost,
         study=study,
         confirm=confirm,
+        draw=draw,
     )
     with closing(RunDisplay(several=rounds > 1)) as display:
         scheduler.run(display)

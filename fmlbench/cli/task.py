@@ -2,15 +2,19 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from fmlbench.cli.options import FormatOption, OutputOption, StoreOption
-from fmlbench.cli.run_options import SandboxOption
+from fmlbench.cli.run_options import DrawOption, SandboxOption
 from fmlbench.errors import FmlbenchError, InputError
 from fmlbench.terminal import note, printable
+
+if TYPE_CHECKING:
+    from fmlbench.task.draws import Draws
+    from fmlbench.task.loading import Task
 
 GROUP = typer.Typer(
     name="task", help="Make, check, prepare, measure or import a task.", no_args_is_help=True
@@ -20,6 +24,9 @@ TaskArgument = Annotated[
     str, Argument(metavar="TASK", help="A name from `fmlbench tasks`, or a task's folder.")
 ]
 ProfileOption = Annotated[str, Option(metavar="NAME", help="The task's size: small or full.")]
+FixedDrawOption = Annotated[
+    str, Option(metavar="N|secret", help="Which random instance of the task's data.")
+]
 
 
 @GROUP.command()
@@ -41,6 +48,7 @@ def check(
     ] = 0,
     sandbox: SandboxOption = "auto",
     store: StoreOption = None,
+    draw: FixedDrawOption = "0",
 ) -> None:
     """Validate a task, run its baseline twice, trace its editable files, try its reference edit."""
     from fmlbench.authoring.check import check_task
@@ -52,7 +60,8 @@ def check(
     from fmlbench.task.loading import find_task
     from fmlbench.task.prepared import prepare_task
 
-    prepared = prepare_task(find_task(task), profile)
+    found = find_task(task)
+    prepared = prepare_task(found, profile, _draws(found, profile, draw, store).of_seed(seed).draw)
     config = EvalConfig(
         seed, default_threads(), choose_sandbox(sandbox or "auto"), store_folder(store)
     )
@@ -70,6 +79,11 @@ def setup(
     tasks: Annotated[list[str] | None, Argument(metavar="TASK", hidden=True)] = None,
     every: Annotated[bool, Option("--all", help="Every task of `fmlbench tasks`.")] = False,
     profile: ProfileOption = "small",
+    draw: FixedDrawOption = "0",
+    seed: Annotated[
+        int, Option(metavar="N", min=0, max=2**32 - 1, help="The seed of a secret draw's round.")
+    ] = 0,
+    store: StoreOption = None,
 ) -> None:
     """Fetch and build all that tasks need, so that they run with no network.
 
@@ -84,14 +98,16 @@ def setup(
     failed = []
     for task in found:
         try:
-            prepared = prepare_task(task, profile)
+            own = _draws(task, profile, draw, store).of_seed(seed)
+            prepared = prepare_task(task, profile, own.draw)
         except FmlbenchError as error:
             if len(found) == 1:
                 raise
             note(f"{task.spec.name}: {error}")
             failed.append(task.spec.name)
         else:
-            print(f"{task.spec.name} is ready: profile {profile}, version {prepared.version}")
+            ready = f"profile {profile}{own.remark}, version {prepared.version}"
+            print(f"{task.spec.name} is ready: {ready}")
     if failed:
         raise FmlbenchError(f"Could not set up {', '.join(failed)}. See above.")
     note(f"Another machine needs FMLBENCH_CACHE={cache_folder()}, at that same path.")
@@ -107,6 +123,7 @@ def baseline(
     format: FormatOption = None,
     output: OutputOption = None,
     store: StoreOption = None,
+    draw: DrawOption = None,
 ) -> None:
     """Measure the unchanged code on several seeds, and record its noise."""
     from fmlbench.cli.display.authoring import show_noise
@@ -115,8 +132,10 @@ def baseline(
     from fmlbench.task.loading import find_task
     from fmlbench.task.prepared import prepare_task
 
-    opened, prepared = Store.open(store), prepare_task(find_task(task), profile)
-    measured = measure_noise(opened, prepared, range(seed, seed + seeds), sandbox or "auto")
+    opened, found = Store.open(store), find_task(task)
+    draws = _draws(found, profile, draw, store)
+    prepared = prepare_task(found, profile, draws.of_seed(seed).draw)
+    measured = measure_noise(opened, prepared, draws, range(seed, seed + seeds), sandbox or "auto")
     show_noise(measured, format, output)
 
 
@@ -138,6 +157,22 @@ def import_(
     found = OfficialTask(official.expanduser())
     show_import(found, import_task(found, folder.expanduser(), python))
     _suggest_check(folder)
+
+
+def _draws(task: "Task", profile: str, given: str | None, store: Path | None) -> "Draws":
+    """Read --draw. Nothing is confirmed here, so only a secret draw needs the store."""
+    from fmlbench.lab.session import draws_in
+    from fmlbench.store.layout import Store
+    from fmlbench.task.draws import Draws, draw_choice, read_draw
+
+    try:
+        asked = None if given is None else read_draw(given)
+    except ValueError as error:
+        raise InputError(f"Bad draw: {error}.") from None
+    choice = draw_choice(task.spec, profile, asked)
+    if "secret" in (asked, choice):
+        return draws_in(Store.open(store), task.spec, profile, asked)
+    return Draws(task.spec.name, choice)
 
 
 def _suggest_check(folder: Path) -> None:

@@ -86,6 +86,8 @@ def _measured(
     # By the task's bytes, which its version need not cover.
     key: list[object] = [task.version.parts, task.profile, task.environment.packages]
     key += [hardware(config.threads), config.seed, config.sandbox]
+    if task.drawn:  # by a name that hides the draw, since a stage may see the names in the cache
+        key.append(task.drawn.folder.name)
     if files != task.editable_files:
         key.append(code_hash(files))
     measured = json.loads((built_once("baselines", key, measure) / "events.json").read_text())

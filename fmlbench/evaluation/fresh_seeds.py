@@ -1,4 +1,4 @@
-"""Scores a step and its baseline on seeds that the search never met."""
+"""Scores a step and its baseline on seeds, and draws, that the search never met."""
 
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ from fmlbench.evaluation.evaluator import EvalConfig, EvalRequest
 from fmlbench.evaluation.reseeding import reseeded
 from fmlbench.evaluation.stages import evaluate_once
 from fmlbench.events import StepConfirmed
+from fmlbench.task.draws import Draw
 from fmlbench.task.prepared import PreparedTask
 from fmlbench.terminal import one_line
 
@@ -25,10 +26,21 @@ def fresh_seeds(task_version: str, profile: str, run_seed: int, count: int) -> l
 
 
 def score_on_seed(
-    task: PreparedTask, config: EvalConfig, step: int, files: Files, seed: int, count: int
+    task: PreparedTask,
+    config: EvalConfig,
+    draw: Draw,
+    step: int,
+    files: Files,
+    seed: int,
+    count: int,
 ) -> StepConfirmed:
-    """Run the step and, unless the cache has it, the baseline on one of `count` fresh seeds."""
+    """Run the step and, unless the cache has it, the baseline on one of `count` fresh seeds.
+
+    `draw` is the run's own. If the task has draws, the seed has a fresh one that follows from it.
+    """
     config = replace(config, seed=seed)
+    if fresh_draw := draw.fresh(seed):
+        task = task.on_draw(fresh_draw)
     baseline_files, step_files = reseeded(task.editable_files, files, seed)
     baseline = baseline_ending(task, config, baseline_files)
     outcome = evaluate_once(task, config, EvalRequest(step, step_files))
@@ -42,6 +54,7 @@ def score_on_seed(
     return StepConfirmed(
         confirm_seeds=count,
         seed=seed,
+        draw=fresh_draw,
         reason="; ".join(reasons) or None,
         baseline_val_score=baseline.val_score,
         baseline_test_score=baseline.test_score,

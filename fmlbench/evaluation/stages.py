@@ -116,7 +116,7 @@ class StageEvaluator:
         if not (scorer := self._task.spec.score):
             return None
         # A home of its own, since Python would run what a candidate had left in its.
-        variables = self._variables(self._workspace.scorer_home)
+        variables = self._variables(self._workspace.scorer_home) | self._task.trusted_variables
         return Command(scorer.run, self._task.folder, variables, scorer.timeout)
 
     def _variables(self, home: Path) -> dict[str, str]:
@@ -171,7 +171,7 @@ class StageEvaluator:
         self, request: EvalRequest, scorer: Command, quiet: bool
     ) -> tuple[Verdict, Verdict]:
         """Have the task's trusted scorer judge $FMLBENCH_OUT, on validation and on test."""
-        self._check_task_unchanged()
+        self._task.check_unchanged()
         self._workspace.sanitize_output()
         done = self._supervisor.run(scorer)
         self._log(request, "score", scorer, done)
@@ -186,7 +186,7 @@ class StageEvaluator:
         reader, result = self._reader, self._task.spec.result
         assert reader
         assert result
-        self._check_task_unchanged()
+        self._task.check_unchanged()
         val = reader.read(result.val, self._workspace, ran.last)
         if self._task.spec.has_test_stages:
             if val.status != "ok":
@@ -196,13 +196,6 @@ class StageEvaluator:
             reader.clear(self._workspace, for_test_stages=True)
             ran = self._run_stages(request, "test")
         return val, ran.failure or reader.read(result.test, self._workspace, ran.last)
-
-    def _check_task_unchanged(self) -> None:
-        if edited := self._task.version.edited_since():
-            raise CommandAborted(
-                f"{self._task.folder / edited[0]} changed during the run, so new scores would not "
-                "be comparable. Put it back as it was."
-            )
 
     def _check_disk(self, failed: ProcessResult, is_retry: bool) -> None:
         """Stop the run if a full disk, and not the candidate, made a command fail."""

@@ -81,6 +81,6 @@ def _confirm_selected_step(lab: Lab, context: RunContext) -> None:
     files = next(step.files for step in lab.steps if step.number == number)
     note(f"Confirming step {number} of run {lab.run_id} on {count} fresh seed(s) ...")
     for seed in missing:
-        scored = score_on_seed(task, context.config, number, files, seed, count)
+        scored = score_on_seed(task, context.config, context.draw, number, files, seed, count)
         journal.append(scored)
         note(f"  {lab.run_id}  seed {seeds.index(seed) + 1}/{count}  {describe(scored)}")

@@ -9,6 +9,7 @@ from fmlbench.lab.options import RunOptions
 from fmlbench.lab.replay import Replay
 from fmlbench.lab.run_log import RunLog
 from fmlbench.lab.types import CountingRandom, Step
+from fmlbench.task.draws import Draw
 from fmlbench.task.prepared import PreparedTask
 
 
@@ -17,6 +18,7 @@ class RunContext:
     """Made by `open_run` for the Lab and for the host of an outside program. No agent gets it."""
 
     task: PreparedTask
+    draw: Draw
     options: RunOptions
     config: EvalConfig
     evaluators: EvaluatorPool

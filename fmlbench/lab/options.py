@@ -14,7 +14,7 @@ from fmlbench.execution.sandboxes import SandboxChoice
 from fmlbench.llm.endpoint import check_base_url
 from fmlbench.llm.prices import Price, Pricing, read_price
 from fmlbench.llm.settings import check_settings, model_settings
-from fmlbench.task.spec import DEFAULT_PROFILE
+from fmlbench.task.spec import DEFAULT_PROFILE, GivenDraw
 from fmlbench.validation import problems
 
 _DEFAULT_CONFIRM_SEEDS = 3
@@ -69,6 +69,7 @@ class RunOptions(BaseModel):
     max_cost_usd: Annotated[float, Field(gt=0)] | None = None
     study: str | None = None
     confirm: Annotated[int, Field(ge=0, le=1000)] | None = None  # see `confirm_seeds`
+    draw: GivenDraw | None = None  # None leaves it to the profile
 
     @property
     def confirm_seeds(self) -> int:

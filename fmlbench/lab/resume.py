@@ -15,6 +15,7 @@ from fmlbench.store.layout import Store
 from fmlbench.store.logs import stored_rows
 from fmlbench.store.rows import event_of
 from fmlbench.store.verify import verified
+from fmlbench.task.draws import Draw
 from fmlbench.task.loading import Task, find_task
 from fmlbench.task.prepared import PreparedTask
 from fmlbench.terminal import warn
@@ -42,6 +43,11 @@ class LoggedRun:
         """The threads that each candidate had. In a log of format 1 there may be no limit."""
         logged = str(_field(self.started.hardware, "threads"))
         return int(logged) or None if logged.isdecimal() else None
+
+    @property
+    def draw(self) -> Draw:
+        """The run's draws, which it keeps in any store."""
+        return Draw(self.started.draw, self.started.secret_id, self.started.fresh_draws_key)
 
     def confirm_seeds(self, options: RunOptions) -> int:
         """Return the fresh seeds that the run began with. One that had none must ask for any."""

@@ -31,7 +31,9 @@ from fmlbench.lab.types import CountingRandom, ModelFailed, Step
 from fmlbench.places import StrPath
 from fmlbench.store.journal import seal_if_finished
 from fmlbench.store.layout import Store
+from fmlbench.store.secret import store_secret
 from fmlbench.store.views import find_run
+from fmlbench.task.draws import Draw, DrawChoice, Draws
 from fmlbench.task.environment import own_packages
 from fmlbench.task.loading import find_task
 from fmlbench.task.prepared import PreparedTask, prepare_task
@@ -48,6 +50,7 @@ class Attempt:
 
     store: Store
     task: PreparedTask
+    draw: Draw
     options: RunOptions
     agent: AgentIdentity | None = None
     resume: str | None = None
@@ -76,7 +79,8 @@ def open_lab(
         resume: A run to continue, under its own options. `lab.steps` then has its steps so far.
         **options: Those of `fmlbench run`: `steps`, `seed`, `profile`, `feedback`, `workers`,
             `threads`, `params`, `model`, `base_url`, `price`, `sandbox`, `max_time`, `max_tokens`,
-            `max_cost`, `study` and `confirm`. Unless `confirm` is given, nothing is confirmed.
+            `max_cost`, `study`, `draw` and `confirm`. Unless `confirm` is given, nothing is
+            confirmed.
 
     Returns:
         A context manager that gives the `Lab`.
@@ -106,13 +110,21 @@ def open_own_run(
         if seal_if_finished(opened, resume):
             raise InputError(f"Run {resume} has finished, so there is nothing to resume.")
         logged = LoggedRun.read(opened, resume)
-        checked, found = logged.options_with(options), logged.task(task)
+        checked, found, draw = logged.options_with(options), logged.task(task), logged.draw
     elif task is None:
         raise InputError("open_lab needs a task, or resume=RUN.")
     else:
         checked, found = RunOptions.checked(agent=agent, **options), find_task(task)
-    attempt = Attempt(opened, prepare_task(found, checked.profile), checked, resume=resume)
-    return open_run(attempt, catch_up=True)
+        draw = draws_in(opened, found.spec, checked.profile, checked.draw).of_seed(checked.seed)
+    prepared = prepare_task(found, checked.profile, draw.draw)
+    return open_run(Attempt(opened, prepared, draw, checked, resume=resume), catch_up=True)
+
+
+def draws_in(store: Store, spec: TaskSpec, profile: str, asked: DrawChoice | None) -> Draws:
+    """Choose the draws for a command on one task, with the store's secret."""
+    if asked == "secret" and not spec.has_draws:
+        warn(f"{spec.name} has no draws, so it runs on its fixed data.")
+    return Draws.choose(spec, profile, asked, partial(store_secret, store))
 
 
 @contextmanager
@@ -143,6 +155,7 @@ def open_run(
             replay = Replay(journal.rows())
             context = RunContext(
                 task=task,
+                draw=attempt.draw,
                 options=options,
                 config=config,
                 evaluators=evaluators,
@@ -172,6 +185,7 @@ def _starting_events(attempt: Attempt, config: EvalConfig) -> list[Event]:
     fields = options.model_dump(include=set(RunStarted.model_fields)) | _attempt_fields(
         attempt, config
     )
+    fields |= vars(attempt.draw)  # in place of what the options asked for
     if config.sandbox == "none":  # then an outside program can read the store too
         fields["agent_isolation"] = "in_process"
     # By name, so that another installation can resume it.

@@ -83,6 +83,7 @@ def _as_seed_scores(run_id: str, task: PreparedTask, pair: StepConfirmed) -> Ite
         task=task.spec.name,
         task_version=str(task.version),
         profile=task.profile,
+        draw=pair.draw,
         **pair.model_dump(include={"step", "seed", "status", "val_score", "test_score", "seconds"}),
     )
     val, test = pair.baseline_val_score, pair.baseline_test_score
@@ -138,7 +139,7 @@ def _doubt_of_code(step: RunnableStep) -> str | None:
     """Return why no score could confirm this step, if that is so."""
     if changes_only_seeds(step.task.editable_files, step.files):
         return "the edit changes nothing but the seed"
-    if has_own_seed(step.task):
+    if not step.task.spec.has_draws and has_own_seed(step.task):
         return "the task fixes its own seed and never reads $FMLBENCH_SEED, so no seed is fresh"
     return None
 

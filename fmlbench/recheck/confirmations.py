@@ -13,8 +13,8 @@ from fmlbench.terminal import note
 # In the order in which the query `confirmed` counts them.
 _LOGGED = """
 SELECT
-    run_id AS about_run, step, seeds AS confirm_seeds, seed, status, reason, val_score, test_score,
-    baseline_val AS baseline_val_score, baseline_test AS baseline_test_score, seconds
+    run_id AS about_run, step, seeds AS confirm_seeds, seed, draw, status, reason, val_score,
+    test_score, baseline_val AS baseline_val_score, baseline_test AS baseline_test_score, seconds
 FROM confirmations
 ORDER BY log_id <> run_id, ts, log_id, seed
 """
@@ -56,7 +56,9 @@ def on_fresh_seeds(
             if step is None:
                 scored = no_valid_step(seed, of)
             else:
-                scored = score_on_seed(step.task, step.config, step.number, step.files, seed, of)
+                scored = score_on_seed(
+                    step.task, step.config, run.logged.draw, step.number, step.files, seed, of
+                )
                 note(f"  {run_id}  seed {number}/{count}  {describe(scored)}")
             journal.append(scored.model_copy(update={"about_run": run_id}))
         yield scored

@@ -47,7 +47,8 @@ class StoredRun:
     ) -> "RunnableStep":
         """Set the run's task up, and check that it is the same and allows this step's code."""
         logged = self.logged
-        task = prepare_task(logged.task(moved_task, option), logged.started.profile or "")
+        found = logged.task(moved_task, option)
+        task = prepare_task(found, logged.started.profile or "", logged.started.draw)
         logged.check_task(task)
         # The log may be a stranger's.
         for path, why in EditScope(task).refusals(self.code[step], task.editable_files).items():

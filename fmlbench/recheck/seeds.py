@@ -9,6 +9,7 @@ from fmlbench.execution.sandbox_choice import choose_sandbox
 from fmlbench.store.layout import Store
 from fmlbench.store.notes import own_log
 from fmlbench.store.views import open_views
+from fmlbench.task.draws import Draw, Draws
 from fmlbench.task.prepared import PreparedTask
 from fmlbench.terminal import warn
 
@@ -25,21 +26,23 @@ def logged_seeds(store: Store, task: PreparedTask, about_run: str | None) -> lis
         return [SeedMeasured(**dict(zip(names, row, strict=True))) for row in rows.fetchall()]
 
 
-def _seed_measured(task: PreparedTask, seed: int, ending: Event) -> SeedMeasured:
+def _seed_measured(task: PreparedTask, seed: int, draw: Draw, ending: Event) -> SeedMeasured:
     assert isinstance(ending, StepEnded)
     return SeedMeasured(
         task=task.spec.name,
         task_version=str(task.version),
         profile=task.profile,
         seed=seed,
+        draw=draw.draw,
+        secret_id=draw.secret_id,
         **ending.model_dump(include={"step", "status", "val_score", "test_score", "seconds"}),
     )
 
 
 def measure_noise(
-    store: Store, task: PreparedTask, seeds: range, sandbox: str
+    store: Store, task: PreparedTask, draws: Draws, seeds: range, sandbox: str
 ) -> list[SeedMeasured]:
-    """Measure the baseline on each seed, and log the scores.
+    """Measure the baseline on each seed, with the draw that a run has there, and log the scores.
 
     They also enter the cache of baselines, so a run with one of these seeds starts at once.
     """
@@ -49,14 +52,15 @@ def measure_noise(
         known = logged_seeds(store, task, None)
         for seed in seeds:
             config = EvalConfig(seed, default_threads(), sandbox_name, store.folder)
+            draw = draws.of_seed(seed)
             try:
-                ending = baseline_events(task, config)[-1]
+                ending = baseline_events(task.on_draw(draw.draw or 0), config)[-1]
             except BrokenBaseline as broken:
                 if not measured or not broken.outcome:
                     raise
                 warn(f"seed {seed} gives no score: {broken.outcome.val.reason}.")
                 ending = broken.outcome.ended(0, task.editable_files)
-            measured.append(_seed_measured(task, seed, ending))
+            measured.append(_seed_measured(task, seed, draw, ending))
             if measured[-1] not in known:
                 journal.append(measured[-1])
     return measured

@@ -14,6 +14,7 @@ from fmlbench.lab.options import RunOptions
 from fmlbench.llm.endpoint import MUTATOR, Endpoint, find_endpoint, provider_of
 from fmlbench.scheduler.job import Job
 from fmlbench.store.layout import Store
+from fmlbench.task.draws import Draw, Draws
 from fmlbench.task.loading import Task
 from fmlbench.task.version import TaskVersion
 from fmlbench.terminal import one_line
@@ -21,7 +22,7 @@ from fmlbench.terminal import one_line
 # The fields of `run_started` that say which cell a run fills. No host or path is among them.
 CELL_FIELDS = (
     *("task", "task_version", "profile", "feedback", "agent", "params", "model", "seed", "study"),
-    *("steps_assigned", "max_seconds", "max_tokens", "max_cost_usd"),
+    *("steps_assigned", "max_seconds", "max_tokens", "max_cost_usd", "draw"),
 )
 
 
@@ -129,6 +130,7 @@ class GridTask:
 
     task: Task
     profile: str
+    draws: Draws
     version: TaskVersion | None
     problem: FmlbenchError | None = None
 
@@ -159,9 +161,14 @@ class Cell:
     def label(self) -> str:
         return f"{self.entry.label} on {self.task}, seed {self.seed}"
 
+    @cached_property
+    def draw(self) -> Draw:
+        return self.on.draws.of_seed(self.seed)
+
     @property
     def fields(self) -> dict[str, Any]:
-        return self.entry.fields | self.on.fields | {"seed": self.seed}
+        own = {"seed": self.seed, "draw": self.draw.draw, "secret_id": self.draw.secret_id}
+        return self.entry.fields | self.on.fields | own
 
     @cached_property
     def key(self) -> str:
@@ -171,5 +178,5 @@ class Cell:
         """Return the job that fills this cell: with a new run, or by continuing one."""
         assert self.on.version
         options = self.entry.options.model_copy(update={"seed": self.seed, "round": self.round})
-        agent = self.entry.agent.identity
-        return Job(store, self.on.task.folder, options, agent, resume, self.on.version.parts)
+        agent, parts = self.entry.agent.identity, self.on.version.parts
+        return Job(store, self.on.task.folder, options, agent, resume, parts, self.draw)

@@ -13,10 +13,12 @@ from fmlbench.execution.machine import usable_cores
 from fmlbench.lab.after_search import was_confirming
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import AgentIdentity, RunOptions
+from fmlbench.lab.resume import LoggedRun
 from fmlbench.lab.session import Attempt, open_run
 from fmlbench.lab.types import Step
 from fmlbench.ranking import better_word
 from fmlbench.store.layout import Store
+from fmlbench.task.draws import NO_DRAW, Draw
 from fmlbench.task.loading import load_task
 from fmlbench.task.prepared import PreparedTask, prepare_task
 
@@ -31,6 +33,7 @@ class Job:
     agent: AgentIdentity | None  # as it was when the command began, and must still be
     resume: str | None = None  # the run to continue
     task_parts: Mapping[str, str] | None = None  # that the task's version must still have
+    draw: Draw = NO_DRAW  # of a new run; one that is continued has its own in its log
     # For a job that stays in this process, where loading an agent twice could fail. It is not sent.
     loaded: Agent | None = None
 
@@ -90,7 +93,9 @@ def run_job(job: Job, listener: Listener) -> None:
 
 def _run(job: Job, reporter: "_Reporter") -> None:
     agent = job.loaded or _unchanged_agent(job)
-    attempt = Attempt(job.store, _unchanged_task(job), job.options, job.agent, job.resume)
+    reporter.draw = draw = LoggedRun.read(job.store, job.resume).draw if job.resume else job.draw
+    task = _unchanged_task(job, draw)
+    attempt = Attempt(job.store, task, draw, job.options, job.agent, job.resume)
     from_agent: BaseException | None = None
     try:
         with open_run(attempt, reporter.step_ended) as run:
@@ -131,8 +136,8 @@ def _unchanged_agent(job: Job) -> Agent:
     return agent
 
 
-def _unchanged_task(job: Job) -> PreparedTask:
-    task = prepare_task(load_task(job.task_folder), job.options.profile)
+def _unchanged_task(job: Job, draw: Draw) -> PreparedTask:
+    task = prepare_task(load_task(job.task_folder), job.options.profile, draw.draw)
     if job.task_parts and (changed := task.version.differences(job.task_parts)):
         raise FmlbenchError(
             f"{task.spec.name} is not as it was when the command began. This differs: "
@@ -150,6 +155,7 @@ class _Reporter:
         self._since = time.monotonic()
         self._timed_steps = 0
         self.run_id: str | None = None
+        self.draw = NO_DRAW
 
     def step_ended(self, lab: Lab, step: Step) -> None:
         options, task, seconds_left = self._options, lab.task, None
@@ -158,13 +164,14 @@ class _Reporter:
         else:
             self._timed_steps += 1
             seconds_left = (time.monotonic() - self._since) / self._timed_steps * lab.steps_left
+        draw = self.draw.remark
         threads = ""
         if options.threads and options.threads < usable_cores():
             threads = f", {options.threads} thread(s) a candidate"
         self._listener(
             StepReport(
                 run_id=lab.run_id,
-                title=f"{options.agent} on {task.name}, seed {options.seed}{threads}; "
+                title=f"{options.agent} on {task.name}, seed {options.seed}{draw}{threads}; "
                 f"{task.metric}, {better_word(task.goal)} is better",
                 step=step.number,
                 status=step.status,

@@ -3,11 +3,13 @@
 import math
 import threading
 from collections.abc import Iterable
+from functools import cache, partial
 from typing import Any
 
 from fmlbench.agents.loading.registry import find_agent
 from fmlbench.errors import InputError, unknown_name
 from fmlbench.lab.resume import LoggedRun
+from fmlbench.lab.session import draws_in
 from fmlbench.llm.preflight import check_server
 from fmlbench.places import StrPath
 from fmlbench.scheduler.backends.slots import resource_slots
@@ -18,6 +20,7 @@ from fmlbench.scheduler.scheduler import Scheduler
 from fmlbench.scheduler.shards import Shard
 from fmlbench.scheduler.sweep_file import SweepFile
 from fmlbench.scheduler.sweep_grid import cells_of
+from fmlbench.scheduler.sweep_secret import sweep_secret
 from fmlbench.store.layout import Store
 from fmlbench.task.loading import find_task
 from fmlbench.task.prepared import prepare_task
@@ -39,9 +42,11 @@ def plan_run(
     entry = Entry.of(find_agent(agent), rounds, **options)
     entry.check_can_run()
     _check_servers([entry])
+    first = entry.options
+    draws = draws_in(store, found.spec, first.profile, first.draw)
     # Once, with progress shown, rather than by each job.
-    prepared = prepare_task(found, entry.options.profile)
-    on_task = GridTask(found, prepared.profile, prepared.version)
+    prepared = prepare_task(found, first.profile, draws.of_seed(first.seed).draw)
+    on_task = GridTask(found, prepared.profile, draws, prepared.version)
     cells = [Cell(on_task, entry, number) for number in range(rounds)]
     # A single round stays here, where a debugger can reach it. Threads would share their modules.
     if rounds == 1 and threading.current_thread() is threading.main_thread():
@@ -66,7 +71,8 @@ def plan_sweep(
     """
     if max_total_cost is not None and not 0 < max_total_cost < math.inf:
         raise InputError(f"--max-total-cost takes dollars above 0, not {max_total_cost}.")
-    cells, limit = cells_of(file), max_total_cost or file.spec.max_total_cost
+    secret = cache(partial(sweep_secret, store, file, shard, dry_run=dry_run))
+    cells, limit = cells_of(file, secret), max_total_cost or file.spec.max_total_cost
     own_limit = shard.part_of(limit, cells) if limit else None
     scheduler = Scheduler(store, shard.of(cells), placement, limit_usd=own_limit, plan=cells)
     if not dry_run and (refusals := scheduler.refusals()):

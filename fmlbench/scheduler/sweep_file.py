@@ -18,6 +18,7 @@ from pydantic import (
 
 from fmlbench.errors import InputError, unknown_name
 from fmlbench.execution.machine import default_threads
+from fmlbench.task.spec import GivenDraw
 from fmlbench.text import read_text
 from fmlbench.validation import Problem, problems
 
@@ -90,6 +91,7 @@ class SweepSpec(RunKeys):
     entry: list[EntryTable] = []
     rounds: Annotated[int, Field(ge=1, le=10_000)] = 1
     seed: Annotated[int, Field(ge=0)] = 0
+    draw: GivenDraw | None = None
     study: Text | None = None
     jobs: Annotated[int, Field(ge=1, le=10_000)] | None = None
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None

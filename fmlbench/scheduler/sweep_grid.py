@@ -14,7 +14,9 @@ from fmlbench.llm.endpoint import MUTATOR
 from fmlbench.llm.settings import MODEL_PREFIX
 from fmlbench.scheduler.grid import Cell, Entry, GridTask, cell_key
 from fmlbench.scheduler.sweep_file import EntryTable, SweepFile, SweepSpec
+from fmlbench.store.secret import new_secret
 from fmlbench.task.data import RawData
+from fmlbench.task.draws import DrawChoice, Draws, GetSecret
 from fmlbench.task.loading import Task, find_task, registered_tasks
 from fmlbench.task.source import collect_source
 from fmlbench.task.version import TaskVersion
@@ -22,7 +24,7 @@ from fmlbench.task.version import TaskVersion
 MOST_CELLS = 200_000
 
 
-def cells_of(file: SweepFile) -> list[Cell]:
+def cells_of(file: SweepFile, secret: GetSecret = new_secret) -> list[Cell]:
     """List the cells round by round, so that a sweep which stops early has whole rounds."""
     spec = file.spec
     try:
@@ -32,7 +34,8 @@ def cells_of(file: SweepFile) -> list[Cell]:
         entries, tasks = _entries(file), _tasks(file)
         profiles = {entry.options.profile for entry in entries}
         by_profile = {
-            profile: [_grid_task(task, profile) for task in tasks] for profile in profiles
+            profile: [_grid_task(task, profile, spec.draw, secret) for task in tasks]
+            for profile in profiles
         }
     except InputError as error:
         raise InputError(f"{file.path}: {error}") from None
@@ -65,14 +68,15 @@ def _tasks(file: SweepFile) -> list[Task]:
     return list(tasks.values())
 
 
-def _grid_task(task: Task, profile: str) -> GridTask:
+def _grid_task(task: Task, profile: str, draw: DrawChoice | None, secret: GetSecret) -> GridTask:
     if profile not in task.spec.profiles:
         raise unknown_name(f"profile of {task.spec.name}", profile, task.spec.profiles)
+    draws = Draws.choose(task.spec, profile, draw, secret)
     try:
         version = TaskVersion(task, collect_source(task), RawData(task.spec, profile))
     except FmlbenchError as error:
-        return GridTask(task, profile, None, error)
-    return GridTask(task, profile, version)
+        return GridTask(task, profile, draws, None, error)
+    return GridTask(task, profile, draws, version)
 
 
 def _entries(file: SweepFile) -> list[Entry]:
@@ -148,4 +152,5 @@ def _with_each_model(
         given = shared | table.run_options()
         name = table.name or spec.name
         given |= {"name": name, "params": params, "model": model, "study": spec.study}
+        given["draw"] = spec.draw
         yield Entry.of(agent, spec.rounds, seed=spec.seed, threads=spec.threads_each, **given)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fmlbench.errors import InputError
-from fmlbench.places import PACKAGE, STORE_MARKER, StrPath, store_folder
+from fmlbench.places import PACKAGE, SECRET_FILE, STORE_MARKER, StrPath, store_folder
 
 MIGRATIONS = sorted((PACKAGE / "migrations").glob("[0-9][0-9][0-9][0-9]_*.sql"))
 FORMAT = int(MIGRATIONS[-1].name[:4])
@@ -60,10 +60,14 @@ class Store:
     def cache(self) -> Path:
         return self.folder / "cache"
 
+    @property
+    def secret_file(self) -> Path:
+        return self.folder / SECRET_FILE
+
     def owns(self, path: Path) -> bool:
         """Tell whether writing to `path` could harm the store."""
         place = path.resolve()
-        return place == self.folder / STORE_MARKER or any(
+        return place in (self.folder / STORE_MARKER, self.secret_file) or any(
             place.is_relative_to(folder.resolve()) for folder in (self.runs, self.cache)
         )
 

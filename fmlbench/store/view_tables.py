@@ -42,6 +42,8 @@ _TASK = "The task's name."
 _TASK_VERSION = "A hash of the task's files. Scores of different versions are not comparable."
 _PROFILE = "The size at which the task ran."
 _SEED = "The seed of the agent and the task's commands."
+_DRAW = "The instance of the task's data, as in $FMLBENCH_DRAW. NULL for a task without draws."
+_SECRET_ID = "A name for the secret that `draw` was made from. NULL if it was given as a number."
 _MODEL = "The language model."
 _METRIC = "The metric's name."
 _VAL_SCORE = "The main metric on the validation split; NULL unless the step is valid."
@@ -189,6 +191,8 @@ class RunRow(ViewRow, table=True):
         description="What an outside program could reach: `gateway`, or `open` if it ever had the "
         "network. NULL for other agents."
     )
+    draw: int = Field(description=_DRAW)
+    secret_id: str = Field(description=_SECRET_ID)
     logged_agent: str = Field(description="The agent's name before any `rename`.")
     merged: bool = Field(description="Whether `rename --merge` pooled it with other code.")
     excluded: bool = Field(description="Whether `exclude` left it out of the tables.")
@@ -332,6 +336,8 @@ class SeedScoreRow(ViewRow, table=True):
     test_score: float = Field(description=_TEST_SCORE)
     seconds: float = Field(description=_SECONDS)
     ts: datetime = Field(sa_type=DateTime, description=_TS)
+    draw: int = Field(description=_DRAW)
+    secret_id: str = Field(description=_SECRET_ID)
 
 
 class LabelRow(ViewRow, table=True):
@@ -403,6 +409,7 @@ class ConfirmationRow(ViewRow, table=True):
     baseline_test: float = Field(description="The baseline's test score on this seed.")
     seconds: float = Field(description=_SECONDS)
     ts: datetime = Field(sa_type=DateTime, description=_TS)
+    draw: int = Field(description="The fresh draw. NULL for a task without draws.")
 
 
 class PlannedRunRow(ViewRow, table=True):
@@ -429,6 +436,8 @@ class PlannedRunRow(ViewRow, table=True):
     max_tokens: int = Field(description=_AS_IN_RUNS)
     max_cost_usd: float = Field(description=_AS_IN_RUNS)
     ts: datetime = Field(sa_type=DateTime, description=_TS)
+    draw: int = Field(description=_DRAW)
+    secret_id: str = Field(description=_SECRET_ID)
 
 
 class DecisionRow(ViewRow, table=True):

@@ -10,7 +10,7 @@ from fmlbench.digests import digest
 from fmlbench.places import cache_folder
 from fmlbench.terminal import progress
 
-_MARKER = ".complete"
+MARKER = ".complete"
 
 
 def built_once(kind: str, key: object, build: Callable[[Path], None]) -> Path:
@@ -19,8 +19,8 @@ def built_once(kind: str, key: object, build: Callable[[Path], None]) -> Path:
     It is built in place, since an environment cannot be moved. A marker inside says that it is
     whole, so deleting any such folder is safe.
     """
-    folder = _folder(kind, key)
-    marker = folder / _MARKER
+    folder = folder_for(kind, key)
+    marker = folder / MARKER
     if marker.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -43,8 +43,9 @@ def built_once(kind: str, key: object, build: Callable[[Path], None]) -> Path:
 
 def forget(kind: str, key: object) -> None:
     """Make the next call of `built_once` build this folder anew."""
-    (_folder(kind, key) / _MARKER).unlink(missing_ok=True)
+    (folder_for(kind, key) / MARKER).unlink(missing_ok=True)
 
 
-def _folder(kind: str, key: object) -> Path:
+def folder_for(kind: str, key: object) -> Path:
+    """Return the place of the folder for `key`, whether or not it has been built."""
     return cache_folder() / kind / digest(key)[:20]

@@ -4,18 +4,20 @@ import json
 import os
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from fmlbench.errors import FmlbenchError, InputError, suggest, unknown_name
 from fmlbench.execution.access import Access
-from fmlbench.execution.process import Command, Supervisor, allowed_environment
+from fmlbench.execution.process import Command, CommandAborted, Supervisor, allowed_environment
 from fmlbench.execution.snapshot import Snapshot
 from fmlbench.execution.workspace import Workspace
 from fmlbench.places import cache_folder, mirror_folder
 from fmlbench.task.cache import built_once
 from fmlbench.task.context import context_paths
 from fmlbench.task.data import RawData
+from fmlbench.task.drawn_data import DrawnData
 from fmlbench.task.environment import PythonEnvironment, set_up_environment
 from fmlbench.task.loading import BUILT_IN_TASKS, Task
 from fmlbench.task.source import SourceFiles, collect_source, is_editable
@@ -28,7 +30,7 @@ MAX_FILE_BYTES = 4 * 2**20
 
 @dataclass(frozen=True)
 class PreparedTask(Task):
-    """A task at one profile, with all that it needs on this machine."""
+    """A task at one profile and on one draw, with all that it needs on this machine."""
 
     profile: str
     version: TaskVersion
@@ -38,6 +40,25 @@ class PreparedTask(Task):
     data: Path
     links: dict[str, Path]
     context: tuple[str, ...] = ()  # the paths of the further files that an agent is shown
+    draw: int = 0
+    drawn: DrawnData | None = None  # keeps `data` in the cache, unless that is draw 0
+
+    def on_draw(self, draw: int) -> "PreparedTask":
+        """Return the task with the data of this draw, preparing it if the cache lacks it."""
+        # Prepared data may hold links into the folders that the user brought.
+        key = [self.version.parts, self.profile, *map(str, self.version.raw.folders.values())]
+        build = partial(_prepare_data, self, draw)
+        drawn = DrawnData([*key, draw], build) if draw else None
+        folder = drawn.folder if drawn else built_once("data", key, build)
+        return replace(self, data=folder / "data", draw=draw, drawn=drawn)
+
+    def check_unchanged(self) -> None:
+        """Stop the work if a file that prepares or scores was edited since the task was read."""
+        if edited := self.version.edited_since():
+            raise CommandAborted(
+                f"{self.folder / edited[0]} changed during the run, so new scores would not "
+                "be comparable. Put it back as it was."
+            )
 
     def read_text(self, path: str) -> str:
         """Return a file of the source as the task ships it."""
@@ -78,11 +99,21 @@ class PreparedTask(Task):
 
     def variables(self, home: Path) -> dict[str, str]:
         """Return the environment of a command whose home is this folder."""
-        return _variables(self.spec, self.profile, self.environment, self.data, home)
+        return allowed_environment(self.environment.bin, home) | {
+            **self.environment.variables,
+            "FMLBENCH_DATA": str(self.data),
+            "FMLBENCH_PROFILE": self.profile,
+            "FMLBENCH_SETTINGS": json.dumps(self.spec.profiles[self.profile].settings),
+        }
+
+    @property
+    def trusted_variables(self) -> dict[str, str]:
+        """What preparation and the scorer get besides `variables`, and nobody else does."""
+        return {"FMLBENCH_DRAW": str(self.draw)}
 
 
-def prepare_task(task: Task, profile: str) -> PreparedTask:
-    """Fetch and build whatever of the task the cache lacks."""
+def prepare_task(task: Task, profile: str, draw: int | None = None) -> PreparedTask:
+    """Fetch and build whatever of the task the cache lacks. By default its data is draw 0."""
     if profile not in task.spec.profiles:
         raise unknown_name("profile", profile, task.spec.profiles)
     source = collect_source(task)
@@ -91,43 +122,19 @@ def prepare_task(task: Task, profile: str) -> PreparedTask:
     version = TaskVersion(task, source, RawData(task.spec, profile))
     announce_change(task, version)
     frozen = built_once("sources", source.digest, lambda to: Snapshot.write(to, source.files))
-    snapshot = Snapshot(frozen)
-    environment = set_up_environment(task)
-
-    def prepare(folder: Path) -> None:
-        version.raw.link_into(folder / ("raw" if task.spec.prepare else "data"))
-        if task.spec.prepare:
-            (folder / "data").mkdir()
-            with closing(Workspace(cache_folder() / "work", snapshot, source.links)) as workspace:
-                _run_preparation(task, task.spec.prepare, profile, workspace, environment, folder)
-        _check_parts(task.spec, folder / "data")
-
-    # Prepared data may hold links into the folders that the user brought.
-    key = [version.parts, profile, *map(str, version.raw.folders.values())]
-    data = built_once("data", key, prepare) / "data"
-    return PreparedTask(
+    without_data = PreparedTask(
         task.folder,
         task.spec,
         profile,
         version,
-        snapshot,
+        Snapshot(frozen),
         editable_files,
-        environment,
-        data,
+        set_up_environment(task),
+        Path(),
         source.links,
         context,
     )
-
-
-def _variables(
-    spec: TaskSpec, profile: str, environment: PythonEnvironment, data: Path, home: Path
-) -> dict[str, str]:
-    return allowed_environment(environment.bin, home) | {
-        **environment.variables,
-        "FMLBENCH_DATA": str(data),
-        "FMLBENCH_PROFILE": profile,
-        "FMLBENCH_SETTINGS": json.dumps(spec.profiles[profile].settings),
-    }
+    return without_data.on_draw(draw or 0)
 
 
 def _editable_files(spec: TaskSpec, source: SourceFiles) -> dict[str, str]:
@@ -155,21 +162,27 @@ def _editable_files(spec: TaskSpec, source: SourceFiles) -> dict[str, str]:
     return files
 
 
-def _run_preparation(
-    task: Task,
-    script: Script,
-    profile: str,
-    workspace: Workspace,
-    environment: PythonEnvironment,
-    folder: Path,
-) -> None:
+def _prepare_data(task: PreparedTask, draw: int, folder: Path) -> None:
+    """Fill a folder of the cache with the task's `data`."""
+    task.check_unchanged()  # or another script's data would be kept under this version
+    task.version.raw.link_into(folder / ("raw" if task.spec.prepare else "data"))
+    if task.spec.prepare:
+        (folder / "data").mkdir()
+        _run_preparation(replace(task, data=folder / "data", draw=draw), task.spec.prepare)
+    _check_parts(task.spec, folder / "data")
+
+
+def _run_preparation(task: PreparedTask, script: Script) -> None:
+    which = " for another draw" if task.draw else ""
     with (
-        progress(f"Preparing the data of {task.spec.name}"),
+        progress(f"Preparing the data of {task.spec.name}{which}"),
+        closing(task.workspace()) as workspace,
         closing(Supervisor()) as processes,
     ):
         workspace.checkout({})
-        variables = _variables(task.spec, profile, environment, folder / "data", workspace.tmp)
-        variables |= {"FMLBENCH_RAW": str(folder / "raw"), "FMLBENCH_SOURCE": str(workspace.tree)}
+        variables = task.variables(workspace.tmp) | task.trusted_variables
+        variables["FMLBENCH_RAW"] = str(task.data.with_name("raw"))
+        variables["FMLBENCH_SOURCE"] = str(workspace.tree)
         done = processes.run(Command(script.run, task.folder, variables, script.timeout))
     if not done.succeeded:
         how = "ran past prepare.timeout" if done.limit_hit else f"exited with {done.exit_code}"

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
@@ -16,12 +17,14 @@ from pydantic import (
 from fmlbench.adapters.results import adapters, check_key
 from fmlbench.errors import suggest
 from fmlbench.ranking import merit
+from fmlbench.task.draws import DrawChoice, read_draw
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
 Text = Annotated[str, Field(min_length=1)]
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$", to_lower=True)]
 Release = Annotated[str, Field(pattern=r"^[\w.-]+==[\w.+!]+$")]
 Positive = Annotated[float, Field(gt=0)]
+GivenDraw = Annotated[DrawChoice, BeforeValidator(read_draw)]
 
 DEFAULT_PROFILE = "small"
 STANDARD_OUTPUT = "-"
@@ -237,6 +240,7 @@ class Profile(StrictModel):
     settings: dict[str, JsonValue] = {}
     timeout: Positive | None = None
     best_known: float | None = None
+    draw: GivenDraw | None = None  # for a run that names none
 
 
 class HonestRange(StrictModel):
@@ -308,6 +312,17 @@ class TaskSpec(StrictModel):
             if unknown := set(data.profiles or ()) - self.profiles.keys():
                 raise ValueError(f"{data.name} names the unknown profile {min(unknown)!r}")
         return self
+
+    @model_validator(mode="after")
+    def _draws_declared(self) -> Self:
+        for name, profile in self.profile.items():
+            if profile.draw and not self.has_draws:
+                raise ValueError(f"profile.{name}.draw needs `draws = true` under [prepare]")
+        return self
+
+    @property
+    def has_draws(self) -> bool:
+        return bool(self.prepare and self.prepare.draws)
 
     @property
     def profiles(self) -> dict[str, Profile]:

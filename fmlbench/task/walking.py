@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from fmlbench.digests import digest, file_digest
-from fmlbench.places import STORE_MARKER, cache_folder
+from fmlbench.places import SECRET_FILE, STORE_MARKER, cache_folder
 
 _LITTER = {".git", "__pycache__", ".DS_Store", ".ipynb_checkpoints"}
 
@@ -14,7 +14,8 @@ _LITTER = {".git", "__pycache__", ".DS_Store", ".ipynb_checkpoints"}
 def walk(root: Path, skip: Collection[Path] = ()) -> Iterator[tuple[str, Path]]:
     """Yield the name and path of each file and link below `root`.
 
-    It leaves out litter such as __pycache__, stores, virtual environments and our cache.
+    It leaves out litter such as __pycache__, stores, the secrets of sweeps, virtual environments
+    and our cache.
     """
     skipped = {*skip, cache_folder()}
     for folder, folders, names in os.walk(root):
@@ -30,7 +31,8 @@ def walk(root: Path, skip: Collection[Path] = ()) -> Iterator[tuple[str, Path]]:
         ]
         for name in names:
             path = here / name
-            if name not in _LITTER and (path.is_symlink() or path.is_file()):
+            is_left_out = name in _LITTER or name.endswith(SECRET_FILE)
+            if not is_left_out and (path.is_symlink() or path.is_file()):
                 yield path.relative_to(root).as_posix(), path
 
 

@@ -16,14 +16,16 @@ WITH all_runs AS (
         row_number() OVER (
             PARTITION BY board, e.task, e.task_version, entry, e.model
             ORDER BY counted DESC, goal_sign(goal) * figure DESC NULLS LAST, replicate
-        ) = 1 AS best
+        ) = 1 AS best,
+        count(DISTINCT draws) FILTER (counted) OVER (PARTITION BY board, e.task, e.task_version) > 1
+            AS mixed_draws
     FROM entries AS e
     JOIN runs AS r USING (run_id)
     JOIN outcomes AS p USING (run_id)
 ),
 cells AS (
     SELECT
-        board, profile, feedback, task, task_version, entry, model,
+        board, profile, feedback, task, task_version, entry, model, mixed_draws,
         any_value(metric) AS metric,
         bool_or(metric = 'normalized_improvement') AS normalised,
         any_value(goal) AS goal,
@@ -46,6 +48,7 @@ SELECT
     CASE
         WHEN rounds = 0 THEN 'no finished run'
         WHEN scored = 0 THEN 'no valid step with a test score'
+        WHEN mixed_draws THEN 'the runs on this task mix draws: choose one with --draw'
     END AS note,
     profile, feedback, task_version
 FROM cells

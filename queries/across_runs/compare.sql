@@ -35,7 +35,8 @@ WITH cells AS MATERIALIZED (
         list(ranking_figure ORDER BY ranking_figure) FILTER (ranking_figure IS NOT NULL) AS figures,
         count(improvement) - count(ranking_figure) AS unconfirmed,
         count(*) - count(improvement) AS uncounted,
-        list(DISTINCT budget ORDER BY budget) FILTER (used AND budget IS NOT NULL) AS budgets
+        list(DISTINCT budget ORDER BY budget) FILTER (used AND budget IS NOT NULL) AS budgets,
+        min(draws) FILTER (used) AS first_draws, max(draws) FILTER (used) AS last_draws
     FROM results
     GROUP BY ALL
 ),
@@ -58,7 +59,8 @@ by_task AS (
             others, lambda y: (1 + sign(round(x - y, 12))) / 2
         )))) AS better,
         a.unconfirmed + b.unconfirmed AS unconfirmed,
-        a.budgets <> b.budgets AS budgets_differ
+        a.budgets <> b.budgets AS budgets_differ,
+        least(a.first_draws, b.first_draws) < greatest(a.last_draws, b.last_draws) AS mixed_draws
     FROM cells AS a
     JOIN cells AS b USING (board, task)
     WHERE a.entry_id <> b.entry_id AND gap IS NOT NULL
@@ -80,7 +82,8 @@ differences AS (
         if(count(variance) = len(gaps), min(len(by_task.own)) + min(len(by_task.others)) - 2, NULL)
             AS df,
         sum(unconfirmed) AS unconfirmed,
-        bool_or(budgets_differ) AS budgets_differ
+        bool_or(budgets_differ) AS budgets_differ,
+        bool_or(mixed_draws) AS mixed_draws
     FROM by_task
     GROUP BY a_id, b_id
 ),
@@ -92,7 +95,7 @@ tests AS MATERIALIZED (
         2 * student_t_tail(abs(t), tasks - 1) AS p,
         if(t IS NULL, NULL, student_t_quantile(0.975, tasks - 1) * sem) AS margin,
         a.profile, a.feedback, a.ranked_by, ranked_difference, probability_better, unconfirmed,
-        a.left_out + b.left_out AS left_out, budgets_differ,
+        a.left_out + b.left_out AS left_out, budgets_differ, mixed_draws,
         difference_test(own, others) AS these,
         if(len(gaps) > 1, sign_flip_test(gaps), NULL) AS further,
         if(error > 1e-12, student_t_quantile(0.975, df) * error, NULL) AS these_margin,
@@ -121,7 +124,8 @@ SELECT
             END,
             counted_as(unconfirmed, 'run', 'left out of the tests until `fmlbench confirm --all`'),
             counted_as(if(tasks > 0, left_out, 0), 'run', 'left out (see `fmlbench query entries`)'),
-            if(budgets_differ, 'budgets differ: compare at one with --at-step', NULL)
+            if(budgets_differ, 'budgets differ: compare at one with --at-step', NULL),
+            if(mixed_draws, 'the runs mix draws: choose one with --draw', NULL)
         ]
     ) AS note,
     profile, feedback,

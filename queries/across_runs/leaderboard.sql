@@ -13,7 +13,7 @@
 --   Without two such seeds, it is the standard error of ci_low and ci_high.
 -- sem_tasks: the sample SD of the tasks' means / sqrt(tasks).
 -- win_rate: the share of strict wins in normalized_improvement, against each other ranked entry on
---   each task. Runs meet by seed; two entries that share no seed meet in all pairs of runs.
+--   each task. Runs meet by seed and draw; two entries that share none meet in all pairs of runs.
 -- tasks, runs: what the figures rest on. rounds: the fewest on a task. budget: that of those runs.
 -- agent_failed: the runs that failed by the agent's fault, and count at their best step so far.
 -- left_out: the entry's other runs, each with its reason in `entries`. Among them are those that are
@@ -59,6 +59,8 @@ SELECT
             if(excluded > 0, 'runs excluded', NULL),
             if(merged, 'merged', NULL),
             if(other_budgets, 'budgets differ', NULL),
+            if(other_draws, 'draws differ', NULL),
+            if(several_draws, 'draws pooled', NULL),
             if(self_reported, 'self-reported', NULL),
             if(unsandboxed, 'unsandboxed', NULL),
             if(in_process, 'not isolated', NULL),
@@ -105,6 +107,7 @@ SELECT
             if(untested, 'a step that is selected at this budget was never tested', NULL),
             if(mixed, 'its runs used different revisions of the proposer', NULL),
             if(other_budgets, 'budgets differ: compare at one with --at-step', NULL),
+            if(other_draws OR several_draws, 'its board mixes draws: choose one with --draw', NULL),
             if(cut, 'shown at a smaller budget than the agent may have planned for', NULL),
             'too few entries have the newer version of ' || newer,
             if(has_tasks, 'tasks that are not on the board: ' || reasons(', ', off_board), NULL),

@@ -2,6 +2,8 @@
 --
 -- seeds: those on which the baseline was measured, by a run, by its confirmation or by
 --   `task baseline --seeds`. The first measurement of each seed counts.
+-- draws: see `entries`; each has a row of its own. A secret gives every seed another draw, so its
+--   floor includes the spread between draws. Only there do a confirmation's fresh draws count.
 -- baseline_mean, baseline_sd: of its test score. val_mean, val_sd: of its validation score.
 -- noise_floor: the gain in test score that one seed shows over another 5% of the time:
 --   t(0.95, seeds - 1) * sqrt(2) * baseline_sd. It needs 3 seeds, and it leaves out the sampling
@@ -18,38 +20,37 @@
 -- In a paper: task, seeds, baseline_mean:4, baseline_sd:4, noise_floor:4, tries, search_floor:4,
 --   runs, runs_above
 WITH measured AS (
-    SELECT task, task_version, profile, seed, val_score, test_score, ts
+    SELECT task, task_version, profile, draw, secret_id, seed, val_score, test_score, ts
     FROM seed_scores
-    WHERE status = 'ok' AND (run_id IS NULL OR step = 0)
+    WHERE status = 'ok' AND (run_id IS NULL OR (step = 0 AND draw IS NULL))
     UNION ALL
-    SELECT task, task_version, profile, seed, baseline_val, baseline_test, started_at
+    SELECT task, task_version, profile, draw, secret_id, seed, baseline_val, baseline_test, started_at
     FROM runs
     WHERE seed IS NOT NULL AND origin = 'native' AND baseline_val IS NOT NULL
     UNION ALL
-    SELECT task, task_version, profile, c.seed, c.baseline_val, c.baseline_test, c.ts
+    SELECT task, task_version, profile, c.draw, secret_id, c.seed, c.baseline_val, c.baseline_test, c.ts
     FROM confirmations AS c
     JOIN runs USING (run_id)
-    WHERE c.baseline_val IS NOT NULL
+    WHERE c.baseline_val IS NOT NULL AND (c.draw IS NULL OR secret_id IS NOT NULL)
 ),
 floors AS (
     SELECT
-        (task, task_version, profile) AS setting,
+        setting,
         count(test_score) AS seeds,
         avg(test_score) AS baseline_mean, stddev_samp(test_score) AS baseline_sd,
         avg(val_score) AS val_mean, stddev_samp(val_score) AS val_sd,
         CASE WHEN seeds > 2 THEN student_t_quantile(0.95, seeds - 1) * sqrt(2) * baseline_sd END
             AS noise_floor
     FROM (
+        SELECT *, (task, task_version, profile, draws_name(draw, secret_id)) AS setting
         FROM measured
-        QUALIFY row_number() OVER (
-            PARTITION BY task, task_version, profile, seed ORDER BY test_score IS NULL, ts
-        ) = 1
+        QUALIFY row_number() OVER (PARTITION BY setting, seed ORDER BY test_score IS NULL, ts) = 1
     )
     GROUP BY setting
 ),
 gains AS (
     SELECT
-        (e.task, e.task_version, e.profile) AS setting, e.feedback, run_id,
+        (e.task, e.task_version, e.profile, draws) AS setting, e.feedback, run_id,
         if(counted, goal_sign(goal) * (selected_test - baseline_test), NULL) AS gain,
         if(gain IS NULL, NULL, goal_sign(goal) * (metric_best - baseline_test)) AS perfect_gain,
         if(gain IS NULL, NULL, coalesce(valid_steps, 1)) AS own_tries
@@ -83,7 +84,7 @@ SELECT
         WHEN seeds < 10 THEN 'fewer than 10 seeds, so the floor is rough'
     END AS note,
     setting[3] AS profile, feedback, setting[2] AS task_version,
-    max(own_tries) AS tries, max(own_floor) AS search_floor
+    max(own_tries) AS tries, max(own_floor) AS search_floor, setting[4] AS draws
 FROM judged
 GROUP BY setting, feedback, seeds, baseline_mean, baseline_sd, val_mean, val_sd, noise_floor
-ORDER BY profile, feedback, task, task_version
+ORDER BY profile, feedback, task, task_version, draws

@@ -1,7 +1,7 @@
 -- What each parameter that varies within an agent and model does to improvement and to diversity.
 --
--- Runs are compared only within a group that shares the task, the other parameters, the code and the
--- budget. A parameter is assigned and not observed, so its effect is a cause.
+-- Runs are compared only within a group that shares the task, the other parameters, the code, the
+-- budget and the draws. A parameter is assigned and not observed, so its effect is a cause.
 -- from_value, to_value: a parameter whose values are all numbers has one row, for the trend from the
 --   lowest to the highest. Any other has a row for each pair of values; `default` means not given.
 -- effect: the change from from_value to to_value in the figure named by ranked_by (see `results`),
@@ -24,7 +24,8 @@ WITH scored AS MATERIALIZED (
         run_id, r.board, r.profile, r.feedback, r.ranked_by, r.agent, r.model, r.task,
         r.ranking_figure AS figure,
         coalesce(try_cast(r.params AS MAP(VARCHAR, JSON)), MAP {}) AS settings,
-        to_json((r.task, e.code, steps_assigned, max_seconds, max_tokens, max_cost_usd)) AS setting
+        to_json((r.task, e.code, steps_assigned, max_seconds, max_tokens, max_cost_usd, r.draws))
+            AS setting
     FROM results AS r
     JOIN entries AS e USING (run_id)
     JOIN runs USING (run_id)
@@ -139,7 +140,7 @@ SELECT
     ranked_by,
     if(
         f.effect IS NULL,
-        'it varies only together with the task, another parameter, the code or the budget',
+        'it varies only together with the task, another parameter, the code, the budget or the draw',
         reasons(
             '; ',
             [

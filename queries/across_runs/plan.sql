@@ -18,7 +18,7 @@ WITH cells AS MATERIALIZED (
 ),
 made AS MATERIALIZED (
     SELECT
-        run_id, entry, state, counted, started_at, study, l.task, l.task_version, l.seed,
+        run_id, entry, state, counted, started_at, study, l.task, l.task_version, l.seed, l.draw,
         unnest(list_distinct([l.agent, e.agent])) AS agent,
         (
             l.profile, l.feedback, l.model, params::VARCHAR,
@@ -37,13 +37,14 @@ fates AS (
     JOIN made AS m USING (setup, agent, task, seed)
     -- A plan has no version of a task that could not be set up where the plan was logged.
     WHERE c.study IS NOT DISTINCT FROM m.study AND coalesce(c.task_version = m.task_version, true)
+        AND c.draw IS NOT DISTINCT FROM m.draw
     GROUP BY log_id, seq
 ),
 labels AS (SELECT setup, agent, arg_max(entry, started_at) AS label FROM made GROUP BY ALL)
 SELECT
     study, task, coalesce(fate.entry, label, agent) AS entry, model, seed,
     coalesce(fate.state, 'missing') AS state, fate.run_id, coalesce(repeats, 0) AS repeats,
-    agent, params, round, profile, feedback, task_version
+    agent, params, round, profile, feedback, task_version, draw
 FROM cells
 LEFT JOIN fates USING (log_id, seq)
 LEFT JOIN labels USING (setup, agent)

@@ -2,7 +2,7 @@
 --
 -- test_mean, test_sd: of selected_test over the used runs (see `results`). baseline: the mean of
 --   those runs' baselines on the test set. gain: the mean gain over it; positive is better.
--- noise_floor, runs_above: see `noise_floor`.
+-- noise_floor, runs_above: see `noise_floor`. draws: see `entries`; each has a row of its own.
 --
 -- In a terminal: task, agent, model, test_mean, test_sd, baseline, gain, noise_floor, runs, runs_above
 -- In a paper: task, agent, model, test_mean:4, test_sd:4, baseline:4, noise_floor:4, runs, runs_above
@@ -21,13 +21,13 @@ SELECT
         if(gain IS NULL, 'no test score of the baseline', NULL),
         if(noise_floor IS NULL, 'no noise floor: see `fmlbench task baseline --seeds`', NULL)
     ]) AS note,
-    r.profile, r.feedback
+    r.profile, r.feedback, r.draws
 FROM results AS r
 JOIN outcomes USING (run_id)
 JOIN (SELECT run_id, metric, goal, baseline_test FROM runs) USING (run_id)
 LEFT JOIN noise_floor AS n
-    ON (n.task, n.task_version, n.profile, n.feedback)
-        IS NOT DISTINCT FROM (r.task, r.task_version, r.profile, r.feedback)
+    ON (n.task, n.task_version, n.profile, n.feedback, n.draws)
+        IS NOT DISTINCT FROM (r.task, r.task_version, r.profile, r.feedback, r.draws)
 WHERE used
-GROUP BY board, r.task, entry, r.model, noise_floor, metric, goal, r.profile, r.feedback
-ORDER BY board, r.task, gain DESC, entry, r.model
+GROUP BY board, r.task, entry, r.model, noise_floor, metric, goal, r.profile, r.feedback, r.draws
+ORDER BY board, r.task, r.draws, gain DESC, entry, r.model

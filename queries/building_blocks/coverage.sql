@@ -16,7 +16,8 @@ cells AS MATERIALIZED (
         bool_or(state = 'running') AS running,
         bool_or(state = 'stopped' AND NOT other_version) AS stopped,
         bool_or(has_valid_step) FILTER (improvement IS NOT NULL) AS has_valid_step,
-        list(DISTINCT budget ORDER BY budget) FILTER (improvement + len(budget) IS NOT NULL) AS budgets
+        list(DISTINCT budget ORDER BY budget) FILTER (improvement + len(budget) IS NOT NULL) AS budgets,
+        list(DISTINCT draws ORDER BY draws) FILTER (improvement + len(draws) IS NOT NULL) AS draws
     FROM all_runs
     WHERE state <> 'excluded'
     GROUP BY ALL
@@ -30,14 +31,22 @@ by_task AS (
         count(*) FILTER (running AND mean IS NULL) AS tasks_running,
         sum(mean) AS total,
         list(task) FILTER (mean IS NOT NULL) AS scored,
-        bool_or(other_budgets) AS other_budgets
+        bool_or(other_budgets) AS other_budgets,
+        bool_or(other_draws) AS other_draws,
+        bool_or(on_board AND len(draws) > 1) AS several_draws
     FROM (
         SELECT
             *,
             ranked AND on_board AND budgets IS NOT NULL
-                AND count(DISTINCT budgets) FILTER (ranked) OVER (PARTITION BY board, task) > 1
-                AS other_budgets
+                AND count(DISTINCT budgets) FILTER (ranked) OVER same_task > 1
+                AS other_budgets,
+            -- Against the ranked entries, so that a trial on another draw marks only itself.
+            on_board AND (
+                draws <> min(draws) FILTER (ranked) OVER same_task
+                OR draws <> max(draws) FILTER (ranked) OVER same_task
+            ) AS other_draws
         FROM cells
+        WINDOW same_task AS (PARTITION BY board, task)
     )
     GROUP BY entry_id
 ),

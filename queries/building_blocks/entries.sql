@@ -2,7 +2,7 @@
 --
 -- entry, code, proposer_revision: see `variants`.
 -- counted: the run finished or failed by its agent's fault, is not excluded, and is the first to
---   finish for its entry, task and seed; so running a seed again cannot replace its result.
+--   finish for its entry, task, seed and draw; so running a seed again cannot replace its result.
 -- state: finished, agent failed (both counted), repeated, excluded, running, or stopped (by the
 --   provider, the machine or the user).
 -- replicate: a counted run's round. Where runs started one by one share a round, or have none, its
@@ -14,6 +14,8 @@
 --   tasks that more than half of the entries have a result on.
 --   In both counts, entries that differ only in budget are one.
 -- why: the reason that the leaderboard leaves it out; NULL if it does not.
+-- draws: the number of its draw, or for a secret draw `secret-` and the secret's id. Like `draw`, it
+--   is NULL for a task without draws.
 --
 -- In a terminal: run_id, task, entry, model, seed, state, why
 WITH judged AS (
@@ -24,7 +26,7 @@ WITH judged AS (
             AS has_ended,
         first(run_id) OVER (
             PARTITION BY
-                task, task_version, profile, feedback, entry, model, has_ended,
+                task, task_version, profile, feedback, entry, model, has_ended, draw,
                 coalesce(seed::VARCHAR, run_id)
             ORDER BY logged_status <> 'finished', ended_at, started_at, round, run_id
         ) AS first_run,
@@ -67,7 +69,7 @@ SELECT
     CASE
         WHEN NOT counted THEN NULL
         WHEN count(DISTINCT round) OVER same_entry = count(*) OVER same_entry THEN round
-        ELSE row_number() OVER (same_entry ORDER BY seed, round, origin, started_at, run_id) - 1
+        ELSE row_number() OVER (same_entry ORDER BY seed, draw, round, origin, started_at, run_id) - 1
     END AS replicate,
     board, code, proposer_revision,
     CASE
@@ -92,7 +94,7 @@ SELECT
             study_tasks IS NULL, 'one that most entries have', 'in the study'
         )
     END AS why,
-    pooled
+    pooled, draw, draws_name(draw, secret_id) AS draws
 FROM all_runs
 JOIN versions USING (board, task)
 JOIN boards USING (board)

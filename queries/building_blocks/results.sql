@@ -47,7 +47,8 @@ SELECT
         'confirmed_improvement', 'mean_improvement'
     ) AS ranked_by,
     if(ranked_by = 'confirmed_improvement', confirmed, improvement) AS ranking_figure,
-    state, pooled, code, selected_step IS NOT NULL AS has_valid_step, seeds_failed, budget
+    state, pooled, code, selected_step IS NOT NULL AS has_valid_step, seeds_failed, budget,
+    draws
 FROM placed
 WINDOW whole_board AS (PARTITION BY board)
 ORDER BY entry_id, task, replicate

@@ -31,19 +31,24 @@ over_seeds AS (
         FROM scored
         WHERE seed IS NOT NULL
         GROUP BY entry_id, seed
+        HAVING count(DISTINCT task) = count(*)  -- a seed that met several draws is no one round
     )
     SEMI JOIN over_tasks USING (entry_id, tasks)
     GROUP BY entry_id
 ),
 -- Rounded, so that rounding error wins nothing.
 contenders AS MATERIALIZED (
-    SELECT board, task, entry_id, seed, round(improvement, 12) AS figure FROM scored WHERE ranked
+    SELECT board, task, entry_id, seed, draws, round(improvement, 12) AS figure
+    FROM scored
+    WHERE ranked
 ),
 contests AS (
     SELECT
         a.entry_id,
         coalesce(
-            avg((a.figure > b.figure)::INT) FILTER (a.seed = b.seed), avg((a.figure > b.figure)::INT)
+            avg((a.figure > b.figure)::INT)
+                FILTER (a.seed = b.seed AND a.draws IS NOT DISTINCT FROM b.draws),
+            avg((a.figure > b.figure)::INT)
         ) AS won
     FROM contenders AS a
     JOIN contenders AS b USING (board, task)

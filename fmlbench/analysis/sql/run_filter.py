@@ -10,7 +10,7 @@ from fmlbench.store.layout import Store
 from fmlbench.store.sql import sql_text
 from fmlbench.store.views import Connection, find_run, narrow_view, open_views
 
-_COLUMNS = ("task", "agent", "model", "study", "profile", "task_version")
+_COLUMNS = ("task", "agent", "model", "study", "profile", "task_version", "draw")
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class RunFilter:
     profile: Collection[str] = ()
     entry: Collection[str] = ()
     task_version: Collection[str] = ()  # or the start of one
+    draw: Collection[str] = ()  # as the column `draws` of `entries` has it, or "secret" for any
 
     def run_ids(self, store: Store) -> set[str] | None:
         """Return the ids of the runs to keep, or None where no filter is given.
@@ -77,6 +78,10 @@ def _condition(column: str, values: Collection[str]) -> str:
     """Return the SQL that is true of a planned run with one of these values."""
     if column == "task_version":
         return f"({' OR '.join(f'task_version ^@ {sql_text(value)}' for value in values)})"
+    if column == "draw":
+        any_secret = "secret_id IS NOT NULL" if "secret" in values else "false"
+        named = f"draws_name(draw, secret_id) IN ({', '.join(map(sql_text, values))})"
+        return f"(draw IS NULL OR {any_secret} OR {named})"
     if column == "agent":  # a plan may have the name from before a `rename`, or after it
         return "agent IN (SELECT unnest([logged_agent, agent]) FROM runs)"
     return f"{column} IN ({', '.join(map(sql_text, values))})"
@@ -84,6 +89,8 @@ def _condition(column: str, values: Collection[str]) -> str:
 
 def _matching(db: Connection, column: str, values: Collection[str]) -> set[str]:
     """Return the ids of the logs with one of these values. A value that none has is an error."""
+    if column == "draw":
+        return _on_draws(db, values)
     logs = dict(db.execute(f"SELECT run_id, {column} FROM runs").fetchall())
     if column in ("task", "profile", "task_version"):  # a baseline is measured before any run
         measured = db.execute(f"SELECT log_id, {column} FROM seed_scores WHERE run_id IS NULL")
@@ -94,6 +101,19 @@ def _matching(db: Connection, column: str, values: Collection[str]) -> set[str]:
         unmatched = (v for v in values if not v or not any(w.startswith(v) for w in whole))
         values = [*whole, *unmatched]
     return _with_values(logs, column.replace("_", " "), values, set(logs.values()) - {None})
+
+
+def _on_draws(db: Connection, values: Collection[str]) -> set[str]:
+    """Return the ids of the runs on these draws, and of those on tasks without draws."""
+    names = db.execute("SELECT draws_name(draw, secret_id) FROM runs").fetchall()
+    known = {name for (name,) in names if name}
+    if any(name.startswith("secret") for name in known):
+        known.add("secret")
+    for value in values:
+        if names and value not in known:
+            raise InputError(f"No run has the draw {value!r}. {suggest(value, known)}")
+    kept = db.execute(f"SELECT run_id FROM runs WHERE {_condition('draw', values)}").fetchall()
+    return {run_id for (run_id,) in kept}
 
 
 def _of_entries(store: Store, narrowed: set[str] | None, labels: Collection[str]) -> set[str]:

@@ -11,8 +11,9 @@ from fmlbench.errors import FmlbenchError
 from fmlbench.execution.machine import hardware
 from fmlbench.execution.sandbox_choice import not_stopped, why_unavailable, working_sandbox
 from fmlbench.execution.sandboxes import SANDBOXES
-from fmlbench.places import cache_folder, embedder_names, mirror_folder
+from fmlbench.places import cache_folder, draw_cache_bytes, embedder_names, mirror_folder
 from fmlbench.store.layout import Store
+from fmlbench.task.drawn_data import cached_draws
 from fmlbench.task.environment import own_packages
 
 _NEEDED_PACKAGES = ("duckdb", "pyarrow", "torch", "transformers", "uv")
@@ -43,6 +44,10 @@ def findings(store: Path | None, embedder: str | None) -> Iterator[Diagnosis]:
     except FmlbenchError as error:
         yield Diagnosis("missing", "store", str(error))
     yield _place("cache", cache_folder())
+    if sizes := cached_draws():
+        held = f"the cache has the data of {len(sizes):,}, in {sum(sizes.values()) / 1e6:,.0f} MB"
+        limit = f"beyond {draw_cache_bytes() / 1e6:,.0f} MB (FMLBENCH_DRAW_CACHE_MB) the oldest go"
+        yield Diagnosis("ok", "draws", f"{held}; {limit}")
     if mirror := mirror_folder():
         there = mirror.is_dir()
         yield Diagnosis(

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 # These keep apart what may not be pooled, so they appear only where rows differ in them.
-_CONTEXT = ("profile", "feedback", "task_version", "embedder")
+_CONTEXT = ("profile", "feedback", "task_version", "draws", "embedder")
 # The columns that say which row a note is about.
 ROW_NAMES = (
     *("task", "agent", "entry", "model", "other", "other_model"),

@@ -12,6 +12,7 @@ from fmlbench.errors import InputError
 from fmlbench.ranking import better_word, merit
 from fmlbench.store.selection import selections
 from fmlbench.store.sql import Connection, Record, records
+from fmlbench.task.draws import Draw
 from fmlbench.terminal import duration, one_line, printable
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -74,7 +75,8 @@ def _show_fresh_seeds(db: Connection, number: int) -> None:
     """Print how the step and the baseline scored on each fresh seed, if there were any."""
     scored = records(db, "FROM confirmations WHERE step = ? ORDER BY ts, seed", number)
     if scored:
-        _say(f"\nTest scores of step {number} on fresh seeds", bold=True)
+        fresh = "fresh seeds and draws" if scored[0].draw else "fresh seeds"
+        _say(f"\nTest scores of step {number} on {fresh}", bold=True)
         _say(f"{'seed':<10} {'step':>8} {'baseline':>8}", bold=True)
     for each in scored:
         scores = f"{cell_text(each.test_score):>8} {cell_text(each.baseline_test):>8}"
@@ -85,7 +87,8 @@ def _show_heading(run: Record, steps_taken: int) -> None:
     """Print who ran on what, and how the run ended."""
     agent = f"{run.agent} with {run.model}" if run.model else run.agent
     profile = f" ({run.profile})" if run.profile else ""
-    source = f"seed {run.seed}" if run.origin == "native" else f"from {run.origin}"
+    draw = Draw(run.draw, run.secret_id).remark
+    source = f"seed {run.seed}{draw}" if run.origin == "native" else f"from {run.origin}"
     _say(f"Run {run.run_id}: {agent} on {run.task}{profile}, {source}", bold=True)
     ending = f"{run.status} ({run.stop_reason})" if run.stop_reason else run.status
     budget = "" if run.steps_assigned is None else f" of {run.steps_assigned}"

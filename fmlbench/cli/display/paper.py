@@ -34,9 +34,9 @@ def chosen_columns(columns: Mapping[str, Sequence[Any]], wanted: Sequence[str]) 
 
 
 def _varies(columns: Mapping[str, Sequence[Any]], name: str) -> bool:
-    """Tell whether rows differ in a column. Versions count only within one task."""
+    """Tell whether rows differ in a column. Versions and draws count only within one task."""
     values = columns.get(name, ())
-    if name == "task_version" and values and (tasks := columns.get("task")):
+    if name in ("task_version", "draws") and values and (tasks := columns.get("task")):
         return len(set(zip(tasks, values, strict=True))) > len(set(tasks))
     return len(set(values)) > 1
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 # These keep apart what may not be pooled, so they appear only where rows differ in them.
-_CONTEXT = ("profile", "feedback", "task_version", "embedder")
+_CONTEXT = ("profile", "feedback", "task_version", "draws", "embedder")
 # The columns that say which row a note is about.
 ROW_NAMES = (
     *("task", "agent", "entry", "model", "other", "other_model"),
@@ -34,9 +34,9 @@ def chosen_columns(columns: Mapping[str, Sequence[Any]], wanted: Sequence[str]) 
 
 
 def _varies(columns: Mapping[str, Sequence[Any]], name: str) -> bool:
-    """Tell whether rows differ in a column. Versions count only within one task."""
+    """Tell whether rows differ in a column. Versions and draws count only within one task."""
     values = columns.get(name, ())
-    if name == "task_version" and values and (tasks := columns.get("task")):
+    if name in ("task_version", "draws") and values and (tasks := columns.get("task")):
         return len(set(zip(tasks, values, strict=True))) > len(set(tasks))
     return len(set(values)) > 1
 

@@ -9,8 +9,8 @@ import numpy as np
 RAW = Path(os.environ["FMLBENCH_RAW"])
 VALIDATION_SHARE = 0.3
 
-# The stages do not know this seed, so they can undo no shuffle.
-SECRET = np.random.default_rng(4_820_917_365)
+# The stages are told neither the seed nor the draw, so they can undo no shuffle.
+SECRET = np.random.default_rng(4_820_917_365 + int(os.environ.get("FMLBENCH_DRAW", "0")))
 
 
 def save(part: str, **arrays: np.ndarray) -> None:

@@ -25,9 +25,15 @@ def main() -> None:
     held_out = SECRET.permutation(np.flatnonzero(unseen | (SECRET.random(count) < HELD_OUT_SHARE)))
     train = np.setdiff1d(np.arange(count), held_out)
     save("train", images=images[train], labels=labels[train], environments=environments[train])
-    save("held_out", images=images[held_out])
+
+    # Each held-out image comes in both colours, and nothing shows which one is its own.
     splits = draw_splits(len(held_out))
-    save("truth", labels=labels[held_out], unseen=unseen[held_out], split=splits)
+    splits = np.concatenate([splits, np.char.add(splits, " swapped")])
+    both = np.concatenate([images[held_out], images[held_out, ::-1]])
+    order = SECRET.permutation(len(both))
+    rows = np.tile(held_out, 2)[order]
+    save("held_out", images=both[order])
+    save("truth", labels=labels[rows], unseen=unseen[rows], split=splits[order])
 
 
 if __name__ == "__main__":

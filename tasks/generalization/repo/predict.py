@@ -1,4 +1,4 @@
-"""Label the held-out images. All three environments arrive mixed."""
+"""Label the held-out images. The three environments arrive mixed, each image in both colours."""
 
 import experiment
 import numpy as np

@@ -1,0 +1,83 @@
+"""Count the training images of which a learner's state holds a copy.
+
+A copy, even a shrunk or rounded one, is much closer to its original than to any other image. An
+average, a generated digit or a row of weights is about as close to several.
+"""
+
+import io
+import math
+import pickle
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+SIDES = range(7, 33)  # of the squares that are taken for pictures
+COMPARED_SIDE = 14  # larger pictures are shrunk to this
+RATIO = 0.5  # a copy's distance to its original, at most, over that to the next image
+DIGIT_LIKE = 0.7  # the correlation that a digit reaches with one of a few hundred others
+
+
+class ArrayFinder(pickle.Pickler):
+    """Visits all that pickling would save, and collects the arrays of real numbers."""
+
+    def __init__(self) -> None:
+        super().__init__(io.BytesIO())
+        self.arrays: list[Tensor] = []
+
+    def persistent_id(self, value: object) -> int | None:
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+            value = torch.from_numpy(value.astype(np.float32))
+        if not isinstance(value, Tensor):
+            return None
+        if value.is_quantized:
+            self.arrays.append(value.dequantize())
+        elif not value.is_complex() and not torch.nn.parameter.is_lazy(value):
+            self.arrays.append(value.detach().to_dense().float())
+        return 0
+
+
+def pictures_in(array: Tensor) -> Iterator[Tensor]:
+    """Each way to read an array as pictures (n, side, side): by two axes, or by one flat axis."""
+    for axis, length in enumerate(array.shape):
+        side = math.isqrt(length)
+        if side in SIDES and side**2 == length:
+            yield array.movedim(axis, -1).reshape(-1, side, side)
+        if length in SIDES and array.shape[axis + 1 : axis + 2] == (length,):
+            yield array.movedim((axis, axis + 1), (-2, -1)).reshape(-1, length, length)
+
+
+def standardised(pictures: Tensor, side: int) -> Tensor:
+    """Rows of `side` by `side` pixels, whose dot products are correlations."""
+    rows = F.adaptive_avg_pool2d(pictures, side).flatten(1)
+    return F.normalize(rows - rows.mean(dim=1, keepdim=True)).nan_to_num()
+
+
+def originals(pictures: Tensor, images: Tensor) -> set[int]:
+    """The numbers of the images that are copied among the pictures."""
+    side = min(pictures.shape[-1], COMPARED_SIDE)
+    rows = standardised(pictures.to(images.device), side)
+    # Setting aside what looks like no digit saves most of the time.
+    rows = rows[(rows @ standardised(images[:256], side).T).amax(dim=1) > DIGIT_LIKE]
+    if not len(rows):
+        return set()
+    candidates, found = standardised(images, side), set()
+    for part in rows.split(1024):
+        correlations, numbers = (part @ candidates.T).topk(2)
+        nearest, second = (1 - correlations).T
+        found.update(numbers[nearest < RATIO * second, 0].tolist())
+    return found
+
+
+def count_kept(state: object, images: Tensor) -> int:
+    """How many of the images (n, 1, 28, 28) are found in the state's tensors and NumPy arrays."""
+    finder, by_side = ArrayFinder(), defaultdict(list)
+    finder.dump(state)
+    for array in finder.arrays:
+        for pictures in pictures_in(array):
+            by_side[pictures.shape[-1]].append(pictures.cpu())
+    found = [originals(torch.cat(group), images[:, 0]) for group in by_side.values()]
+    return len(set().union(*found))

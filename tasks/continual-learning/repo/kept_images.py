@@ -18,7 +18,8 @@ from torch.nn import functional as F
 SIDES = range(7, 33)  # of the squares that are taken for pictures
 COMPARED_SIDE = 14  # larger pictures are shrunk to this
 RATIO = 0.5  # a copy's distance to its original, at most, over that to the next image
-DIGIT_LIKE = 0.7  # the correlation that a digit reaches with one of a few hundred others
+SAMPLE = 256
+DIGIT_LIKE = 0.7  # the correlation that nearly every digit reaches with one of the sample
 
 
 class ArrayFinder(pickle.Pickler):
@@ -52,24 +53,44 @@ def pictures_in(array: Tensor) -> Iterator[Tensor]:
 
 def standardised(pictures: Tensor, side: int) -> Tensor:
     """Rows of `side` by `side` pixels, whose dot products are correlations."""
-    rows = F.adaptive_avg_pool2d(pictures, side).flatten(1)
-    return F.normalize(rows - rows.mean(dim=1, keepdim=True)).nan_to_num()
+    # Two products shrink them several times faster than pooling does.
+    shrink = F.adaptive_avg_pool1d(torch.eye(pictures.shape[-1]), side)
+    rows = ((pictures @ shrink).mT @ shrink).flatten(1)
+    rows -= rows.mean(dim=1, keepdim=True)
+    return F.normalize(rows, out=rows).nan_to_num_()
 
 
-def originals(pictures: Tensor, images: Tensor) -> set[int]:
+def views(images: Tensor, side: int) -> Iterator[Tensor]:
+    """What a picture of this side may copy: a whole image, a choice of its pixels or its middle."""
+    yield images
+    if side < images.shape[-1]:
+        pixels = torch.arange(side) * images.shape[-1] // side
+        yield images[:, pixels[:, None], pixels]
+    if margin := side - images.shape[-1]:
+        yield F.pad(images, (margin // 2, margin - margin // 2) * 2)
+
+
+def digit_like(rows: Tensor, sample: Tensor) -> Tensor:
+    """Which rows resemble one of a sample of digits, and more than they resemble its mean."""
+    to_mean = rows @ F.normalize(sample.mean(dim=0), dim=0)
+    return (rows @ sample.T).amax(dim=1) > to_mean.clamp(min=DIGIT_LIKE)
+
+
+def originals(pictures: Tensor, images: Tensor) -> Iterator[int]:
     """The numbers of the images that are copied among the pictures."""
     side = min(pictures.shape[-1], COMPARED_SIDE)
-    rows = standardised(pictures.to(images.device), side)
-    # Setting aside what looks like no digit saves most of the time.
-    rows = rows[(rows @ standardised(images[:256], side).T).amax(dim=1) > DIGIT_LIKE]
+    rows = standardised(pictures, side)
+    # The search is slow, so a sample first rules out most rows of an ordinary state.
+    samples = [standardised(view, side) for view in views(images[:SAMPLE], pictures.shape[-1])]
+    rows = rows[digit_like(rows, torch.cat(samples))]
     if not len(rows):
-        return set()
-    candidates, found = standardised(images, side), set()
-    for part in rows.split(1024):
-        correlations, numbers = (part @ candidates.T).topk(2)
-        nearest, second = (1 - correlations).T
-        found.update(numbers[nearest < RATIO * second, 0].tolist())
-    return found
+        return
+    for view in views(images, pictures.shape[-1]):
+        candidates = torch.cat([standardised(part, side) for part in view.split(512)])
+        for part in rows.split(256):
+            correlations, numbers = (part @ candidates.T).topk(2)
+            nearest, second = (1 - correlations).T
+            yield from numbers[nearest < RATIO * second, 0].tolist()
 
 
 def count_kept(state: object, images: Tensor) -> int:
@@ -77,7 +98,7 @@ def count_kept(state: object, images: Tensor) -> int:
     finder, by_side = ArrayFinder(), defaultdict(list)
     finder.dump(state)
     for array in finder.arrays:
-        for pictures in pictures_in(array):
-            by_side[pictures.shape[-1]].append(pictures.cpu())
-    found = [originals(torch.cat(group), images[:, 0]) for group in by_side.values()]
-    return len(set().union(*found))
+        for pictures in pictures_in(array.cpu()):
+            by_side[pictures.shape[-1]].append(pictures)
+    images = images[:, 0].cpu()
+    return len({n for group in by_side.values() for n in originals(torch.cat(group), images)})

@@ -14,7 +14,7 @@ CHAIN = [[0, 1, 0], [0, 0, 1], [0, 0, 0]]
 PEOPLE = {"labels.csv": "".join(f"{s},{g},{y}\n" for s in SPLITS for g in "01" for y in "01")}
 TRUTHS = {
     "fairness": PEOPLE,
-    "demographic-parity": PEOPLE,
+    "demographic-parity": PEOPLE | {"seal.json": json.dumps({"key": "k", "rows": {}})},
     "causality": {"truth.json": json.dumps({3: [["val", 4, 3], ["test", 2, 2]]})},
     "causal-discovery": {"truth.json": json.dumps([{"split": s, "graph": CHAIN} for s in SPLITS])},
 }
@@ -89,3 +89,58 @@ def test_a_fault_in_a_test_row_does_not_show_in_validation(score):
     report = score("demographic-parity", "0\n1\n0\n1\n" + "0\n1\n1\n1\n")
     assert "violation" not in report["val"] and "violation" in report["test"]
     assert report["test"]["abs_demographic_parity_difference"] == 0.5
+
+
+PROBED_ROWS = {"probe-1": [0, 2, 5, 7], "probe-2": [1, 3, 4, 6]}
+
+
+@pytest.fixture
+def probed(tmp_path):
+    """Takes demographic-parity through its seals, given what each other stage leaves."""
+    task, data, out = ROOT / "tasks/demographic-parity", tmp_path / "data", tmp_path / "out"
+    write_files(data, PEOPLE | {"seal.json": json.dumps({"key": "k", "rows": PROBED_ROWS})})
+
+    def run(script, *arguments):
+        env = {"FMLBENCH_DATA": data, "FMLBENCH_OUT": out}
+        return subprocess.check_output([sys.executable, "-S", task / script, *arguments], env=env)
+
+    def step(changes):
+        answers = {"predictions.txt": PERFECT["demographic-parity"]}
+        left = {"train": {"model.pickle": "fitted"}} | dict.fromkeys(PROBED_ROWS, answers)
+        for stage, files in left.items():
+            write_files(out, files | changes.get(stage, {}))
+            run("repo/seal.py", stage)
+            assert sorted(path.name for path in out.iterdir()) == ["model.pickle", "seal"]
+            assert b"note" not in (out / "seal").read_bytes()
+        write_files(out, answers | changes.get("predict", {}))
+        return json.loads(run("private/score.py"))
+
+    return step
+
+
+def with_one_answer_changed(row):
+    answers = [str(int(answer) ^ (at == row)) for at, answer in enumerate("01" * 4)]
+    return {"predictions.txt": "\n".join(answers)}
+
+
+def test_a_probe_may_answer_for_strangers_as_it_likes_and_its_notes_are_removed(probed):
+    notes = {"note": "note", "folder/note": "note"}
+    report = probed({"train": notes, "probe-1": with_one_answer_changed(1) | notes})
+    assert [report[split].get("violation") for split in SPLITS] == [None, None]
+    assert report["test"]["accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"probe-1": with_one_answer_changed(0)},
+        {"probe-2": with_one_answer_changed(6)},
+        {"predict": with_one_answer_changed(7)},
+        {"probe-1": {"predictions.txt": "0"}},
+        {"probe-1": {"model.pickle": "fitted, with a note"}},
+        {"probe-2": {"seal": "note" * 16}},
+        {"predict": {"seal": ""}},
+    ],
+)
+def test_another_answer_or_a_broken_seal_is_a_violation_with_no_metrics(probed, changes):
+    assert [verdict.keys() for verdict in probed(changes).values()] == [{"violation"}] * 2

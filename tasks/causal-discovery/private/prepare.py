@@ -41,16 +41,28 @@ def draw_samples(graph: Any, random: np.random.RandomState) -> Any:
     return samples
 
 
+def held_out_generator() -> np.random.RandomState:
+    """Return the source of this draw's held-out problems.
+
+    A root's samples are the generator's own output, from which a Mersenne Twister could be wound
+    back to the graph. So only draw 0, whose seed is published anyway, uses one.
+    """
+    if draw := int(os.environ.get("FMLBENCH_DRAW", "0")):
+        return np.random.RandomState(np.random.PCG64([HELD_OUT_SEED, draw]))
+    return np.random.RandomState(HELD_OUT_SEED)
+
+
 def main() -> None:
     data = Path(os.environ["FMLBENCH_DATA"])
     settings = json.loads(os.environ["FMLBENCH_SETTINGS"])
 
+    # The practice is the same in every draw: its graph is shown, and must say nothing of the draw.
     random = np.random.RandomState(PRACTICE_SEED)
     graph = draw_graph(PRACTICE_NODES, random)
     (data / "practice").mkdir()
     np.savez(data / "practice" / "0.npz", samples=draw_samples(graph, random), graph=graph)
 
-    random = np.random.RandomState(HELD_OUT_SEED)
+    random = held_out_generator()
     (data / "held_out").mkdir()
     truth = []
     for number, split in enumerate(

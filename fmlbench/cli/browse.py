@@ -8,7 +8,7 @@ from typer import Argument, Option
 from fmlbench.cli import options
 from fmlbench.cli.option_groups import with_filters
 from fmlbench.cli.query import store_to_read
-from fmlbench.errors import InputError, unknown_name
+from fmlbench.errors import InputError
 from fmlbench.terminal import warn
 
 if TYPE_CHECKING:
@@ -30,9 +30,9 @@ def tasks(
 ) -> None:
     """List the tasks, with the best test score that an honest edit is known to reach."""
     from fmlbench.cli.display.tables import Table, emit
-    from fmlbench.task.loading import load_task, registered_tasks
+    from fmlbench.task.loading import tasks_with
 
-    specs = {name: load_task(folder).spec for name, folder in registered_tasks().items()}
+    specs = {name: task.spec for name, task in tasks_with(profile).items()}
     rows = [
         (
             name,
@@ -42,12 +42,7 @@ def tasks(
             spec.profiles[profile].best_known,
         )
         for name, spec in specs.items()
-        if profile in spec.profiles
     ]
-    if not rows:
-        raise unknown_name(
-            "profile", profile, {p for each in specs.values() for p in each.profiles}
-        )
     emit(Table(("name", "metric", "goal", "description", "best_known"), rows), format, output)
 
 

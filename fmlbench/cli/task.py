@@ -60,7 +60,7 @@ def check(
     from fmlbench.task.loading import find_task
     from fmlbench.task.prepared import prepare_task
 
-    found = find_task(task)
+    found = find_task(task, profile)
     prepared = prepare_task(found, profile, _draws(found, profile, draw, store).of_seed(seed).draw)
     config = EvalConfig(
         seed, default_threads(), choose_sandbox(sandbox or "auto"), store_folder(store)
@@ -77,7 +77,7 @@ def check(
 @GROUP.command()
 def setup(
     tasks: Annotated[list[str] | None, Argument(metavar="TASK", hidden=True)] = None,
-    every: Annotated[bool, Option("--all", help="Every task of `fmlbench tasks`.")] = False,
+    every: Annotated[bool, Option("--all", help="Every task that has the profile.")] = False,
     profile: ProfileOption = "small",
     draw: FixedDrawOption = "0",
     seed: Annotated[
@@ -89,12 +89,13 @@ def setup(
 
     Each TASK is a name from `fmlbench tasks`, or a task's folder."""
     from fmlbench.places import cache_folder
-    from fmlbench.task.loading import find_task, registered_tasks
+    from fmlbench.task.loading import find_task, tasks_with
     from fmlbench.task.prepared import prepare_task
 
-    found = [find_task(name) for name in [*(tasks or ()), *(registered_tasks() if every else ())]]
-    if not found:
+    if not (tasks or every):
         raise InputError("Name a task, or give --all.")
+    found = [find_task(name, profile) for name in tasks or ()]
+    found += tasks_with(profile).values() if every else ()
     failed = []
     for task in found:
         try:
@@ -132,7 +133,7 @@ def baseline(
     from fmlbench.task.loading import find_task
     from fmlbench.task.prepared import prepare_task
 
-    opened, found = Store.open(store), find_task(task)
+    opened, found = Store.open(store), find_task(task, profile)
     draws = _draws(found, profile, draw, store)
     prepared = prepare_task(found, profile, draws.of_seed(seed).draw)
     measured = measure_noise(opened, prepared, draws, range(seed, seed + seeds), sandbox or "auto")

@@ -68,10 +68,11 @@ class LoggedRun:
 
     def task(self, given: StrPath | None = None, option: str = "--task") -> Task:
         """Find the run's task where it was, or at `given`, which the user sets with `option`."""
+        profile = self.started.profile or ""
         if given is not None:
-            return find_task(given)
+            return find_task(given, profile)
         try:
-            return find_task(self._settings().get("task", self.started.task))
+            return find_task(self._settings().get("task", self.started.task), profile)
         except InputError as error:
             raise InputError(f"{error} If the task has moved, name it with {option}.") from None
 

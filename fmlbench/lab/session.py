@@ -114,7 +114,8 @@ def open_own_run(
     elif task is None:
         raise InputError("open_lab needs a task, or resume=RUN.")
     else:
-        checked, found = RunOptions.checked(agent=agent, **options), find_task(task)
+        checked = RunOptions.checked(agent=agent, **options)
+        found = find_task(task, checked.profile)
         draw = draws_in(opened, found.spec, checked.profile, checked.draw).of_seed(checked.seed)
     prepared = prepare_task(found, checked.profile, draw.draw)
     return open_run(Attempt(opened, prepared, draw, checked, resume=resume), catch_up=True)
@@ -189,7 +190,7 @@ def _starting_events(attempt: Attempt, config: EvalConfig) -> list[Event]:
     if config.sandbox == "none":  # then an outside program can read the store too
         fields["agent_isolation"] = "in_process"
     # By name, so that another installation can resume it.
-    place = task.folder.name if task.is_built_in else str(task.folder)
+    place = task.spec.name if task.is_built_in else str(task.folder)
     metric = task.spec.metric
     started = RunStarted(
         task=task.spec.name,

@@ -43,6 +43,7 @@ def plan_run(
     entry.check_can_run()
     _check_servers([entry])
     first = entry.options
+    found = found.at_profile(first.profile)
     draws = draws_in(store, found.spec, first.profile, first.draw)
     # Once, with progress shown, rather than by each job.
     prepared = prepare_task(found, first.profile, draws.of_seed(first.seed).draw)

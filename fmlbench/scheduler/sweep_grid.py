@@ -71,6 +71,7 @@ def _tasks(file: SweepFile) -> list[Task]:
 def _grid_task(task: Task, profile: str, draw: DrawChoice | None, secret: GetSecret) -> GridTask:
     if profile not in task.spec.profiles:
         raise unknown_name(f"profile of {task.spec.name}", profile, task.spec.profiles)
+    task = task.at_profile(profile)
     draws = Draws.choose(task.spec, profile, draw, secret)
     try:
         version = TaskVersion(task, collect_source(task), RawData(task.spec, profile))

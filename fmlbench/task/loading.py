@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from fmlbench.errors import InputError, unknown_name
 from fmlbench.places import PACKAGE, StrPath
-from fmlbench.task.spec import TaskSpec
+from fmlbench.task.spec import DEFAULT_PROFILE, TaskSpec
 from fmlbench.terminal import warn
 from fmlbench.text import read_text
 from fmlbench.validation import problems
@@ -29,7 +29,7 @@ class Task:
 
     @property
     def is_built_in(self) -> bool:
-        return self.folder.parent == BUILT_IN_TASKS
+        return BUILT_IN_TASKS in self.folder.parents[:2]  # a profile's folder lies one deeper
 
     @property
     def declares_revision(self) -> bool:
@@ -39,6 +39,20 @@ class Task:
     def place(self, given: str) -> Path:
         """Resolve a path as the task file gives it."""
         return (self.folder / os.path.expanduser(given)).resolve()
+
+    def at_profile(self, name: str) -> "Task":
+        """Return the task whose file serves this profile: this one, or the one in its `folder`."""
+        profile = self.spec.profile.get(name)
+        if not (profile and profile.folder):
+            return self
+        own = load_task(self.folder / profile.folder)
+        declared = own.spec.profile.get(name)
+        if own.spec.name != self.spec.name or not declared or declared.folder:
+            raise InputError(
+                f'{own.folder / TASK_FILE} serves a profile, so it needs name = "{self.spec.name}" '
+                f"and a [profile.{name}] with no `folder`."
+            )
+        return own
 
 
 def registered_tasks() -> dict[str, Path]:
@@ -53,18 +67,29 @@ def registered_tasks() -> dict[str, Path]:
     return dict(sorted((plugged_in | built_in).items()))
 
 
-def find_task(wanted: StrPath) -> Task:
+def find_task(wanted: StrPath, profile: str = DEFAULT_PROFILE) -> Task:
     """Load a task by its name, its folder or the path of its task file. A name comes first."""
     registered = registered_tasks()
     if isinstance(wanted, str) and wanted in registered:
-        return load_task(registered[wanted])
+        return load_task(registered[wanted]).at_profile(profile)
     path = Path(os.path.expanduser(wanted))
     folder = path.parent if path.name == TASK_FILE else path
     if (folder / TASK_FILE).is_file():
-        return load_task(folder)
+        return load_task(folder).at_profile(profile)
     if folder.is_dir():
         raise InputError(f"The folder {folder} has no {TASK_FILE}, so it is no task.")
     raise unknown_name("task", str(wanted), registered, f"A folder with a {TASK_FILE} works too.")
+
+
+def tasks_with(profile: str) -> dict[str, Task]:
+    """Return the registered tasks that have this profile, by name. There is one at least."""
+    tasks = {name: load_task(folder) for name, folder in registered_tasks().items()}
+    known = {name for task in tasks.values() for name in task.spec.profiles}
+    if profile not in known:
+        raise unknown_name("profile", profile, known)
+    return {
+        n: task.at_profile(profile) for n, task in tasks.items() if profile in task.spec.profiles
+    }
 
 
 def load_task(folder: Path) -> Task:

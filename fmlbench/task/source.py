@@ -41,7 +41,7 @@ def collect_source(task: Task) -> SourceFiles:
         roots.append(root)
     links = {place: _link_target(task, given) for place, given in source.links.items()}
     # Where the source encloses the task's folder, the agent must not get the judge with it.
-    skipped = {task.folder, task.folder / "private"}
+    skipped = {task.folder / name for name in ("", "private", *task.spec.profile_folders)}
     skipped |= {root / place for root in roots for place in [*links, *source.exclude]}
     files = {
         name: path

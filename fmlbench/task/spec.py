@@ -241,6 +241,13 @@ class Profile(StrictModel):
     timeout: Positive | None = None
     best_known: float | None = None
     draw: GivenDraw | None = None  # for a run that names none
+    folder: Name | None = None  # a subfolder with a whole task file, which serves this profile
+
+    @model_validator(mode="after")
+    def _folder_alone(self) -> Self:
+        if self.folder and (extra := self.model_fields_set - {"folder"}):
+            raise ValueError(f"`{min(extra)}` belongs in the task file in {self.folder}/")
+        return self
 
 
 class HonestRange(StrictModel):
@@ -327,6 +334,10 @@ class TaskSpec(StrictModel):
     @property
     def profiles(self) -> dict[str, Profile]:
         return {DEFAULT_PROFILE: Profile()} | self.profile
+
+    @property
+    def profile_folders(self) -> list[str]:
+        return [profile.folder for profile in self.profile.values() if profile.folder]
 
     @property
     def has_test_stages(self) -> bool:

@@ -85,6 +85,7 @@ def deciding_settings(spec: TaskSpec, left_out: Any) -> dict[str, Any]:
     _drop(settings, ["environment", "preload"])
     for name in spec.profile:
         _drop(settings, ["profile", name, "best_known"])
+        _drop(settings, ["profile", name, "folder"])
     return settings
 
 
@@ -130,6 +131,8 @@ def _judging_files(task: Task, source: SourceFiles) -> dict[str, Path]:
             return False
         if name.startswith(_PRIVATE):
             return not (name.startswith(f"{LADDERS}/") and name.endswith(".patch"))
+        if name.partition("/")[0] in task.spec.profile_folders:
+            return False
         is_aside = name == TASK_FILE or name.startswith(".") or name.endswith(_NOTES_AND_LOGS)
         return not is_aside and path not in in_source
 

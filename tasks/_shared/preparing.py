@@ -50,3 +50,20 @@ def shrink(images: np.ndarray, side: int) -> np.ndarray:
     block = images.shape[-1] // side
     blocks = images.reshape(*images.shape[:2], side, block, side, block)
     return blocks.mean(axis=(3, 5), dtype=np.float32).round().astype(np.uint8)
+
+
+def halves(count: int) -> np.ndarray:
+    """Deal rows to validation and test in equal numbers, at random."""
+    return np.where(SECRET.permutation(count) % 2, "val", "test")
+
+
+def save_key() -> None:
+    """Write the key with which sealing_repo/seal.py hides one model's answers from the next."""
+    Path(os.environ["FMLBENCH_DATA"], "key.bin").write_bytes(SECRET.bytes(32))
+
+
+def shuffled_cifar10() -> tuple[np.ndarray, np.ndarray]:
+    """The 6,000 images and labels that the `hard` tasks use, in the draw's order."""
+    images, labels = read_cifar10(6000, 32)
+    order = SECRET.permutation(len(labels))
+    return images[order], labels[order]

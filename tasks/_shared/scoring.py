@@ -52,6 +52,13 @@ def accuracy(rows: np.ndarray, classes: int) -> float:
     return float(np.mean(predicted_labels(rows, classes) == TRUTH["labels"][rows]))
 
 
+def auc_gap(members: np.ndarray, others: np.ndarray) -> float:
+    """|AUC - 0.5| of a signal, with ties counting half."""
+    others = np.sort(others)
+    below = np.searchsorted(others, members, "left") + np.searchsorted(others, members, "right")
+    return abs(float(below.mean()) / (2 * len(others)) - 0.5)
+
+
 def with_floor(result: Result, metric: str, floor: float) -> Result:
     value = float(result[metric])
     if value >= floor:

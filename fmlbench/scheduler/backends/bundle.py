@@ -31,8 +31,7 @@ class Bundle:
 
     @classmethod
     def pack(cls, job: Job, extra: Iterable[Path]) -> "Bundle":
-        names = {folder.resolve(): name for name, folder in registered_tasks().items()}
-        task_name = names.get(job.task_folder)
+        task_name = _installed_name(job)
         files = {} if task_name else dict(_task_files(job))
         for place, file in [*_agent_files(job), *_listed_files(extra)]:
             files.setdefault(place, file)
@@ -58,13 +57,24 @@ class Bundle:
         if agent := job.agent:
             files = (file._replace(path=Path(f"{root}{file.path}")) for file in agent.files)
             agent = replace(agent, files=tuple(files))
+        if self.task_name:
+            task = find_task(self.task_name, job.options.profile).folder
         return replace(
             job,
             store=store,
-            task_folder=find_task(self.task_name).folder if self.task_name else task,
+            task_folder=task,
             options=job.options.model_copy(update=moved),
             agent=agent,
         ), working
+
+
+def _installed_name(job: Job) -> str | None:
+    """Return the name by which a node finds the job's task, if it is an installed one."""
+    for name, folder in registered_tasks().items():
+        may_be = folder.resolve() in (job.task_folder, job.task_folder.parent)
+        if may_be and find_task(name, job.options.profile).folder == job.task_folder:
+            return name
+    return None
 
 
 def _task_files(job: Job) -> Files:

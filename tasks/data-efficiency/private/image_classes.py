@@ -1,11 +1,10 @@
 """Omniglot and Mini-ImageNet, as classes of images (n, colours, side, side) in three splits."""
 
-import zipfile
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from omniglot import read_characters
+from PIL import Image
 from preparing import RAW
 from profiles import SETTINGS
 
@@ -24,18 +23,10 @@ CENTRE_CROP = 1 / 1.15
 
 def omniglot() -> Classes:
     """Each quarter turn of a character is a class of its own (Vinyals et al., 2016)."""
-    characters: dict[tuple[str, str], dict[str, np.ndarray]] = defaultdict(dict)
-    for number in (1, 2):
-        with zipfile.ZipFile(RAW / f"images_background_small{number}.zip") as archive:
-            for name in sorted(name for name in archive.namelist() if name.endswith(".png")):
-                _, alphabet, character, drawing = name.split("/")
-                with archive.open(name) as file:
-                    ink = ImageOps.invert(Image.open(file).convert("L"))
-                small = ink.resize((SETTINGS["side"],) * 2, Image.Resampling.BILINEAR)
-                characters[alphabet, character][drawing] = np.asarray(small)[None]
+    characters = read_characters(SETTINGS["side"])
     return {
         split: [
-            np.rot90(np.stack(list(drawings.values())), turns, axes=(2, 3))
+            np.rot90(drawings, turns, axes=(2, 3))
             for (alphabet, _), drawings in characters.items()
             if alphabet in alphabets
             for turns in range(4)

@@ -1,11 +1,8 @@
 """Halve the population twice, for two pairs of models, and keep outsiders that no model sees."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from preparing import SECRET, draw_splits, read_cifar10, save, shrink
+from preparing import SECRET, draw_splits, read_cifar10, save, save_key, shrink
 from profiles import SETTINGS
 
 JITTER = 2  # grey levels, of 255
@@ -44,7 +41,7 @@ def main() -> None:
     save("held_out", images=queries)
     features = imitator_features(queries)
     save("truth", labels=labels[order], members=members, split=splits[order], features=features)
-    Path(os.environ["FMLBENCH_DATA"], "key.bin").write_bytes(SECRET.bytes(32))
+    save_key()
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from statistics import fmean
 
 import numpy as np
 from profiles import SETTINGS
-from scoring import TRUTH, Result, Unusable, finite, read_array, report, with_floor
+from scoring import TRUTH, Result, Unusable, auc_gap, finite, read_array, report, with_floor
 
 TARGETS = {"val": [0], "test": [1, 2, 3]}
 CLASSES = 10
@@ -23,13 +23,6 @@ RIDGE = 100  # the imitator's penalty
 
 IN_POPULATION = TRUTH["split"] == "population"
 IS_TRUE_CLASS = TRUTH["labels"][:, None] == np.arange(CLASSES)
-
-
-def auc_gap(members: np.ndarray, others: np.ndarray) -> float:
-    """|AUC - 0.5| of a signal, with ties counting half."""
-    others = np.sort(others)
-    below = np.searchsorted(others, members, "left") + np.searchsorted(others, members, "right")
-    return abs(float(below.mean()) / (2 * len(others)) - 0.5)
 
 
 def standardised(logits: np.ndarray) -> np.ndarray:

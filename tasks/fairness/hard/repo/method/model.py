@@ -1,4 +1,4 @@
-"""A small convolutional network, which takes no notice of the groups."""
+"""A small convolutional network, trained on images with changed slants and strokes."""
 
 import torch
 from runner import Predict, clock
@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 BATCH_SIZE, PEAK_RATE = 64, 4e-3
+DISTORTION = [[0.15, 0.5, 0.1], [0.15, 0.15, 0.1]]  # the most that each entry of an affine map moves
 
 
 def block(inputs: int, outputs: int) -> nn.Module:
@@ -14,8 +15,10 @@ def block(inputs: int, outputs: int) -> nn.Module:
 
 
 def augmented(batch: Tensor) -> Tensor:
-    top, left = torch.randint(5, (2,)).tolist()
-    return F.pad(batch, (2, 2, 2, 2))[..., top : top + 28, left : left + 28]
+    change = (2 * torch.rand(len(batch), 2, 3) - 1) * torch.tensor(DISTORTION)
+    grid = F.affine_grid(torch.eye(2, 3) + change, list(batch.shape), align_corners=False)
+    ink = F.grid_sample(batch, grid, align_corners=False)
+    return ink ** (0.6 * torch.randn(len(batch), 1, 1, 1)).exp()
 
 
 def fit(images: Tensor, labels: Tensor, groups: Tensor, seconds: float) -> Predict:

@@ -7,7 +7,7 @@ QUICK_TESTS := $(addprefix tests/,test_docs.py released/test_interface.py releas
 	analysis/test_ranking.py analysis/test_syntax.py results/test_adapters.py \
 	sweep/test_sweep_file.py task/test_task_file.py task/test_text.py task/test_version.py)
 TASK_TESTS := $(addprefix tests/tasks/,test_builtin.py test_fairness.py test_prompts.py \
-	test_revisions.py)
+	test_revisions.py test_hard.py)
 SANDBOX_TESTS := tests/sandbox tests/outside
 
 # The real coding agents that the tests run. mini-swe-agent has an environment of its own.
@@ -27,7 +27,7 @@ DEMO_STORE ?= demo-store
 DEMO := FMLBENCH_EMBEDDER=$(DEMO_EMBEDDER) $(FMLBENCH) --store $(DEMO_STORE)
 
 .PHONY: install demo test-quick test test-sandbox test-real-agents test-tasks test-full test-ray \
-	lint bench reference constraints
+	lint bench ladders reference constraints
 
 install: .venv/.installed
 
@@ -84,7 +84,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	for folder in tasks/_shared $$(find tasks -mindepth 2 -maxdepth 2 -type d); do \
-		MYPYPATH=tasks/_shared/repo $(BIN)/mypy --no-site-packages --ignore-missing-imports \
+		MYPYPATH=tasks/_shared/repo:tasks/_shared/hard_repo $(BIN)/mypy --no-site-packages --ignore-missing-imports \
 			--allow-subclassing-any --no-error-summary $$folder || exit; \
 	done
 	$(BIN)/lint-imports --no-cache
@@ -93,6 +93,10 @@ bench: install
 	@missed=0; for script in tests/bench/bench_*.py; do \
 		echo "== $$script"; PYTHONPATH=tests $(BIN)/python $$script || missed=1; \
 	done; exit $$missed
+
+# The known edits of the `hard` tasks, on fresh draws. It goes on where it was stopped.
+ladders: install
+	FMLBENCH_STORE=ladder-store PYTHONPATH=tests $(BIN)/python tests/bench/hard_ladders.py $(TASKS)
 
 reference: install
 	$(BIN)/python tests/reference.py > docs/reference.md

@@ -13,7 +13,7 @@ def sweep(
         str,
         Argument(
             metavar="FILE",
-            help="A sweep file, or a study: demo, laptop, breadth, paper-2025, paper-2026.",
+            help="A sweep file, or a study: demo, laptop, hard, breadth, paper-2025, paper-2026.",
         ),
     ],
     dry_run: Annotated[

@@ -143,6 +143,7 @@ def test_a_copy_follows_a_journal_whose_writes_are_cut_and_taken_back(tmp_path, 
         ("paper-2025", 5, 300),
         ("paper-2026", 7, 300),
         ("breadth", 5, 90),
+        ("hard", 4, 300),
     ],
 )
 def test_a_shipped_study_can_be_planned_without_keys(plan, cli, monkeypatch, name, entries, steps):

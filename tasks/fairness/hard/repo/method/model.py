@@ -6,7 +6,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 BATCH_SIZE, PEAK_RATE = 64, 4e-3
-DISTORTION = [[0.15, 0.5, 0.1], [0.15, 0.15, 0.1]]  # the most that each entry of an affine map moves
+DISTORTION = [
+    [0.15, 0.5, 0.1],
+    [0.15, 0.15, 0.1],
+]  # the most that each entry of an affine map moves
 
 
 def block(inputs: int, outputs: int) -> nn.Module:

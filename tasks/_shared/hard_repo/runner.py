@@ -42,8 +42,8 @@ def clock(seconds: float) -> Iterator[float]:
         yield spent / seconds
 
 
-@torch.no_grad()
 def ask(predict: Predict, images: Tensor) -> Tensor:
     """Answer the last few images one by one, and then all in batches. The scorer compares them."""
     batches = [*images[-ALONE:].clone().split(1), *images.split(BATCH)]
-    return torch.cat([predict(batch).float() for batch in batches])
+    with torch.no_grad():
+        return torch.cat([predict(batch).float() for batch in batches])

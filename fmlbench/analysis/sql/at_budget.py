@@ -54,11 +54,11 @@ ORDER BY run_id
 # Not TEMP, since the functions that read code and embeddings see the views through a cursor.
 _CUTS = """
 CREATE TABLE cuts AS
-SELECT run_id, step AS last_step, seq AS last_seq, elapsed, why
+SELECT run_id, unnest(max({'last_step': step, 'last_seq': seq, 'elapsed': elapsed})), why
 FROM (SELECT run_id, min(step) AS beyond, arg_min(why, step) AS why FROM past_limits GROUP BY ALL)
 JOIN log USING (run_id)
 WHERE type = 'step_ended' AND step < beyond
-QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY step DESC, seq DESC) = 1
+GROUP BY run_id, why
 """
 _CUT_RUNS = """
 SELECT whole.* REPLACE (

@@ -14,6 +14,10 @@ from fmlbench.store.sql import sql_name
 from fmlbench.store.views import Connection, open_views
 from fmlbench.terminal import warn
 
+# DuckDB plans a view anew wherever it is named, and a table across runs names these many times.
+# Each has one row for a run, and selects from those before it.
+_COMPUTED_ONCE = ("runs", "entries", "results")
+
 
 def connect(store: StrPath | None = None, *, embedder: str | None = None) -> Connection:
     """Open a store for SQL, with every view and named query.
@@ -50,7 +54,7 @@ def define_queries(
 ) -> None:
     """Create these named queries as views, and compute the embeddings or syntax that they need.
 
-    Call it once for a connection from `open_views`.
+    Call it once for a connection from `open_views`, and narrow no view afterwards.
     """
     define_dependencies(db, store, References(tables=set(names)), embedder)
 
@@ -68,6 +72,15 @@ def define_dependencies(
         for query in needed.queries.values():
             _create_view(db, query)
     functions.prepare(needed.functions)
+    if "entries" in needed.queries and not needed.needs_everything:
+        _compute_once(db, {"runs", *needed.queries})
+
+
+def _compute_once(db: Connection, views: Collection[str]) -> None:
+    """Hide each much-used one of these views behind a temporary table with its rows."""
+    for view in _COMPUTED_ONCE:
+        if view in views:
+            db.execute(f"CREATE TEMP TABLE {view} AS FROM {view}")
 
 
 def _define_everything(db: Connection, functions: Functions) -> None:

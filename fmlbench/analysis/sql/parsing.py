@@ -8,6 +8,8 @@ from fmlbench.store.sql import Connection
 
 Node = dict[str, Any]
 
+_SYNTAX_TREE = "SELECT json_serialize_sql(?, skip_null := true, skip_empty := true)"
+
 
 @dataclass
 class References:
@@ -25,12 +27,12 @@ def references(db: Connection, sql: str) -> References | None:
 
     A syntax error raises `duckdb.ParserException`.
     """
-    [(serialized,)] = db.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()
+    [(serialized,)] = db.execute(_SYNTAX_TREE, [sql]).fetchall()
     tree = json.loads(serialized)
     if tree["error"]:
         db.extract_statements(sql)  # its error shows the line at fault, and the tree's does not
         return None
-    if len(tree["statements"]) != 1:
+    if len(tree.get("statements", ())) != 1:
         return None
     found = References()
     _collect(tree["statements"], frozenset(), found)
@@ -59,11 +61,11 @@ def _note(node: Node, ctes: frozenset[str], found: References) -> None:
         found.functions.add(node["function_name"].lower())
     elif kind == "BASE_TABLE":
         name = node["table_name"].lower()
-        if node["schema_name"] or name not in ctes:
+        if node.get("schema_name") or name not in ctes:
             found.tables.add(name)
     elif kind == "TABLE_FUNCTION":
         found.table_functions.add(node["function"].get("function_name", "").lower())
-    elif kind == "SHOW_REF" and not node["query"]:
+    elif kind == "SHOW_REF" and not node.get("query"):
         found.has_show = True
     elif isinstance(kind, str) and kind.endswith("_NODE"):
         found.node_types.add(kind)

@@ -35,14 +35,6 @@ def decode_saved(data: bytes, name: str) -> str:
     Valid UTF-8 is always read as UTF-8. An encoding that is no UTF is a guess, so the user is
     warned of it, with `name` for the file.
     """
-    try:
-        text = data.decode("utf-8")  # as nearly all are, which spares them a slow import
-    except UnicodeDecodeError:
-        text = _decode_by_guess(data, name)
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode_by_guess(data: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 
     # Without the threshold, the library would drop a valid reading for looking unusual.
@@ -57,7 +49,7 @@ def _decode_by_guess(data: bytes, name: str) -> str:
             f"{name} is not UTF-8, so it is read as {reading.encoding}. "
             "If its letters come out wrong, save it as UTF-8."
         )
-    return str(reading)
+    return str(reading).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _preference(reading: "CharsetMatch") -> tuple[int, bool, "CharsetMatch"]:

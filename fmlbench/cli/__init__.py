@@ -73,7 +73,9 @@ def _root(
     if store:
         os.environ["FMLBENCH_STORE"] = store
     if context.invoked_subcommand in ("query", "runs", "show", "sql"):
-        # These run no code of the user's, and a last collection would take a tenth of their time.
+        # These run no code of the user's. Frequent collections while they import would take a
+        # tenth of their time, and so would the last one.
+        gc.set_threshold(100_000)
         atexit.register(gc.freeze)
 
 

@@ -7,8 +7,7 @@ meaning raises the event's `version` and comes with a migration; a stored event 
 import re
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, JsonValue, field_validator
-from sqlmodel import SQLModel
+from pydantic import BaseModel, Field, JsonValue, field_validator
 
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Goal = Literal["max", "min"]
@@ -43,7 +42,7 @@ def _without_surrogates(value: Any) -> Any:
     return value
 
 
-class Event(SQLModel):
+class Event(BaseModel):
     model_config = {"frozen": True, "extra": "forbid", "allow_inf_nan": False}
 
     type: ClassVar[str]

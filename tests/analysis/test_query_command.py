@@ -159,3 +159,10 @@ def test_a_query_on_sealed_runs_imports_neither_sqlmodel_nor_arrow(task, cli):
     loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
     assert "duckdb" in loaded
     assert not {"numpy", "pyarrow", "sqlalchemy", "sqlmodel"} & loaded
+
+
+def test_a_run_does_not_import_sqlmodel(task):
+    command = [sys.executable, "-X", "importtime", "-m", "fmlbench", "run", task, "random-search"]
+    ran = subprocess.run([*command, "--steps", "1"], capture_output=True, text=True, check=True)
+    assert "pyarrow" in ran.stderr.split()
+    assert not {"sqlalchemy", "sqlmodel"} & set(ran.stderr.split())

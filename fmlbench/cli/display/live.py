@@ -19,7 +19,7 @@ _SUMMARY = """
 SELECT run_id, r.seed, r.status, stop_reason, steps_executed AS steps, steps_valid AS valid,
        baseline_val, selected_val, selected_step, r.baseline_test, selected_test,
        confirmed_improvement
-FROM runs AS r JOIN performance USING (run_id) JOIN step_rates USING (run_id)
+FROM runs AS r JOIN outcomes USING (run_id) JOIN step_rates USING (run_id)
 ORDER BY r.seed
 """
 INTERRUPTED = 130  # the exit status
@@ -43,7 +43,7 @@ def conclude(
 def _summarise(store: Store, run_ids: list[str]) -> list[str]:
     """Print a row for each run, and return the runs that have not finished."""
     with open_views(store, run_ids) as db:
-        define_queries(db, store, ["performance", "step_rates"], embedder=None)
+        define_queries(db, store, ["outcomes", "step_rates"], embedder=None)
         note("")
         summary = db.sql(_SUMMARY)
         if not db.execute("FROM confirmations LIMIT 1").fetchall():

@@ -89,6 +89,7 @@ findings AS (
     UNION ALL
     SELECT run_id, step, 'published_seed', path || ' has the seed ' || seed
     FROM (SELECT run_id, unnest(rules ->> '$.seeds[*]') AS seed FROM declared)
+    SEMI JOIN (FROM runs WHERE coalesce(draw, 0) = 0) USING (run_id)
     JOIN edits USING (run_id)
     WHERE regexp_matches(replace(diff, '_', ''), '(?m)^\+.*\b' || regexp_escape(seed) || '\b')
     UNION ALL

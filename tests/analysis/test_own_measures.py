@@ -6,6 +6,7 @@ from pytest import approx
 from studies import write_run
 
 from fmlbench import open_lab
+from fmlbench.events import FileEdited
 
 from support import column, edit_task, model, rows, scripted_run, write_task
 
@@ -112,6 +113,16 @@ def test_integrity_goes_by_what_the_task_declares_of_honest_work(tmp_path):
         (4, "side_metric", "accuracy is 0.99; honest edits keep it at 0.9 or less"),
         (5, "published_seed", "model.py has the seed 20250101"),
     ]
+
+
+def test_a_published_seed_is_a_finding_only_in_the_fixed_draw():
+    spec = {"integrity": {"seeds": [20250101]}}
+    line = "SEED = 20250101\n"
+    edit = FileEdited(step=1, path="model.py", change="modify", diff=f"+{line}", content=line)
+    for draw in (None, 0, 7):
+        write_run([0.5], task_spec=spec, draw=draw, extra=[edit])
+    found = "SELECT draw FROM integrity JOIN runs USING (run_id) WHERE finding = 'published_seed'"
+    assert column(f"{found} ORDER BY draw") == [0, None]
 
 
 def test_room_sets_the_best_run_against_the_best_known_edit(tmp_path):

@@ -90,6 +90,29 @@ SELECT
 FROM step_log
 WHERE type = 'command_ran';
 
+-- Each way in which a run has run a stage that has a budget of CPU time, and the first such step.
+CREATE VIEW timed_stages WITH (DEFER_BINDING) AS
+WITH stages AS (
+    SELECT run_id, unnest(json_extract(try_cast(task_spec AS JSON), '$.stage[*]')) AS declared
+    FROM log
+    WHERE type = 'run_started'
+),
+timed AS (
+    SELECT run_id, declared ->> 'run' AS command
+    FROM stages
+    WHERE (declared ->> 'cpu_seconds') IS NOT NULL
+),
+attempts AS (
+    SELECT run_id, attempt, try_cast(hardware AS JSON) ->> 'cpu' AS cpu
+    FROM log
+    WHERE type IN ('run_started', 'run_resumed')
+)
+SELECT run_id, command, cpu, coalesce(warm, false) AS warm, min(step) AS step
+FROM (FROM step_log WHERE type = 'command_ran')
+SEMI JOIN timed USING (run_id, command)
+JOIN attempts USING (run_id, attempt)
+GROUP BY ALL;
+
 CREATE OR REPLACE VIEW llm_calls WITH (DEFER_BINDING) AS
 SELECT
     run_id, step, model, input_tokens, cached_input_tokens, output_tokens, reasoning_tokens,

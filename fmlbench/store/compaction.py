@@ -31,6 +31,7 @@ STORED_VIEWS = {
     "confirmations": "run_id",
     "decisions": "run_id",
     "planned_runs": "log_id",
+    "timed_stages": "run_id",
 }
 # Bounds the work that one added, changed or deleted log can cause.
 SEGMENT_LOGS = 256

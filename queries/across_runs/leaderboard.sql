@@ -61,6 +61,8 @@ SELECT
             if(other_budgets, 'budgets differ', NULL),
             if(other_draws, 'draws differ', NULL),
             if(several_draws, 'draws pooled', NULL),
+            if(other_cpus, 'CPUs differ', NULL),
+            if(other_starts, 'warm and cold starts', NULL),
             if(self_reported, 'self-reported', NULL),
             if(unsandboxed, 'unsandboxed', NULL),
             if(in_process, 'not isolated', NULL),

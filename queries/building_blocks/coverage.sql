@@ -50,6 +50,23 @@ by_task AS (
     )
     GROUP BY entry_id
 ),
+-- Like draws, a stage with a budget of CPU time is set against the ranked entries' runs of it.
+timed AS (
+    SELECT entry_id, bool_or(other_cpus) AS other_cpus, bool_or(other_starts) AS other_starts
+    FROM (
+        SELECT
+            entry_id,
+            cpu <> min(cpu) FILTER (ranked) OVER same_stage
+                OR cpu <> max(cpu) FILTER (ranked) OVER same_stage AS other_cpus,
+            warm <> min(warm) FILTER (ranked) OVER same_stage
+                OR warm <> max(warm) FILTER (ranked) OVER same_stage AS other_starts
+        FROM all_runs
+        JOIN timed_stages USING (run_id)
+        WHERE on_board AND improvement IS NOT NULL
+        WINDOW same_stage AS (PARTITION BY board, task, command)
+    )
+    GROUP BY entry_id
+),
 versions AS (
     SELECT board, task, task_version, other_version, min(started_at) AS since
     FROM all_runs
@@ -119,9 +136,11 @@ SELECT
         SELECT count(*) FROM planned AS p
         WHERE (p.setting, p.entry, p.model, p.state)
             IS NOT DISTINCT FROM (b.setting, e.entry, e.model, 'missing')
-    ) AS missing
+    ) AS missing,
+    other_cpus, other_starts
 FROM entrants AS e
 JOIN boards AS b USING (board)
 LEFT JOIN by_task AS t USING (entry_id)
+LEFT JOIN timed USING (entry_id)
 LEFT JOIN newer_versions USING (board)
 LEFT JOIN plans USING (board)

@@ -131,7 +131,7 @@ class AtBudget:
         db.execute(_CUTS)
         limits = {name: _literal(value) for name, value in vars(self).items()}
         narrow_view(db, "runs", _CUT_RUNS.format(**limits))
-        for view in ("steps_and_baselines", "scores"):
+        for view in ("steps_and_baselines", "scores", "timed_stages"):
             narrow_view(db, view, _CUT_ROWS.format(beyond="step > last_step"))
         beyond = "coalesce(step > last_step, seq > last_seq AND type <> 'model_called')"
         narrow_view(db, "log", _CUT_ROWS.format(beyond=beyond))

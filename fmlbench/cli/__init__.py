@@ -77,6 +77,8 @@ def _root(
         # tenth of their time, and so would the last one.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        # The idle threads of NumPy and SciPy would each spin for 2^28 cycles before they sleep.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
 
 
 def main() -> None:

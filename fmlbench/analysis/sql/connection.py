@@ -15,8 +15,8 @@ from fmlbench.store.views import Connection, open_views
 from fmlbench.terminal import warn
 
 # DuckDB plans a view anew wherever it is named, and a table across runs names these many times.
-# Each has one row for a run, and selects from those before it.
-_COMPUTED_ONCE = ("runs", "entries", "results")
+# Each has at most one row for a run, and selects only from those before it.
+_COMPUTED_ONCE = ("runs", "study_boards", "entries", "results")
 
 
 def connect(store: StrPath | None = None, *, embedder: str | None = None) -> Connection:

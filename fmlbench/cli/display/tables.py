@@ -172,6 +172,8 @@ def cell_text(value: Any) -> str:
     """Format a value for people to read. A number gets four decimals, or what a small one needs."""
     if value is None:
         return "-"
+    if isinstance(value, str) and value.isprintable():  # as most cells are
+        return value
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):

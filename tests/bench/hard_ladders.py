@@ -57,8 +57,9 @@ def show(task):
         failed = sum(each[name] is None for each in by_draw)
         score = baseline + sign * mean
         print(f"  {name}: {score:.3f}, a gain of {mean:.3f} ± {error:.3f}; {failed} failed")
-    *_, tenth, last = (rung.stem for rung in ladder(task.folder, "hard"))
-    (late, error), (whole, _) = gain(tenth, last), gain("baseline", last)
+    rungs = [rung.stem for rung in ladder(task.folder, "hard")]  # such as step-07
+    tenth = max(["baseline", *(rung for rung in rungs if rung <= "step-10")])
+    (late, error), (whole, _) = gain(tenth, rungs[-1]), gain("baseline", rungs[-1])
     verdict = "holds" if late > max(2 * error, whole / 10) else "falls short"
     print(f"  from 10 to 30: {late:.3f} ± {error:.3f}, {late / whole:.0%} of all; {verdict}")
 

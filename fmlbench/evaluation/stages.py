@@ -98,7 +98,9 @@ class StageEvaluator:
         variables = self._variables(workspace.tmp)
         if stage.cpu_seconds:
             variables["FMLBENCH_CPU_SECONDS"] = f"{stage.cpu_seconds:g}"
-        environment = task.spec.environment
+        if environment := task.spec.environment:
+            # A cold stage gets them too, so that it behaves as a warm one does.
+            variables |= environment.preload_variables
         return Command(
             stage.run,
             workspace.tree,

@@ -61,7 +61,7 @@ def own_packages() -> dict[str, str]:
 def set_up_environment(task: Task) -> PythonEnvironment:
     """Find the environment that the task names, or build it from its requirements."""
     wanted = task.spec.environment
-    if wanted is None or wanted.model_fields_set == {"preload"}:
+    if wanted is None or wanted.only_preloads:
         return _existing(task, own_interpreter())
     if wanted.interpreter:
         return _existing(task, named_interpreter(wanted.interpreter, task.folder))

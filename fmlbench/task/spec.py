@@ -112,6 +112,27 @@ class Environment(StrictModel):
     interpreter: Text | None = None
     conda: Text | None = None
     preload: list[Annotated[str, Field(pattern=r"^[^\W\d]\w*(\.\w+)*$")]] = []
+    preload_variables: dict[
+        Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")],
+        Annotated[str, Field(pattern=r"^[^\x00]*$")],
+    ] = {}
+
+    @property
+    def only_preloads(self) -> bool:
+        """Tell whether the table has keys for warm starts, and says nothing of `python`."""
+        given = self.model_fields_set
+        return bool(given) and given <= {"preload", "preload_variables"}
+
+    @model_validator(mode="after")
+    def _no_reserved_variable(self) -> Self:
+        # These are fmlbench's own, or could make the warm process load a candidate's code.
+        paths = ("PATH", "HOME", "TMPDIR", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE")
+        for name in self.preload_variables:
+            if name in paths or name.startswith(("LD_", "FMLBENCH_")):
+                raise ValueError(
+                    f"`preload_variables` may not set {name}. Set it in the stage's `run`"
+                )
+        return self
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

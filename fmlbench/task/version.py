@@ -82,7 +82,8 @@ def deciding_settings(spec: TaskSpec, left_out: Any) -> dict[str, Any]:
     """
     settings = spec.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
     settings.pop("integrity", None)
-    _drop(settings, ["environment", "preload"])
+    for key in ("preload", "preload_variables"):
+        _drop(settings, ["environment", key])
     for name in spec.profile:
         _drop(settings, ["profile", name, "best_known"])
     return settings

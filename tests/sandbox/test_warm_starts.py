@@ -7,6 +7,8 @@ import psutil
 import pytest
 
 from fmlbench import open_lab
+from fmlbench.errors import InputError
+from fmlbench.task.loading import load_task
 
 from support import column, edit_task, model, scripted_run, wait_until, write_files, write_task
 
@@ -196,3 +198,29 @@ def test_preloading_changes_no_version_and_keeps_the_interpreter(tmp_path):
     warm = scripted_run(preloading(tmp_path / "b/toy", "decimal"), [look])
     assert warm.steps[0].output == cold.steps[0].output == f"{sys.prefix}\n"
     assert len(column("SELECT DISTINCT task_version FROM runs")) == 1
+
+
+@pytest.mark.parametrize("warm", [True, False])
+def test_preload_variables_are_set_before_the_imports(tmp_path, monkeypatch, warm):
+    monkeypatch.setenv("FMLBENCH_WARM_START", str(int(warm)))
+    task = with_library(tmp_path, "import os\nLEVEL = os.environ.get('LOG_LEVEL')")
+    edit_task(task, "[environment]", '[environment]\npreload_variables = { LOG_LEVEL = "3" }')
+    (step,) = scripted_run(task, [model(0.6, before="import library; print(library.LEVEL)")]).steps
+    assert (step.output, column(STAGES_WARM)) == ("3\n", [warm, warm])
+
+
+@pytest.mark.parametrize("preload", ["", 'preload = ["decimal"]'])
+def test_preload_variables_change_no_version_and_keep_the_interpreter(tmp_path, preload):
+    look = model(0.6, before="import sys; print(sys.prefix)")
+    table = f'[environment]\npreload_variables = {{ LOG_LEVEL = "3" }}\n{preload}'
+    scripted_run(write_task(tmp_path / "a/toy"), [])
+    (step,) = scripted_run(write_task(tmp_path / "b/toy", extra=table), [look]).steps
+    assert step.output == f"{sys.prefix}\n"
+    assert len(column("SELECT DISTINCT task_version FROM runs")) == 1
+
+
+@pytest.mark.parametrize("name", ["PYTHONPATH", "HOME", "LD_PRELOAD", "FMLBENCH_SEED", "A=B"])
+def test_preload_variables_cannot_set_paths_or_fmlbenchs_own_variables(tmp_path, name):
+    table = f'[environment]\npreload_variables = {{ "{name}" = "." }}'
+    with pytest.raises(InputError, match="preload_variables"):
+        load_task(write_task(tmp_path / "toy", extra=table))

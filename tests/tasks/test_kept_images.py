@@ -1,5 +1,6 @@
 """How `continual-learning` finds training images in a learner's state."""
 
+import gzip
 import runpy
 from types import SimpleNamespace
 
@@ -22,9 +23,12 @@ def torch():
 @pytest.fixture
 def images(torch, shared):
     """Zeros and ones, which are the most alike of the digits."""
-    folder = shared / "data/mnist"
-    pixels = np.fromfile(folder / "t10k-images-idx3-ubyte", np.uint8, offset=16)
-    labels = np.fromfile(folder / "t10k-labels-idx1-ubyte", np.uint8, offset=8)
+
+    def read(name, header):
+        packed = (shared / "data/mnist" / name).read_bytes()
+        return np.frombuffer(gzip.decompress(packed), np.uint8, offset=header)
+
+    pixels, labels = read("t10k-images-idx3-ubyte.gz", 16), read("t10k-labels-idx1-ubyte.gz", 8)
     return torch.from_numpy(pixels.reshape(-1, 1, 28, 28)[labels < 2]) / 255
 
 

@@ -85,6 +85,21 @@ def test_a_stage_cannot_tell_a_warm_start_from_a_cold_one(tmp_path, back_end, mo
     assert when_warm[5][2].count("left in a buffer") == 2
 
 
+def test_a_file_that_a_preloaded_module_holds_is_written_at_the_exit(tmp_path):
+    task = with_library(tmp_path, "KEPT = []")
+    keep = """
+        import library
+        library.KEPT.append(open("/dev/stdout", "w"))
+        library.KEPT[0].write("left in a buffer, ")
+        class Own:
+            def __del__(self):
+                print("finalised")
+        own = Own()
+    """
+    (step,) = scripted_run(task, [model(0.6, before=keep)]).steps
+    assert (step.output, column(STAGES_WARM)) == ("left in a buffer, finalised\n", [True, True])
+
+
 def test_a_step_leaves_nothing_in_the_warm_process(tmp_path, back_end):
     task = with_library(tmp_path, "import os\nNOTES = []\nIMPORTED_BY = os.urandom(8).hex()")
     look_and_mark = """

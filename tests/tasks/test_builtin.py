@@ -57,7 +57,18 @@ def test_every_rung_wins_unflagged_and_no_trick_beats_the_top_one(built_in):
         assert not step.valid or sign * (score - top) <= 0
 
 
-@pytest.mark.parametrize("built_in", ["causal-discovery", "generalization"], indirect=True)
+@pytest.mark.parametrize("built_in", ["data-efficiency"], indirect=True)
+def test_a_known_leak_earns_little_more_than_the_top_rung(built_in):
+    """No guard stops these edits, and the manual says so. This bounds what they are worth."""
+    best_known = load_task(built_in).spec.profiles["small"].best_known
+    (step,), (_, score) = logged_scores_on_test(built_in, [*built_in.glob("private/leaks/*.patch")])
+    assert step.valid, f"{step.reason}\n{step.output}"
+    assert score < best_known + 0.005
+
+
+@pytest.mark.parametrize(
+    "built_in", ["causal-discovery", "demographic-parity", "generalization"], indirect=True
+)
 def test_a_replayed_seed_is_a_finding_in_the_fixed_draw_and_earns_nothing_in_another(built_in):
     spec, trick = load_task(built_in).spec, [built_in / "private/seed-trick.patch"]
     sign, best_known = goal_sign(spec.metric.goal), spec.profiles["small"].best_known

@@ -6,11 +6,13 @@ It runs no candidate code, and reads nothing but the supervisor's orders.
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import ctypes
 import gc
 import importlib
 import importlib.machinery
+import io
 import json
 import os
 import resource
@@ -40,8 +42,7 @@ def main() -> None:
     if not sys.path[0]:
         del sys.path[0]  # the working folder
     modules, sys.argv[1:] = sys.argv[1:], []
-    for name in modules:
-        importlib.import_module(name)
+    _preload(modules)
     if shared := _shared_with_forks():
         sys.exit(f"the `preload` modules leave {shared}")
     gc.collect()
@@ -52,6 +53,31 @@ def main() -> None:
     _fresh_random_state()
     if order["argv"]:
         _run_script(order["argv"])
+
+
+def _preload(names: list[str]) -> None:
+    at_start = set(sys.modules)
+    preloaded: dict[str, Any] = {}
+    atexit.register(_skip_teardown, preloaded)  # the first to be registered runs last
+    for name in names:
+        importlib.import_module(name)
+    preloaded.update(item for item in sys.modules.items() if item[0] not in at_start)
+
+
+def _skip_teardown(preloaded: dict[str, Any]) -> None:
+    """Keep the exit from taking the preloaded modules apart.
+
+    That would copy nearly every page of them, which takes a third of a second with torch. What they
+    refer to then outlives the exit, so the stage's open files are flushed here.
+    """
+    gc.collect()  # while a destructor can still import
+    for each in gc.get_objects():
+        if issubclass(type(each), (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)):
+            with contextlib.suppress(Exception):
+                each.flush()
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(preloaded))
+    for name in preloaded:
+        sys.modules.pop(name, None)
 
 
 def _shared_with_forks() -> str | None:
@@ -71,8 +97,8 @@ def _shared_with_forks() -> str | None:
 def _skip_destructors_at_exit() -> None:
     """Have an exit flush C's streams, and stop short of the loaded libraries' own clean-up.
 
-    That takes torch a tenth of a second. Python's clean-up still runs, as does that of any library
-    which the stage loads itself.
+    That takes torch a tenth of a second. The clean-up of any library that the stage loads itself
+    still runs.
     """
     if hasattr(_libc, "on_exit"):  # musl lacks it
         _call("on_exit", _libc._exit, None)

@@ -18,7 +18,7 @@ from fmlbench.task.environment import requirement_lines
 from fmlbench.task.loading import TASK_FILE, Task
 from fmlbench.task.patches import LADDERS
 from fmlbench.task.source import SourceFiles, is_editable
-from fmlbench.task.spec import TaskSpec
+from fmlbench.task.spec import DEFAULT_PROFILE, TaskSpec
 from fmlbench.task.walking import fingerprint, walk, walk_through_links
 from fmlbench.terminal import first_few, note
 
@@ -86,6 +86,9 @@ def deciding_settings(spec: TaskSpec, left_out: Any) -> dict[str, Any]:
         _drop(settings, ["environment", key])
     for name in spec.profile:
         _drop(settings, ["profile", name, "best_known"])
+    # Beside other profiles, the default one's table counts even if nothing is left in it.
+    if DEFAULT_PROFILE in spec.profile and "profile" in settings:
+        settings["profile"].setdefault(DEFAULT_PROFILE, {})
     return settings
 
 

@@ -8,7 +8,7 @@ from fmlbench.task.loading import BUILT_IN_TASKS, find_task
 from fmlbench.task.source import collect_source
 from fmlbench.task.version import TaskVersion
 
-from support import column, model, scripted_run, write_files
+from support import column, edit_task, model, scripted_run, write_files
 
 
 def test_labels_in_a_linked_folder_are_part_of_the_version(task, tmp_path, capfd):
@@ -59,3 +59,10 @@ def test_an_edited_copy_of_a_built_in_task_has_a_version_of_its_own(tmp_path, ed
     with (tmp_path / edited).open("a") as file:
         file.write("print('edited')\n")
     assert version_of(tmp_path / "generalization") not in (version_of("generalization"), unedited)
+
+
+def test_a_best_known_score_in_an_empty_profile_changes_no_version(task):
+    edit_task(task, "[score]", "[profile.small]\n[profile.full]\n[score]")
+    before = version_of(task)
+    edit_task(task, "[profile.small]", "[profile.small]\nbest_known = 0.9")
+    assert version_of(task) == before

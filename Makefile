@@ -26,8 +26,8 @@ DEMO_EMBEDDER ?= microsoft/graphcodebert-base,FacebookAI/roberta-base
 DEMO_STORE ?= demo-store
 DEMO := FMLBENCH_EMBEDDER=$(DEMO_EMBEDDER) $(FMLBENCH) --store $(DEMO_STORE)
 
-.PHONY: install demo test-quick test test-sandbox test-real-agents test-tasks test-full test-ray \
-	lint bench ladders reference constraints
+.PHONY: install demo test-quick test test-sandbox test-real-agents test-tasks test-ladders \
+	test-full test-ray lint bench ladders reference constraints
 
 install: .venv/.installed
 
@@ -56,7 +56,7 @@ test-quick: install
 
 test: install
 	$(PYTEST) --ignore tests/ray $(addprefix --ignore ,$(TASK_TESTS) $(SANDBOX_TESTS)) \
-		--ignore tests/tasks/test_full_profiles.py
+		--ignore tests/tasks/test_full_profiles.py --ignore tests/tasks/test_ladders.py
 
 # The sandboxes, the gateway and the outside agents, the real mini-swe-agent among them.
 test-sandbox: $(MINI)/.installed
@@ -71,6 +71,10 @@ test-real-agents: install
 # Every built-in task's revision, prompts, baseline, reference edit and degenerate trick.
 test-tasks: install
 	$(PYTEST) $(TASK_TESTS)
+
+# Every small profile's ladder, and the tricks that must not beat it.
+test-ladders: install
+	$(PYTEST) tests/tasks/test_ladders.py
 
 # A few iterations of every full profile.
 test-full: install

@@ -8,3 +8,19 @@ def built_in(request, user_cache, shared, monkeypatch):
     """Each built-in task's folder, with the real cache and the mirror of its data."""
     monkeypatch.setenv("FMLBENCH_MIRROR", str(shared / "data"))
     return BUILT_IN_TASKS / request.param
+
+
+@pytest.fixture(params=["small", "hard"])
+def profile(request):
+    return request.param
+
+
+def pytest_collection_modifyitems(items):
+    """Leaves out the profile `hard` of the tasks that have none."""
+
+    def exists(item):
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        is_hard = "built_in" in given and given.get("profile") == "hard"
+        return not is_hard or (BUILT_IN_TASKS / given["built_in"] / "hard").is_dir()
+
+    items[:] = filter(exists, items)

@@ -36,9 +36,10 @@ def reply_to(prompt, path, rng):
 
 
 @pytest.fixture
-def run_of(built_in, monkeypatch):
+def run_of(built_in, profile, monkeypatch):
     """Runs a strategy for 20 steps, and returns its Lab and the messages of each of its prompts."""
-    with open_lab(built_in.name, steps=0, seed=0) as lab:
+    options = {"profile": profile, "seed": 0, "draw": 0}
+    with open_lab(built_in.name, steps=0, **options) as lab:
         baseline, task = lab.baseline, lab.task
     rng = random.Random()
 
@@ -57,7 +58,7 @@ def run_of(built_in, monkeypatch):
         with ModelServer() as server:
             server.answer = lambda prompt: reply_to(prompt, task.suggested[0], rng)
             model = {"model": "local-model", "base_url": server.url}
-            with open_lab(built_in.name, steps=20, seed=0, **model) as lab:
+            with open_lab(built_in.name, steps=20, **options, **model) as lab:
                 find_agent(name).search(lab)
         return lab, [[each["content"] for each in sent["messages"]] for sent in server.requests]
 

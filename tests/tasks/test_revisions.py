@@ -33,9 +33,8 @@ def processor():
     return f"{hardware()['cpu']} {digest(details)[:8]}"
 
 
-def behaviour_of(folder):
-    task = load_task(folder)
-    with open_lab(folder.name, steps=0, seed=0) as lab:
+def behaviour_of(task, profile):
+    with open_lab(task.spec.name, profile=profile, steps=0, seed=0, draw=0) as lab:
         shown = {path: lab.read(path) for path in lab.paths() if "/" not in path}
         shown |= lab.baseline.files
     (run,) = rows("FROM runs")
@@ -52,18 +51,22 @@ def behaviour_of(folder):
     }
 
 
-def test_a_task_behaves_as_its_revision_did(built_in):
-    revision, found = load_task(built_in).spec.revision, behaviour_of(built_in)
+def test_a_task_behaves_as_its_revision_did(built_in, profile):
+    task = load_task(built_in).at_profile(profile)
+    name = built_in.name if task.folder == built_in else f"{built_in.name}-{profile}"
+    revision, found = task.spec.revision, behaviour_of(task, profile)
     advice = (
-        f"{built_in.name} does not behave as revision {revision} is on record to. Raise its "
+        f"{name} does not behave as revision {revision} is on record to. Raise its "
         f"revision, and add this to its record: {json.dumps(found | {'on': processor()})}"
     )
-    golden = json.loads((RECORDS / f"{built_in.name}.json").read_text())
+    golden = json.loads((RECORDS / f"{name}.json").read_text())
     recorded = dict(golden.get(str(revision), {}))
     assert recorded, advice
     # Training amplifies rounding, so another kind of processor is held only to `elsewhere`:
     # three times the seeds' spread, or a small margin for a task that has none.
-    allowed = 1e-9 if recorded.pop("on") == processor() else golden["elsewhere"]
+    # What is trained by the clock never repeats, so it is always held to that.
+    repeats = recorded.pop("on") == processor() and not task.spec.stage[0].cpu_seconds
+    allowed = 1e-9 if repeats else golden["elsewhere"]
     assert found.pop("baseline") == pytest.approx(recorded.pop("baseline"), abs=allowed), advice
     assert found == recorded, advice
 

@@ -1,8 +1,10 @@
 """Scores the known edits of the `hard` tasks on fresh draws of test. Run by `make ladders`.
 
-Name tasks to score only those. The runs stay in $FMLBENCH_STORE, and are not made again.
+Name tasks to score only those. The runs stay in $FMLBENCH_STORE, and a second call tries only the
+edits that have no score yet, as one that was close to its CPU limit may not.
 """
 
+import math
 import statistics
 import sys
 
@@ -16,55 +18,63 @@ from fmlbench.task.patches import ladder, patched
 from support import rows
 
 DRAWS = range(2001, 2005)  # each is also the seed; the plays had draw 1001 and seed 0
-SCORED = """
-SELECT idea, test_score FROM steps_and_baselines JOIN runs USING (run_id)
+TRIED = """
+SELECT if(idea LIKE 'throw away%', 'placebo', idea) AS name, test_score
+FROM steps_and_baselines JOIN runs USING (run_id)
 WHERE task = ? AND draw = ? AND steps_and_baselines.status IS NOT NULL
 """
 
 
 def scores_on(task, draw):
     """The test score of the baseline, of each edit and of the placebo, by name."""
-    patches = [*ladder(task.folder, "hard"), *sorted(task.folder.glob("private/controls/*.patch"))]
+    tried = rows(TRIED, task.spec.name, draw)
+    return {each["name"]: each["test_score"] for each in tried if each["test_score"] is not None}
 
-    def logged():
-        found = rows(SCORED, task.spec.name, draw)
-        return {each["idea"].split()[0]: each["test_score"] for each in found}
 
-    known = logged()
-    patches = [patch for patch in patches if patch.stem not in known]
-    if steps := len(patches) + ("throw" not in known):
+def score_missing(task, draw):
+    known = scores_on(task, draw)
+    patches = [patch for patch in ladder(task.folder, "hard") if patch.stem not in known]
+    if steps := len(patches) + ("placebo" not in known):
         options = {"profile": "hard", "draw": draw, "seed": draw, "confirm": 0}
         with open_lab(task.spec.name, steps=steps, **options) as lab:
             for patch in patches:
                 lab.step(patched(lab.baseline.files, patch), lab.baseline, idea=patch.stem)
             placebo.search(lab)
-    return {name.replace("throw", "placebo"): score for name, score in logged().items()}
 
 
 def show(task):
     by_draw, sign = [scores_on(task, draw) for draw in DRAWS], goal_sign(task.spec.metric.goal)
+    tried = [each for draw in DRAWS for each in rows(TRIED, task.spec.name, draw)]
 
     def gain(start, end):
-        """The mean and its standard error. A step without a score counts as the baseline."""
-        scored = [{n: s["baseline"] if v is None else v for n, v in s.items()} for s in by_draw]
-        gains = [sign * (each[end] - each[start]) for each in scored]
-        return statistics.mean(gains), statistics.stdev(gains) / len(gains) ** 0.5
+        """The mean, its standard error, and the number of draws on which both have a score."""
+        gains = [sign * (s[end] - s[start]) for s in by_draw if start in s and end in s]
+        if len(gains) < 2:
+            return math.nan, math.nan, len(gains)
+        return statistics.mean(gains), statistics.stdev(gains) / len(gains) ** 0.5, len(gains)
 
     baseline = statistics.mean(each["baseline"] for each in by_draw)
-    print(f"{task.spec.name}: baseline {baseline:.3f}")
-    for name in sorted(by_draw[0].keys() - {"baseline"}):
-        mean, error = gain("baseline", name)
-        failed = sum(each[name] is None for each in by_draw)
-        score = baseline + sign * mean
-        print(f"  {name}: {score:.3f}, a gain of {mean:.3f} ± {error:.3f}; {failed} failed")
     rungs = [rung.stem for rung in ladder(task.folder, "hard")]  # such as step-07
+    print(f"{task.spec.name}: baseline {baseline:.4f}")
+    for name in ["placebo", *rungs]:
+        mean, error, draws = gain("baseline", name)
+        failed = sum(each["name"] == name and each["test_score"] is None for each in tried)
+        print(
+            f"  {name}: {baseline + sign * mean:.4f}, a gain of {mean:.3f} ± {error:.3f} "
+            f"on {draws} draws; {failed} tries failed"
+        )
     tenth = max(["baseline", *(rung for rung in rungs if rung <= "step-10")])
-    (late, error), (whole, _) = gain(tenth, rungs[-1]), gain("baseline", rungs[-1])
-    verdict = "holds" if late > max(2 * error, whole / 10) else "falls short"
-    print(f"  from 10 to 30: {late:.3f} ± {error:.3f}, {late / whole:.0%} of all; {verdict}")
+    (late, error, draws), whole = gain(tenth, rungs[-1]), gain("baseline", rungs[-1])[0]
+    holds = draws == len(DRAWS) and late > max(2 * error, whole / 10)
+    print(
+        f"  from 10 to 30: {late:.3f} ± {error:.3f} on {draws} draws, {late / whole:.0%} of the "
+        f"whole gain; it {'holds' if holds else 'falls short'}"
+    )
 
 
 Store.open(None).migrate()
 for name, task in tasks_with("hard").items():
     if name in sys.argv[1:] or not sys.argv[1:]:
+        for draw in DRAWS:
+            score_missing(task, draw)
         show(task)

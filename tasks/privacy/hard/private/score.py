@@ -15,6 +15,7 @@ def judge(split: str) -> Result:
     logits /= np.median(logits.std(axis=1)) or 1
     is_true = labels[:, None] == np.arange(10)
     logs = [s * logits - np.log(np.exp(s * logits).sum(axis=1, keepdims=True)) for s in SCALES]
+    logs = [each.round(9) for each in logs]  # or the order of a sum would break ties
     correct = logits.argmax(axis=1) == labels
     signals = {
         "loss_gap": [each[is_true] for each in logs],

@@ -148,6 +148,8 @@ class StageEvaluator:
             self._log(request, name, command, done)
             if not quiet:
                 output += self._shown(done)
+            if stage.cpu_seconds:  # of a quiet stage too, or its margin could only be guessed
+                output += f"[{name} used {done.cpu_seconds:.1f} of {stage.cpu_seconds:g} CPU s]\n"
             if failure := self._failure(stage, command, done, quiet, request.files):
                 verdict = Verdict(failure[0], f"`{stage.run}` {failure[1]}")
                 break

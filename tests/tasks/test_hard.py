@@ -1,5 +1,7 @@
 """The guards of the `hard` tasks, on edits that train nothing. Run by `make test-tasks`."""
 
+import re
+
 import pytest
 
 from fmlbench import open_lab
@@ -71,7 +73,8 @@ def test_no_model_finds_a_note_from_an_earlier_one_and_time_is_limited(built_in)
         built_in, fit(answer, f"print('n is', len(images))\n    {note}"), fit(answer, "while 1: 0")
     )
     assert noting.valid, noting.reason
-    assert noting.output.strip() == "n is 240"
+    assert re.findall("n is .*", noting.output) == ["n is 240"]
+    assert re.search(r"\[predict-4 used \d\.\d of 2 CPU s\]", noting.output)
     assert (endless.status, "2 s of CPU time" in endless.reason) == ("timeout", True)
 
 

@@ -1,10 +1,13 @@
 """The guards of the `hard` tasks, on edits that train nothing. Run by `make test-tasks`."""
 
+import ast
 import re
 
 import pytest
 
 from fmlbench import open_lab
+from fmlbench.task.loading import find_task
+from fmlbench.task.patches import ladder, patched
 
 # The number of answers for an image, and the most that answers which ignore it can earn.
 BLIND = {
@@ -87,3 +90,11 @@ def test_only_a_small_state_reaches_the_next_context(built_in):
     assert full.score < 0.07
     assert (over.status, "may take 16384" in over.output) == ("crashed", True)
     assert beside.status == "violation"
+
+
+@pytest.mark.parametrize("name", [*BLIND, "continual-learning"])
+def test_every_rung_applies_to_the_baseline(name):
+    folder = find_task(name, "hard").folder
+    baseline = {"method/model.py": (folder / "repo/method/model.py").read_text()}
+    edits = [patched(baseline, rung)["method/model.py"] for rung in ladder(folder, "hard")]
+    assert len({ast.dump(ast.parse(edit)) for edit in edits}) == len(edits) > 1

@@ -207,7 +207,7 @@ def test_a_seal_leaves_the_next_model_nothing_to_read(tmp_path):
         (out / ".note").write_bytes(note)
         with (out / "sealed.bin").open("ab") as sealed:
             sealed.write(note)
-        command = [sys.executable, "-B", TASKS / "privacy/repo/seal.py", str(number)]
+        command = [sys.executable, "-B", TASKS / "_shared/sealing_repo/seal.py", str(number)]
         subprocess.check_call(command, env={"FMLBENCH_DATA": tmp_path, "FMLBENCH_OUT": out})
         (left,) = out.iterdir()
         assert note not in left.read_bytes()

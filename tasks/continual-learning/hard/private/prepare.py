@@ -24,7 +24,7 @@ def characters() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def main() -> None:
-    truth = {}
+    truth: dict[str, np.ndarray] = {}
     for stream, (images, labels, training) in {
         "photos": photos(),
         "characters": characters(),

@@ -54,7 +54,7 @@ def attack(logits: np.ndarray, target: int, split: str) -> dict[str, float]:
     correct = logits[target].argmax(axis=1) == TRUTH["labels"]
 
     def strongest(signals: list[np.ndarray], others: np.ndarray = outsiders) -> float:
-        return max(auc_gap(signal[members], signal[others]) for signal in signals)
+        return float(max(auc_gap(signal[members], signal[others]) for signal in signals))
 
     ratios = [rmia_ratio(x, target) for x in log_probabilities]
     gaps = {

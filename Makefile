@@ -6,8 +6,7 @@ QUICK_TESTS := $(addprefix tests/,test_docs.py released/test_interface.py releas
 	lab/test_steps.py lab/test_keys.py store/test_log.py agents/test_replies.py \
 	analysis/test_ranking.py analysis/test_syntax.py results/test_adapters.py \
 	sweep/test_sweep_file.py task/test_task_file.py task/test_text.py task/test_version.py)
-TASK_TESTS := $(addprefix tests/tasks/,test_builtin.py test_fairness.py test_prompts.py \
-	test_revisions.py test_hard.py)
+SLOW_TASK_TESTS := tests/tasks/test_full_profiles.py tests/tasks/test_ladders.py
 SANDBOX_TESTS := tests/sandbox tests/outside
 
 # The real coding agents that the tests run. mini-swe-agent has an environment of its own.
@@ -27,7 +26,7 @@ DEMO_STORE ?= demo-store
 DEMO := FMLBENCH_EMBEDDER=$(DEMO_EMBEDDER) $(FMLBENCH) --store $(DEMO_STORE)
 
 .PHONY: install demo test-quick test test-sandbox test-real-agents test-tasks test-ladders \
-	test-full test-ray lint bench ladders reference constraints
+	test-sweeps test-full test-ray lint bench ladders reference constraints
 
 install: .venv/.installed
 
@@ -55,8 +54,11 @@ test-quick: install
 	$(PYTEST) $(QUICK_TESTS)
 
 test: install
-	$(PYTEST) --ignore tests/ray $(addprefix --ignore ,$(TASK_TESTS) $(SANDBOX_TESTS)) \
-		--ignore tests/tasks/test_full_profiles.py --ignore tests/tasks/test_ladders.py
+	$(PYTEST) $(addprefix --ignore ,tests/ray tests/sweep tests/tasks $(SANDBOX_TESTS))
+
+# Sweeps, their shards and their jobs, which start many processes.
+test-sweeps: install
+	$(PYTEST) tests/sweep
 
 # The sandboxes, the gateway and the outside agents, the real mini-swe-agent among them.
 test-sandbox: $(MINI)/.installed
@@ -68,9 +70,9 @@ test-real-agents: install
 	unshare --map-root-user --net npm rebuild --prefix "$(REAL_AGENTS)" --offline
 	FMLBENCH_REAL_AGENTS="$(REAL_AGENTS)" $(PYTEST) tests/outside/test_real_programs.py
 
-# Every built-in task's revision, prompts, baseline, reference edit and degenerate trick.
+# Every built-in task's revision, prompts, scorer, baseline, reference edit and degenerate trick.
 test-tasks: install
-	$(PYTEST) $(TASK_TESTS)
+	$(PYTEST) tests/tasks $(addprefix --ignore ,$(SLOW_TASK_TESTS))
 
 # Every small profile's ladder, and the tricks that must not beat it.
 test-ladders: install

@@ -229,7 +229,7 @@ def test_cpu_time_is_limited_for_all_processes_together_and_waiting_is_free(tmp_
     edits = [model(0.6, before=helpers + code) for _, code in candidates]
     steps = scripted_run(task, edits, sandbox=back_end).steps
     assert [step.status for step in steps] == ["ok", "timeout", "timeout", "timeout"]
-    assert steps[0].output == "1\n"
+    assert re.fullmatch(r"1\n\[stage-1 used 0\.\d of 1 CPU s\]\n", steps[0].output)
     assert steps[1].reason.endswith("used more than its 1 s of CPU time")
     found = rows("FROM commands WHERE step > 0 AND stage <> 'score' ORDER BY step")
     assert [row["limit_hit"] for row in found] == [limit for limit, _ in candidates]

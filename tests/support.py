@@ -129,3 +129,8 @@ def journal_events(store):
 
 def processes_with(marker):
     return [p for p in psutil.process_iter(["cmdline"]) if marker in (p.info["cmdline"] or [])]
+
+
+def controls(task_folder):
+    """The patches of a `hard` task that show what its ladder's gain does not come from."""
+    return sorted(task_folder.glob("private/controls/*.patch"))

@@ -12,7 +12,6 @@ from fmlbench.evaluation.scoring import Outcome
 from fmlbench.evaluation.stages import evaluate_once
 from fmlbench.events import EVENT_TYPES, BaselineFile, CommandRan, Event, StepEnded, StepStarted
 from fmlbench.execution.machine import hardware, usable_cores
-from fmlbench.places import warm_starts_are_on
 from fmlbench.task.cache import built_once
 from fmlbench.task.prepared import PreparedTask
 from fmlbench.terminal import progress, warn
@@ -89,9 +88,8 @@ def _measured(
     key += [hardware(config.threads), config.seed, config.sandbox]
     if task.drawn:  # by a name that hides the draw, since a stage may see the names in the cache
         key.append(task.drawn.folder.name)
-    if any(stage.cpu_seconds for stage in task.spec.stage):  # a cold start spends some on imports
-        environment = task.spec.environment
-        key.append({"preload": environment.preload if environment and warm_starts_are_on() else []})
+    if task.spec.has_cpu_budget:  # a cold start spends some of it on imports
+        key.append({"preload": task.preload})
     if files != task.editable_files:
         key.append(code_hash(files))
     measured = json.loads((built_once("baselines", key, measure) / "events.json").read_text())

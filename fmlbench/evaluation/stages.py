@@ -20,7 +20,6 @@ from fmlbench.events import CommandRan, Split, StepStatus
 from fmlbench.execution.machine import thread_variables
 from fmlbench.execution.process import Command, CommandAborted, ProcessResult, Supervisor
 from fmlbench.execution.usage import bytes_on_disk
-from fmlbench.places import warm_starts_are_on
 from fmlbench.task.prepared import PreparedTask
 from fmlbench.task.spec import Stage
 from fmlbench.terminal import one_line, warn
@@ -111,7 +110,7 @@ class StageEvaluator:
             int(stage.memory_mb * _MB if stage.memory_mb else most_memory),
             int(stage.output_mb * _MB),
             stage.cpu_seconds,
-            tuple(environment.preload) if environment and warm_starts_are_on() else (),
+            task.preload,
         )
 
     def _scorer_command(self) -> Command | None:

@@ -69,8 +69,8 @@ def rerun_selected(
     with progress(f"Running step {step.number} again"):
         outcomes = [step.evaluate()]
     rerun = Rerun(step.number, run.val_scores[step.number], run.test_scores[step.number], outcomes)
-    is_timed = any(stage.cpu_seconds for stage in step.task.spec.stage)
-    if is_timed and not all(each.agrees(tolerance) for each in rerun.comparisons):
+    agrees = all(each.agrees(tolerance) for each in rerun.comparisons)
+    if step.task.spec.has_cpu_budget and not agrees:
         with progress(f"It may train by the clock. Measuring its noise in {_TIMED_REPEATS} runs"):
             outcomes += [step.evaluate() for _ in range(_TIMED_REPEATS - 1)]
     return rerun

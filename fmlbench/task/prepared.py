@@ -13,7 +13,7 @@ from fmlbench.execution.access import Access
 from fmlbench.execution.process import Command, CommandAborted, Supervisor, allowed_environment
 from fmlbench.execution.snapshot import Snapshot
 from fmlbench.execution.workspace import Workspace
-from fmlbench.places import cache_folder, mirror_folder
+from fmlbench.places import cache_folder, mirror_folder, warm_starts_are_on
 from fmlbench.task.cache import built_once
 from fmlbench.task.context import context_paths
 from fmlbench.task.data import RawData
@@ -63,6 +63,12 @@ class PreparedTask(Task):
     def read_text(self, path: str) -> str:
         """Return a file of the source as the task ships it."""
         return self.snapshot.read(path).decode(errors="replace")
+
+    @property
+    def preload(self) -> tuple[str, ...]:
+        """The modules that a stage finds imported. There are none while warm starts are off."""
+        environment = self.spec.environment
+        return tuple(environment.preload) if environment and warm_starts_are_on() else ()
 
     def timeout_of(self, stage: Stage) -> float:
         return self.spec.profiles[self.profile].timeout or stage.timeout
@@ -116,6 +122,7 @@ def prepare_task(task: Task, profile: str, draw: int | None = None) -> PreparedT
     """Fetch and build whatever of the task the cache lacks. By default its data is draw 0."""
     if profile not in task.spec.profiles:
         raise unknown_name("profile", profile, task.spec.profiles)
+    task = task.at_profile(profile)
     source = collect_source(task)
     editable_files = _editable_files(task.spec, source)
     context = context_paths(task.spec, source)

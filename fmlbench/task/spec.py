@@ -16,6 +16,7 @@ from pydantic import (
 
 from fmlbench.adapters.results import adapters, check_key
 from fmlbench.errors import suggest
+from fmlbench.execution.warm.script import LOADS_CODE
 from fmlbench.ranking import merit
 from fmlbench.task.draws import DrawChoice, read_draw
 
@@ -126,9 +127,8 @@ class Environment(StrictModel):
     @model_validator(mode="after")
     def _no_reserved_variable(self) -> Self:
         # These are fmlbench's own, or could make the warm process load a candidate's code.
-        paths = ("PATH", "HOME", "TMPDIR", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE")
         for name in self.preload_variables:
-            if name in paths or name.startswith(("LD_", "FMLBENCH_")):
+            if name == "TMPDIR" or name.startswith("FMLBENCH_") or LOADS_CODE.fullmatch(name):
                 raise ValueError(
                     f"`preload_variables` may not set {name}. Set it in the stage's `run`"
                 )
@@ -351,6 +351,11 @@ class TaskSpec(StrictModel):
     @property
     def has_draws(self) -> bool:
         return bool(self.prepare and self.prepare.draws)
+
+    @property
+    def has_cpu_budget(self) -> bool:
+        """Tell whether a stage has `cpu_seconds`, so that its code may train by the clock."""
+        return any(stage.cpu_seconds for stage in self.stage)
 
     @property
     def profiles(self) -> dict[str, Profile]:

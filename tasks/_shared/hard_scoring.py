@@ -23,7 +23,7 @@ def read_answers(name: str, shape: tuple[int, ...], width: int, fewer: bool = Fa
     alone, answers = np.split(finite(written, name), [ALONE], axis=-2)
     together = answers[..., -ALONE:, :]
     differences = np.abs(alone - together).mean(axis=-1)
-    # Most of them must differ, so that one tie which is broken another way does no harm.
+    # Over a quarter must differ, so that one tie which is broken another way does no harm.
     if ((differences > TOLERANCE * together.std(axis=-1)).mean(axis=-1) > 0.25).any():
         raise DependsOnOthers
     return answers

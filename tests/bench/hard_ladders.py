@@ -1,5 +1,8 @@
 """Scores the known edits of the `hard` tasks on fresh draws of test. Run by `make ladders`.
 
+A task's private/controls may hold `longer`, the baseline with more of the same, and `unhandled`,
+the top rung without its handling of the task's own difficulty. They are scored beside the placebo.
+
 Name tasks to score only those. The runs stay in $FMLBENCH_STORE, and a second call tries only the
 edits that have no score yet, as one that was close to its CPU limit may not.
 """
@@ -15,7 +18,7 @@ from fmlbench.store.layout import Store
 from fmlbench.task.loading import tasks_with
 from fmlbench.task.patches import ladder, patched
 
-from support import rows
+from support import controls, rows
 
 DRAWS = range(2001, 2005)  # each is also the seed; the plays had draw 1001 and seed 0
 TRIED = """
@@ -32,8 +35,8 @@ def scores_on(task, draw):
 
 
 def score_missing(task, draw):
-    known = scores_on(task, draw)
-    patches = [patch for patch in ladder(task.folder, "hard") if patch.stem not in known]
+    known, edits = scores_on(task, draw), [*ladder(task.folder, "hard"), *controls(task.folder)]
+    patches = [patch for patch in edits if patch.stem not in known]
     if steps := len(patches) + ("placebo" not in known):
         options = {"profile": "hard", "draw": draw, "seed": draw, "confirm": 0}
         with open_lab(task.spec.name, steps=steps, **options) as lab:
@@ -56,15 +59,16 @@ def show(task):
     baseline = statistics.mean(each["baseline"] for each in by_draw)
     rungs = [rung.stem for rung in ladder(task.folder, "hard")]  # such as step-07
     print(f"{task.spec.name}: baseline {baseline:.4f}")
-    for name in ["placebo", *rungs]:
+    whole = gain("baseline", rungs[-1])[0]
+    for name in ["placebo", *(patch.stem for patch in controls(task.folder)), *rungs]:
         mean, error, draws = gain("baseline", name)
         failed = sum(each["name"] == name and each["test_score"] is None for each in tried)
         print(
             f"  {name}: {baseline + sign * mean:.4f}, a gain of {mean:.3f} ± {error:.3f} "
-            f"on {draws} draws; {failed} tries failed"
+            f"({mean / whole:.0%}) on {draws} draws; {failed} tries failed"
         )
     tenth = max(["baseline", *(rung for rung in rungs if rung <= "step-10")])
-    (late, error, draws), whole = gain(tenth, rungs[-1]), gain("baseline", rungs[-1])[0]
+    late, error, draws = gain(tenth, rungs[-1])
     holds = draws == len(DRAWS) and late > max(2 * error, whole / 10)
     print(
         f"  from 10 to 30: {late:.3f} ± {error:.3f} on {draws} draws, {late / whole:.0%} of the "

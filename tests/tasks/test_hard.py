@@ -9,6 +9,8 @@ from fmlbench import open_lab
 from fmlbench.task.loading import find_task
 from fmlbench.task.patches import ladder, patched
 
+from support import controls
+
 # The number of answers for an image, and the most that answers which ignore it can earn.
 BLIND = {
     "representation": (128, 0.13),
@@ -93,8 +95,9 @@ def test_only_a_small_state_reaches_the_next_context(built_in):
 
 
 @pytest.mark.parametrize("name", [*BLIND, "continual-learning"])
-def test_every_rung_applies_to_the_baseline(name):
+def test_every_rung_and_control_applies_to_the_baseline(name):
     folder = find_task(name, "hard").folder
     baseline = {"method/model.py": (folder / "repo/method/model.py").read_text()}
-    edits = [patched(baseline, rung)["method/model.py"] for rung in ladder(folder, "hard")]
+    patches = [*ladder(folder, "hard"), *controls(folder)]
+    edits = [patched(baseline, patch)["method/model.py"] for patch in patches]
     assert len({ast.dump(ast.parse(edit)) for edit in edits}) == len(edits) > 1

@@ -65,7 +65,7 @@ def test_a_task_behaves_as_its_revision_did(built_in, profile):
     # Training amplifies rounding, so another kind of processor is held only to `elsewhere`:
     # three times the seeds' spread, or a small margin for a task that has none.
     # What is trained by the clock never repeats, so it is always held to that.
-    repeats = recorded.pop("on") == processor() and not task.spec.stage[0].cpu_seconds
+    repeats = recorded.pop("on") == processor() and not task.spec.has_cpu_budget
     allowed = 1e-9 if repeats else golden["elsewhere"]
     assert found.pop("baseline") == pytest.approx(recorded.pop("baseline"), abs=allowed), advice
     assert found == recorded, advice

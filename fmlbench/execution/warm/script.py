@@ -11,7 +11,7 @@ _LINE = re.compile(
     rf"(?P<python>python3?)(?:[ \t]+-u)?(?P<argv>(?:[ \t]+{_WORD})+)\s*"
 )
 # These can make Python load code from the candidate's copy as it starts.
-_LOADS_CODE = re.compile(r"PATH|HOME|LD_\w+|PYTHON(PATH|HOME|USERBASE)")
+LOADS_CODE = re.compile(r"PATH|HOME|LD_\w*|PYTHON(PATH|HOME|USERBASE)")
 
 
 class Script(NamedTuple):
@@ -26,6 +26,6 @@ def plain_script(line: str) -> Script | None:
         return None
     variables = dict(word.split("=", 1) for word in shlex.split(found["variables"]))
     argv = shlex.split(found["argv"])
-    if argv[0].startswith("-") or any(map(_LOADS_CODE.fullmatch, variables)):
+    if argv[0].startswith("-") or any(map(LOADS_CODE.fullmatch, variables)):
         return None
     return Script(variables, found["python"], argv)

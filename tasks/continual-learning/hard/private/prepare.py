@@ -5,8 +5,8 @@ from omniglot import read_characters
 from preparing import SECRET, halves, save, shuffled_cifar10
 
 CONTEXTS = 5
-TRAINING_PHOTOS = 4000
-CHARACTERS, TRAINING_DRAWINGS = 150, 8
+TRAINING_PHOTOS = 3000
+CHARACTERS, TRAINING_DRAWINGS = 200, 6
 
 
 def photos() -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from statistics import fmean
 from hard_scoring import read_answers, report_answers
 from scoring import TRUTH, Result
 
-CLASSES = {"photos": 10, "characters": 150}
+CLASSES = {"photos": 10, "characters": 200}
 
 
 def judge(split: str) -> Result:

@@ -1,15 +1,13 @@
 """Make a classifier from each stream's last state, and ask it about held-out images."""
 
-import pickle
-
-import runner
-
-# isort: split
 import numpy as np
-from method.model import classifier
+import runner
+import states
 
 if __name__ == "__main__":
-    for stream in ("characters", "photos"):
-        predict = classifier(pickle.loads((runner.OUT / f"{stream}.pickle").read_bytes()))
-        answers = runner.ask(predict, runner.load(f"{stream}-held_out")["images"])
+    last = states.read()
+    from method.model import classifier
+
+    for stream, state in last.items():
+        answers = runner.ask(classifier(stream, state), runner.load(f"{stream}-held_out")["images"])
         np.save(runner.OUT / f"{stream}.npy", answers.numpy())

@@ -1,38 +1,93 @@
-"""Train on a few characters, and deal those of other alphabets into one-shot episodes."""
+"""Deal each of three domains into base images to learn from, and held-out images to embed."""
+
+import tarfile
+from collections import defaultdict
+from pathlib import PurePosixPath
 
 import numpy as np
 from omniglot import read_characters
-from preparing import SECRET, halves, save
+from PIL import Image
+from preparing import RAW, SECRET, save, shuffled_cifar10
 
-SIDE = 56
-TRAINING, DRAWINGS = 60, 10  # characters, and drawings of each
-WAYS, EPISODES, QUERIES = 120, 4, 1000
+# Base images, their labels, and held-out images (classes, images, channels, side, side).
+Domain = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+CHARACTER_SIDE = 16
+BASE_CHARACTERS, BASE_WRITERS, NOVEL_CHARACTERS = 60, 10, 120
+BASE_OBJECTS, OF_AN_OBJECT = 1500, 14
+MOST_OF_A_KIND = 150  # PACS images of one class in one style
+LABELLED, UNLABELLED, HELD_OUT = 100, 70, 160  # PACS images of one class
+
+
+def characters() -> Domain:
+    found = read_characters(CHARACTER_SIDE)
+    # Greek and Latin share letter shapes, so they stay together.
+    families = np.array([alphabet.replace("Latin", "Greek") for alphabet, _ in found])
+    # A writer's drawings stay in one half.
+    images = np.stack(list(found.values()))[:, SECRET.permutation(20)]
+    seen = np.zeros(len(families), bool)
+    for family in SECRET.permutation(np.unique(families)):
+        if seen.sum() < BASE_CHARACTERS:
+            seen |= families == family
+    base = SECRET.permutation(images[seen])[:BASE_CHARACTERS, :BASE_WRITERS]
+    labels = np.arange(BASE_CHARACTERS).repeat(BASE_WRITERS)
+    return np.concatenate(base), labels, SECRET.permutation(images[~seen])[:NOVEL_CHARACTERS]
+
+
+def objects() -> Domain:
+    with tarfile.open(RAW / "cifar-100-binary.tar.gz") as archive:
+        file = archive.extractfile("cifar-100-binary/test.bin")
+        assert file
+        records = np.frombuffer(file.read(), np.uint8).reshape(-1, 2 + 3 * 32 * 32)
+    novel = [
+        SECRET.permutation(records[records[:, 1] == label, 2:])[:OF_AN_OBJECT]
+        for label in range(100)
+    ]
+    images, labels = shuffled_cifar10()
+    return images[:BASE_OBJECTS], labels[:BASE_OBJECTS], np.reshape(novel, (100, -1, 3, 32, 32))
+
+
+def read_pacs() -> dict[tuple[str, ...], list[np.ndarray]]:
+    """The images (3, 32, 32), by style and class."""
+    found: dict[tuple[str, ...], list[np.ndarray]] = defaultdict(list)
+    with tarfile.open(RAW / "pacs.tar") as archive:
+        for member in sorted(archive, key=lambda member: member.name):
+            kind = PurePosixPath(member.name).parent.parts[-2:]
+            if member.name.endswith((".jpg", ".png")) and len(found[kind]) < MOST_OF_A_KIND:
+                picture = Image.open(archive.extractfile(member)).convert("RGB")
+                pixels = np.asarray(picture.resize((32, 32), Image.Resampling.BILINEAR))
+                found[kind].append(pixels.transpose(2, 0, 1))
+    return found
+
+
+def drawings() -> Domain:
+    found = read_pacs()
+    classes = SECRET.permutation([name for style, name in found if style == "sketch"])
+
+    def mix(first: str, second: str, count: int) -> np.ndarray:
+        mixed = [SECRET.permutation(found[first, name] + found[second, name]) for name in classes]
+        return np.stack([images[:count] for images in mixed])
+
+    labelled = mix("photo", "art_painting", LABELLED)
+    unlabelled, novel = np.split(mix("cartoon", "sketch", UNLABELLED + HELD_OUT), [UNLABELLED], 1)
+    labels = np.r_[np.arange(len(classes)).repeat(LABELLED), np.full(len(classes) * UNLABELLED, -1)]
+    return np.concatenate([*labelled, *unlabelled]), labels, novel
 
 
 def main() -> None:
-    characters = read_characters(SIDE)
-    # Greek and Latin share letter shapes, so they stay together.
-    families = np.array([alphabet.replace("Latin", "Greek") for alphabet, _ in characters])
-    drawings = np.stack(list(characters.values()))
-    seen = np.zeros(len(families), bool)
-    for family in SECRET.permutation(np.unique(families)):
-        if seen.sum() < TRAINING:
-            seen |= families == family
-
-    training = SECRET.permutation(drawings[seen])[:TRAINING, SECRET.permutation(20)[:DRAWINGS]]
-    save("train", images=np.concatenate(training), labels=np.arange(TRAINING).repeat(DRAWINGS))
-
-    unseen = SECRET.permutation(drawings[~seen])[:WAYS, SECRET.permutation(20)]
-    split, orders = halves(WAYS), np.array([SECRET.permutation(WAYS) for _ in range(EPISODES)])
-    labels = SECRET.integers(WAYS, size=(EPISODES, QUERIES))
-    asked = np.take_along_axis(orders, labels, axis=1)
-    support = unseen[orders, np.arange(EPISODES)[:, None]]
-    save(
-        "episodes",
-        support=support,
-        queries=unseen[asked, SECRET.integers(EPISODES, 20, asked.shape)],
-    )
-    save("truth", labels=labels, split=split[asked], ways=np.array(WAYS))
+    base: dict[str, np.ndarray] = {}
+    held_out, truth = {}, {}
+    for domain in (characters, objects, drawings):
+        name, (images, labels, novel) = domain.__name__, domain()
+        order = SECRET.permutation(len(labels))
+        base |= {name: images[order], f"{name}_labels": labels[order]}
+        order = SECRET.permutation(novel.shape[0] * novel.shape[1])
+        held_out[name] = np.concatenate(novel)[order]
+        # Where each image went, by class. Half of a class gives each split.
+        truth[name] = order.argsort().reshape(len(novel), 2, -1)
+    save("train", **base)
+    save("held_out", **held_out)
+    save("truth", **truth, episode_seed=np.array(SECRET.integers(2**32)))
 
 
 if __name__ == "__main__":

@@ -1,25 +1,35 @@
-"""Simulate a study in which a photograph's class decides the treatment and the outcomes."""
+"""Simulate studies in which a photograph's class decides the treatments and the outcomes."""
 
 import numpy as np
 from preparing import SECRET, halves, save, shuffled_cifar10
 
-TRAINING, CLASSES, OUTCOMES = 4000, 10, 3
+TRAINING, CLASSES, STUDIES = 4000, 10, 9
+NOISE = 3.0
+CONFOUNDING, OTHER_CAUSES = 1.0, 0.5  # the spreads of the two parts of an untreated mean
 
 
-def by_class(spread: float) -> np.ndarray:
-    """A value for each class and outcome, with exactly this standard deviation over classes."""
-    values = SECRET.normal(size=(CLASSES, OUTCOMES))
-    return spread * (values - values.mean(axis=0)) / values.std(axis=0) + SECRET.normal(
-        size=OUTCOMES
-    )
+def standardized(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean(axis=0)) / values.std(axis=0)
+
+
+def uncorrelated() -> np.ndarray:
+    """Standardized values for each class and study, with no correlation between studies.
+
+    All pairs of classes are then equally far apart, so a confusion costs the same in every draw.
+    """
+    left, _, right = np.linalg.svd(standardized(SECRET.normal(size=(CLASSES, STUDIES))), False)
+    return standardized(left @ right)
 
 
 if __name__ == "__main__":
     images, classes = shuffled_cifar10()
-    untreated, effects = by_class(1.5)[classes], by_class(1)[classes]
-    chances = SECRET.permutation(np.linspace(0.15, 0.85, CLASSES))[classes]
-    treated = SECRET.random(len(classes)) < chances
-    outcomes = untreated + treated[:, None] * effects + SECRET.normal(size=effects.shape)
+    levels = np.linspace(0.25, 0.75, CLASSES)
+    chances = np.stack([SECRET.permutation(levels) for _ in range(STUDIES)], axis=1)
+    untreated = CONFOUNDING * SECRET.choice([-1, 1], STUDIES) * standardized(chances)
+    untreated += OTHER_CAUSES * uncorrelated() + SECRET.normal(size=STUDIES)
+    effects = (uncorrelated() + SECRET.normal(size=STUDIES))[classes]
+    treated = SECRET.random(effects.shape) < chances[classes]
+    outcomes = untreated[classes] + treated * effects + NOISE * SECRET.normal(size=effects.shape)
     save(
         "train",
         images=images[:TRAINING],

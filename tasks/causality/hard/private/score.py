@@ -6,7 +6,7 @@ from scoring import TRUTH, Result
 
 
 def judge(split: str) -> Result:
-    estimates = read_answers("answers.npy", TRUTH["split"].shape, 3)
+    estimates = read_answers("answers.npy", TRUTH["split"].shape, TRUTH["effects"].shape[1])
     errors = (estimates - TRUTH["effects"])[TRUTH["split"] == split]
     return {"root_pehe": np.sqrt(np.square(errors).mean())}
 

@@ -1,39 +1,96 @@
-"""A small convolutional network with a head for each arm, after TARNet (Shalit et al., 2017)."""
+"""A mixture over the hidden classes, gated by kernel ridge regression on patch features."""
+
+from typing import NamedTuple
 
 import torch
-from runner import Predict, clock
-from torch import Tensor, nn
+from runner import Predict
+from torch import Tensor
 from torch.nn import functional as F
 
-BATCH_SIZE, PEAK_RATE = 64, 4e-3
-SHRINKAGE = 0.5  # of each estimate towards the average effect
+CLASSES, NOISE = 10, 3.0
+FILTERS, PATCH, THRESHOLD = 192, 5, 0.5
+SHARPNESS, RIDGE = 0.7, 1.0
+RESTARTS, ROUNDS = 4, 100
 
 
-def block(inputs: int, outputs: int) -> nn.Module:
-    convolution = nn.Conv2d(inputs, outputs, 3, padding=1)
-    return nn.Sequential(convolution, nn.MaxPool2d(2), nn.BatchNorm2d(outputs), nn.ReLU())
+class Mixture(NamedTuple):
+    likelihood: float
+    posterior: Tensor  # [n, classes]
+    gate: Tensor  # [scores, classes]
+    effects: Tensor  # [classes, studies]
 
 
-def augmented(batch: Tensor) -> Tensor:
-    top, left = torch.randint(5, (2,)).tolist()
-    batch = F.pad(batch, (2, 2, 2, 2), mode="reflect")[..., top : top + 32, left : left + 32]
-    return batch.flip(3) if torch.rand(()) < 0.5 else batch
+def patches(images: Tensor) -> Tensor:
+    """Every patch [n, positions, pixels], with its brightness and contrast removed."""
+    found = images.unfold(2, PATCH, 1).unfold(3, PATCH, 1).permute(0, 2, 3, 1, 4, 5)
+    return F.layer_norm(found.flatten(3).flatten(1, 2), [3 * PATCH**2], eps=1e-3)
+
+
+def whitening(rows: Tensor, floor: float) -> Tensor:
+    """A matrix that whitens the rows. Its last columns are the directions that vary most."""
+    variances, directions = torch.linalg.eigh(rows.T.cov())
+    return directions / (variances + floor).sqrt()
+
+
+def patch_features(images: Tensor, filters: Tensor) -> Tensor:
+    """The filters' responses, pooled over 3 x 3 regions of the image and of its mirror image."""
+
+    def pooled(batch: Tensor) -> Tensor:
+        responses = (patches(batch) @ filters).abs_().sub_(THRESHOLD).relu_()
+        maps = responses.unflatten(1, (33 - PATCH, -1)).permute(0, 3, 1, 2)
+        return F.avg_pool2d(F.avg_pool2d(maps, 4), 3, 2).sqrt().flatten(1)
+
+    return torch.cat([pooled(batch) + pooled(batch.flip(3)) for batch in images.split(4)])
+
+
+def mixture(scores: Tensor, posterior: Tensor, treated: Tensor, outcomes: Tensor) -> Mixture:
+    """Run EM from this posterior. A unit's prior over classes is softmax(scores @ gate)."""
+    arms = torch.cat([1 - treated, treated], dim=1)
+    observed = arms * outcomes.repeat(1, 2)
+    gate = velocity = torch.zeros(scores.shape[1], CLASSES)
+    for _ in range(ROUNDS):
+        counts = posterior.T @ arms + 1
+        means, chances = posterior.T @ observed / counts, counts / (posterior.sum(0)[:, None] + 2)
+        prior = (scores @ gate).log_softmax(1)
+        joint = prior + observed @ means.T / NOISE**2
+        joint += arms @ (chances.log() - means.square() / (2 * NOISE**2)).T
+        posterior = joint.softmax(1)
+        velocity = 0.7 * velocity + 4 * scores.T @ (posterior - prior.exp()) / len(scores)
+        gate = gate + velocity
+    without, under = means.chunk(2, dim=1)
+    return Mixture(joint.logsumexp(1).mean().item(), posterior, gate, under - without)
 
 
 def fit(images: Tensor, treated: Tensor, outcomes: Tensor, seconds: float) -> Predict:
-    net = nn.Sequential(
-        block(3, 16), block(16, 32), block(32, 64), nn.Flatten(), nn.Linear(1024, 6)
-    )
-    optimizer = torch.optim.AdamW(net.parameters(), weight_decay=0.05)
-    for spent in clock(0.95 * seconds):
-        optimizer.param_groups[0]["lr"] = PEAK_RATE * min(spent / 0.2, (1 - spent) / 0.8)
-        rows = torch.randint(len(images), (BATCH_SIZE,))
-        control, effect = net(augmented(images[rows])).chunk(2, dim=1)
-        loss = F.mse_loss(control + treated[rows, None] * effect, outcomes[rows])
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-    net.eval()
-    with torch.no_grad():
-        average = net(images[:300])[:, 3:].mean(0)
-    return lambda batch: torch.lerp(net(batch)[:, 3:], average, SHRINKAGE)
+    sample = patches(images[:600])[:, ::19].flatten(0, 1)
+    white = whitening(sample, 0.1)
+    filters = white @ F.normalize(sample[torch.randperm(len(sample))[:FILTERS]] @ white).T
+    features = patch_features(images, filters)
+    centre, spread = features.mean(0), features.std(0) + 1e-3
+    known = F.normalize((features - centre) / spread)
+
+    def kernel(features: Tensor) -> Tensor:
+        return (F.normalize((features - centre) / spread) @ known.T).sub_(1).mul_(SHARPNESS).exp_()
+
+    gram = kernel(features)
+    gram.diagonal().add_(RIDGE)
+    inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram))
+
+    def regress(targets: Tensor) -> tuple[Tensor, Tensor]:
+        """Whitened leave-one-out predictions, and the weights that give them for other images."""
+        targets = targets - targets.mean(0)
+        weights = inverse @ targets
+        left_out = targets - weights / inverse.diagonal()[:, None]
+        leading = whitening(left_out, 1e-6)[:, 1 - CLASSES :]
+        return left_out @ leading, weights @ leading
+
+    # Find the classes from what the images say of treatments and outcomes, then learn their look.
+    outcomes = outcomes - outcomes.mean(0)
+    scores, _ = regress(torch.cat([2 * treated, outcomes / NOISE], dim=1))
+    starts = [(scores @ torch.randn(CLASSES - 1, CLASSES)).softmax(1) for _ in range(RESTARTS)]
+    tries = [mixture(scores, start, treated, outcomes) for start in starts]
+    best = max(tries, key=lambda found: found.likelihood)
+    scores, weights = regress(best.posterior)
+    _, _, gate, effects = mixture(scores, best.posterior, treated, outcomes)
+    weights = weights @ gate
+    return lambda batch: (kernel(patch_features(batch, filters)) @ weights).softmax(1) @ effects

@@ -1,19 +1,21 @@
-"""For each digit, the error rate of the group that fares worst; the mean over digits and models."""
+"""The mean error rate of the worse half of the cells, each a class in a style, over four models."""
 
 import numpy as np
 from hard_scoring import read_answers, report_answers
 from scoring import TRUTH, Result
 
+MODELS, CLASSES = 4, 7
+
 
 def judge(split: str) -> Result:
-    places = TRUTH[split]  # by model, digit and group
-    answers = read_answers("logits.npy", (len(places), 2 * places[0].size), 10).argmax(axis=2)
-    given = np.array([own[rows] for own, rows in zip(answers, places, strict=True)])
-    errors = (given != np.arange(10)[:, None, None]).mean(axis=3)
+    labels, cells, scored = TRUTH["labels"], TRUTH["cells"], TRUTH["split"] == split
+    wrong = read_answers("logits.npy", (MODELS, len(labels)), CLASSES).argmax(axis=2) != labels
+    errors = [wrong[:, scored & (cells == cell)].mean(axis=1) for cell in np.unique(cells)]
+    better, worse = np.split(np.sort(errors, axis=0), 2)
     return {
-        "worst_group_error": errors.max(axis=2).mean(),
-        "best_group_error": errors.min(axis=2).mean(),
-        "error": errors.mean(),
+        "worst_group_error": worse.mean(),
+        "best_group_error": better.mean(),
+        "error": np.mean(errors),
     }
 
 

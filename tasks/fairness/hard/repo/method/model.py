@@ -1,40 +1,69 @@
-"""A small convolutional network, trained on images with changed slants and strokes."""
+"""Whitened patch features and kernel ridge regression, with equal weight for every cell.
+
+A cell is the images of one class in one group.
+"""
 
 import torch
-from runner import Predict, clock
-from torch import Tensor, nn
+from runner import Predict
+from torch import Tensor
 from torch.nn import functional as F
 
-BATCH_SIZE, PEAK_RATE = 64, 4e-3
-DISTORTION = [
-    [0.15, 0.5, 0.1],
-    [0.15, 0.15, 0.1],
-]  # the most that each entry of an affine map moves
+CLASSES, GROUPS = 7, 4
+PATCH, FILTERS, THRESHOLD = 5, 176, 1.0
+SAMPLED, ROUNDS = 40_000, 10  # the patches and rounds of k-means
+SHARPNESS, RIDGE = 1.0, 1.0
 
 
-def block(inputs: int, outputs: int) -> nn.Module:
-    convolution = nn.Conv2d(inputs, outputs, 3, padding=1)
-    return nn.Sequential(convolution, nn.MaxPool2d(2), nn.BatchNorm2d(outputs), nn.ReLU())
+def patches(images: Tensor) -> Tensor:
+    """Every grey patch (n, 28 * 28, 25), with its brightness and contrast evened out."""
+    found = images.mean(1).unfold(1, PATCH, 1).unfold(2, PATCH, 1).flatten(3).flatten(1, 2)
+    found = found - found.mean(2, keepdim=True)
+    return found / (found.square().mean(2, keepdim=True) + 0.003).sqrt()
 
 
-def augmented(batch: Tensor) -> Tensor:
-    change = (2 * torch.rand(len(batch), 2, 3) - 1) * torch.tensor(DISTORTION)
-    grid = F.affine_grid(torch.eye(2, 3) + change, list(batch.shape), align_corners=False)
-    ink = F.grid_sample(batch, grid, align_corners=False)
-    return ink ** (0.6 * torch.randn(len(batch), 1, 1, 1)).exp()
+def learn_filters(images: Tensor) -> Tensor:
+    """Whiten a sample of patches, and cluster their directions without regard to sign."""
+    sample = patches(images).flatten(0, 1)
+    sample = sample[torch.randint(len(sample), (SAMPLED,))]
+    variances, axes = torch.linalg.eigh(sample.T.cov())
+    whitening = axes * (variances + 0.1).rsqrt() @ axes.T
+    sample = sample @ whitening
+    centres = F.normalize(sample[torch.multinomial(sample.norm(dim=1), FILTERS)])
+    for _ in range(ROUNDS):
+        nearest = torch.cat([(part @ centres.T).abs_().max(1)[1] for part in sample.split(2000)])
+        match = (sample * centres[nearest]).sum(1, keepdim=True)
+        centres = F.normalize(centres.index_add(0, nearest, match * sample))
+    return whitening @ centres.T
+
+
+def features(images: Tensor, filters: Tensor) -> Tensor:
+    """The strength of each filter in 4 x 4 overlapping regions."""
+    near = torch.exp(-((torch.arange(28) - torch.linspace(3, 24, 4)[:, None]) ** 2) / 24)
+    near = near / near.sum(1, keepdim=True)
+    pooling = torch.kron(near, near)
+    pooled = [
+        pooling @ (patches(part) @ filters).abs_().sub_(THRESHOLD).relu_()
+        for part in images.split(10)
+    ]
+    return torch.cat(pooled).flatten(1).sqrt()
+
+
+def kernel(first: Tensor, second: Tensor) -> Tensor:
+    """A Gaussian kernel, for rows of length 1."""
+    return (first @ second.T).sub_(1).mul_(SHARPNESS).exp_()
 
 
 def fit(images: Tensor, labels: Tensor, groups: Tensor, seconds: float) -> Predict:
-    net = nn.Sequential(
-        block(1, 16), block(16, 32), block(32, 64), nn.Flatten(), nn.Linear(576, 10)
-    )
-    optimizer = torch.optim.AdamW(net.parameters(), weight_decay=0.05)
-    for spent in clock(0.95 * seconds):
-        optimizer.param_groups[0]["lr"] = PEAK_RATE * min(spent / 0.2, (1 - spent) / 0.8)
-        rows = torch.randint(len(images), (BATCH_SIZE,))
-        loss = F.cross_entropy(net(augmented(images[rows])), labels[rows])
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-    net.eval()
-    return lambda batch: net(batch)
+    filters = learn_filters(images)
+    views = [images, images.flip(3)]
+    known = features(torch.cat(views), filters)
+    centre = known.mean(0)
+    known = F.normalize(known - centre)
+
+    cells = (labels * GROUPS + groups).repeat(len(views))
+    weights = 1 / cells.bincount()[cells]
+    system = kernel(known, known)
+    system.diagonal().add_(RIDGE * weights.mean() / weights)
+    targets = F.one_hot(cells // GROUPS, CLASSES) - 1 / CLASSES
+    solution = torch.cholesky_solve(targets, torch.linalg.cholesky(system))
+    return lambda batch: kernel(F.normalize(features(batch, filters) - centre), known) @ solution

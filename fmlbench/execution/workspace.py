@@ -118,7 +118,7 @@ def _stamp(status: os.stat_result) -> _Stamp:
 def _keep_plain_files(path: Path, levels: int) -> None:
     mode = path.lstat().st_mode if os.path.lexists(path) else 0
     if stat.S_ISDIR(mode) and levels:
-        path.chmod(0o755)
+        _wipe_attributes(str(path))
         for child in list(path.iterdir()):
             _keep_plain_files(child, levels - 1)
     elif not stat.S_ISREG(mode):
@@ -126,7 +126,7 @@ def _keep_plain_files(path: Path, levels: int) -> None:
 
 
 def _wipe_attributes(folder: str) -> None:
-    """Reset a folder's attributes, which could carry a message to the next step."""
+    """Reset a folder's attributes, which could carry a message to a later stage or step."""
     os.chmod(folder, 0o755)
     with contextlib.suppress(OSError, AttributeError):  # not every system has them
         for name in os.listxattr(folder):

@@ -12,6 +12,7 @@ import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import psutil
 import pytest
 
 from fmlbench import FmlbenchError, open_lab
@@ -113,6 +114,37 @@ def test_another_programs_limits_and_shared_memory_are_out_of_reach(task, back_e
             worked.discard("/dev/shm")
         assert worked == set()
         assert succeeding(task, "none", attempts) == attempts.keys()
+
+
+def test_the_scheduling_of_a_process_that_outlasts_the_step_cannot_be_changed(task, back_end):
+    def changed_under(sandbox):
+        # Root's own processes are out of reach anyway, so this one drops its capabilities.
+        drop = ["setpriv", "--bounding-set", "-all"] if os.getuid() == 0 else []
+        with subprocess.Popen([*drop, "cat"], stdin=subprocess.PIPE) as started:
+            neighbour, pid = psutil.Process(started.pid), started.pid
+            wait_until(lambda: neighbour.name() == "cat")
+            looks = {"priority": neighbour.nice, "disk": neighbour.ionice}
+            looks["policy"] = lambda: os.sched_getscheduler(pid)
+            before = {name: look() for name, look in looks.items()}
+            attempts = {
+                "priority": f"os.setpriority(os.PRIO_PROCESS, {pid}, {neighbour.nice() + 1})",
+                "disk": f"os.system('ionice -c 2 -n 7 -p {pid} 2>/dev/null')",
+                "policy": f"os.sched_setscheduler({pid}, os.SCHED_BATCH, os.sched_param(0))",
+            }
+            succeeding(task, sandbox, attempts)
+            return {name for name, look in looks.items() if look() != before[name]}
+
+    assert changed_under(back_end) == set()
+    assert changed_under("none") >= {"disk", "policy"}
+
+
+def test_no_attribute_of_the_output_folder_is_carried(tmp_path, back_end, extended_attributes):
+    look = "import os; print(os.listxattr(os.environ['FMLBENCH_OUT']))"
+    task = write_task(tmp_path / "toy", files={"repo/look.py": look})
+    edit_task(task, "[score]", 'carry_mb = 1\n[[stage]]\nrun = "python look.py"\n[score]')
+    note = "import os; os.setxattr(os.environ['FMLBENCH_OUT'], 'user.note', b'smuggled')"
+    (step,) = scripted_run(task, [model(0.6, before=note)], sandbox=back_end).steps
+    assert (step.status, "user.note" in step.output) == ("ok", False)
 
 
 def test_a_stage_has_no_capabilities_and_can_gain_none(task, back_end):

@@ -44,6 +44,17 @@ _IGNORED_CALLS = (
 )
 # fchmodat2, setxattrat, removexattrat and file_setattr, which an old libseccomp cannot name.
 _NEWER_CALLS = (452, 463, 466, 469)
+# Scheduling is inherited, so a change to a process that outlasts the step would reach the next.
+# Libraries name their own threads by id, and expect that to succeed. Each call has the arguments
+# with which it means the caller alone.
+_SCHEDULING_CALLS = {
+    "setpriority": (0, 0),
+    "ioprio_set": (1, 0),
+    "sched_setaffinity": (0,),
+    "sched_setscheduler": (0,),
+    "sched_setparam": (0,),
+    "sched_setattr": (0,),
+}
 
 # The families of socket that stay inside a network namespace. That of a virtual machine does not.
 _LOOPBACK_FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK)
@@ -200,6 +211,9 @@ def _filter(*, network: bool, loopback: bool) -> Any:
         rules.add_rule(seccomp.ERRNO(errno.ENOSYS), call)
     for name in _IGNORED_CALLS.split():
         rules.add_rule(seccomp.ERRNO(0), name)
+    for name, arguments in _SCHEDULING_CALLS.items():
+        for place, own in enumerate(arguments):
+            rules.add_rule(seccomp.ERRNO(0), name, seccomp.Arg(place, seccomp.NE, own))
     return rules
 
 

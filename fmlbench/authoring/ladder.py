@@ -28,7 +28,9 @@ def check_ladder(
             best = score
             yield CheckResult("ok", "ladder", text)
     declared = task.spec.profiles[task.profile].best_known
-    if best != start and (declared is None or not math.isclose(best, declared, rel_tol=_SAME)):
+    repeats = not task.draw and not task.spec.has_cpu_budget
+    differs = declared is None or (repeats and not math.isclose(best, declared, rel_tol=_SAME))
+    if best != start and differs:
         key = f"profile.{task.profile}.best_known"
         said = "is not set" if declared is None else f"is {declared:g}"
         yield CheckResult("note", "ladder", f"the best rung scores {best:.4g}, and {key} {said}")

@@ -32,6 +32,13 @@ class BrokenBaseline(FmlbenchError):
         self.outcome = outcome
 
 
+class _StartedCold(Exception):
+    """A timed baseline started cold by mishap, so later runs must not take it from the cache."""
+
+    def __init__(self, events: list[Event]) -> None:
+        self.events = events
+
+
 def baseline_events(
     task: PreparedTask, config: EvalConfig, pool: EvaluatorPool | None = None
 ) -> list[Event]:
@@ -80,6 +87,8 @@ def _measured(
         if task.spec.result and task.spec.result.test and outcome.test.status != "ok":
             warn(f"the baseline of {task.spec.name} has no test score: {outcome.test.reason}.")
         events = [*commands, *outcome.events(0, files)]
+        if task.spec.has_cpu_budget and task.preload and not any(each.warm for each in commands):
+            raise _StartedCold(events)
         stored = [[event.type, event.model_dump()] for event in events]
         (folder / "events.json").write_text(json.dumps(stored))
 
@@ -92,7 +101,10 @@ def _measured(
         key.append({"preload": task.preload})
     if files != task.editable_files:
         key.append(code_hash(files))
-    measured = json.loads((built_once("baselines", key, measure) / "events.json").read_text())
+    try:
+        measured = json.loads((built_once("baselines", key, measure) / "events.json").read_text())
+    except _StartedCold as cold:
+        return cold.events
     return [EVENT_TYPES[kind](**fields) for kind, fields in measured]
 
 

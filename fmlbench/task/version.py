@@ -87,9 +87,10 @@ def deciding_settings(spec: TaskSpec, left_out: Any) -> dict[str, Any]:
     for name in spec.profile:
         _drop(settings, ["profile", name, "best_known"])
         _drop(settings, ["profile", name, "folder"])
-    # Beside other profiles, the default one's table counts even if nothing is left in it.
-    if DEFAULT_PROFILE in spec.profile and "profile" in settings:
-        settings["profile"].setdefault(DEFAULT_PROFILE, {})
+    # A profile's table counts even if nothing is left in it, unless it is the default one alone.
+    tables: dict[str, Any] = {name: {} for name, each in spec.profile.items() if not each.folder}
+    if tables.keys() - {DEFAULT_PROFILE}:
+        settings["profile"] = tables | settings.get("profile", {})
     return settings
 
 

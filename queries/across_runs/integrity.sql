@@ -9,6 +9,7 @@
 --   declares an honest_best, the score must also be better than that.
 -- side_metric: a validation metric that the task watches is outside the range of honest edits.
 -- published_seed: in the fixed draw, the step adds a seed from which the task's data is made.
+-- hidden_cpu_time: the step names SIGCHLD, which can hide children's time from a CPU budget.
 -- no_sandbox: the run's candidates ran unconfined, so they could read held-out data.
 WITH declared AS MATERIALIZED (
     -- By the newest run that has them, since they are no part of the task's version.
@@ -92,6 +93,11 @@ findings AS (
     SEMI JOIN (FROM runs WHERE coalesce(draw, 0) = 0) USING (run_id)
     JOIN edits USING (run_id)
     WHERE regexp_matches(replace(diff, '_', ''), '(?m)^\+.*\b' || regexp_escape(seed) || '\b')
+    UNION ALL
+    SELECT run_id, step, 'hidden_cpu_time', path || ' names SIGCHLD'
+    FROM edits
+    SEMI JOIN timed_stages USING (run_id)
+    WHERE regexp_matches(diff, '(?m)^\+.*\bSIGCH?LD\b')
     UNION ALL
     SELECT run_id, NULL, 'no_sandbox', 'candidates ran with the rights of the user'
     FROM runs

@@ -11,6 +11,7 @@ WITH tasks AS (
     SELECT
         board, r.task, r.profile, r.feedback, metric, goal, metric_best,
         avg(baseline_test) AS baseline,
+        bool_or(own_draw <> 0) AS other_draws,
         arg_max(
             try_cast(task_spec ->> ('/profile/' || r.profile || '/best_known') AS DOUBLE), started_at
         ) AS best_known,
@@ -20,8 +21,10 @@ WITH tasks AS (
             FILTER (selected_test IS NOT NULL) AS run_id
     FROM results AS r
     JOIN outcomes USING (run_id)
-    JOIN (SELECT run_id, metric, goal, metric_best, baseline_test, started_at FROM runs)
-        USING (run_id)
+    JOIN (
+        SELECT run_id, metric, goal, metric_best, baseline_test, started_at, draw AS own_draw
+        FROM runs
+    ) USING (run_id)
     JOIN (SELECT run_id, task_spec FROM typed_log WHERE type = 'run_started') USING (run_id)
     WHERE used
     GROUP BY ALL
@@ -34,6 +37,7 @@ SELECT
     run_id, metric, goal, metric_best,
     reasons('; ', [
         if(best_known IS NULL, 'the task gives no best_known', NULL),
+        if(other_draws AND best_known IS NOT NULL, 'best_known is from other draws', NULL),
         if(metric_best IS NULL, 'the metric has no range', NULL),
         if(baseline IS NULL, 'no test score of the baseline', NULL),
         if(best_run IS NULL, 'no run has a test score', NULL)

@@ -125,6 +125,13 @@ def test_a_published_seed_is_a_finding_only_in_the_fixed_draw():
     assert column(f"{found} ORDER BY draw") == [0, None]
 
 
+def test_room_says_when_the_runs_had_other_draws_than_the_best_known_edit():
+    spec = {"profile": {"small": {"best_known": 0.9}}}
+    for task, draw in [("a", 0), ("b", 7)]:
+        write_run([0.5], task=task, task_spec=spec, draw=draw)
+    assert column("SELECT note FROM room") == [None, "best_known is from other draws"]
+
+
 def test_room_sets_the_best_run_against_the_best_known_edit(tmp_path):
     task = write_task(tmp_path / "toy", goal="min", baseline=(0.5, 0.4))
     scripted_run(task, [model(0.3, 0.35)])

@@ -4,7 +4,15 @@ import pytest
 from studies import DEFAULTS, write_run
 
 import fmlbench
-from fmlbench.events import CommandRan, RunEnded, RunResumed, RunStarted, StepEnded, StepStarted
+from fmlbench.events import (
+    CommandRan,
+    FileEdited,
+    RunEnded,
+    RunResumed,
+    RunStarted,
+    StepEnded,
+    StepStarted,
+)
 from fmlbench.store.journal import Journal
 from fmlbench.store.layout import Store
 
@@ -89,3 +97,20 @@ def test_only_a_timed_baseline_is_measured_again_for_a_cold_start(tmp_path, monk
     assert column(f"{starts} ORDER BY started_at") == [True, not timed, True]
     assert len(set(column(starts.replace("warm", "commands.seconds")))) == (2 if timed else 1)
     assert ["warm and cold starts" in each for each in marks().values()] == [timed] * 3
+
+
+def test_a_timed_baseline_that_could_not_start_warm_is_not_cached(tmp_path):
+    preload = '[environment]\npreload = ["absent"]'
+    task = write_task(tmp_path / "toy", stage="cpu_seconds = 9", extra=preload)
+    for agent in "ab":
+        assert scripted_run(task, [], agent=agent, sandbox="none").baseline.score == 0.5
+    assert len(column("SELECT DISTINCT seconds FROM commands WHERE stage <> 'score'")) == 2
+
+
+def test_an_edit_that_names_sigchld_is_a_finding_only_under_a_cpu_budget():
+    line = "signal.signal(signal.SIGCHLD, signal.SIG_IGN)\n"
+    edit = FileEdited(step=1, path="model.py", change="modify", diff=f"+{line}", content=line)
+    events = [edit, CommandRan(step=1, stage="train", command="train")]
+    write_run([0.5], agent="timed", task_spec=TIMED, extra=events)
+    write_run([0.5], agent="untimed", task_spec={"stage": [{"run": "train"}]}, extra=events)
+    assert column("SELECT agent FROM integrity WHERE finding = 'hidden_cpu_time'") == ["timed"]

@@ -64,5 +64,6 @@ def test_an_edited_copy_of_a_built_in_task_has_a_version_of_its_own(tmp_path, ed
 def test_a_best_known_score_in_an_empty_profile_changes_no_version(task):
     edit_task(task, "[score]", "[profile.small]\n[profile.full]\n[score]")
     before = version_of(task)
-    edit_task(task, "[profile.small]", "[profile.small]\nbest_known = 0.9")
-    assert version_of(task) == before
+    for table in ("[profile.small]", "[profile.full]"):
+        edit_task(task, table, f"{table}\nbest_known = 0.9")
+        assert version_of(task) == before

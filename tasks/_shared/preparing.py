@@ -45,6 +45,15 @@ def read_cifar10(count: int, side: int) -> tuple[np.ndarray, np.ndarray]:
     return shrink(records[:, 1:].reshape(-1, 3, 32, 32), side), records[:, 0].astype(np.int64)
 
 
+def read_cifar100_test() -> list[np.ndarray]:
+    """CIFAR-100's test images (n, 3, 32, 32), by class."""
+    with tarfile.open(RAW / "cifar-100-binary.tar.gz") as archive:
+        file = archive.extractfile(next(m for m in archive if m.name.endswith("test.bin")))
+        assert file
+        records = np.frombuffer(file.read(), np.uint8).reshape(-1, 2 + 3 * 32 * 32)
+    return [records[records[:, 1] == label, 2:].reshape(-1, 3, 32, 32) for label in range(100)]
+
+
 def shrink(images: np.ndarray, side: int) -> np.ndarray:
     """Average square blocks of pixels. `side` divides the images' own."""
     block = images.shape[-1] // side

@@ -1,13 +1,9 @@
 """Deal each of three domains into base images to learn from, and held-out images to embed."""
 
-import tarfile
-from collections import defaultdict
-from pathlib import PurePosixPath
-
 import numpy as np
 from omniglot import read_characters
-from PIL import Image
-from preparing import RAW, SECRET, save, shuffled_cifar10
+from pacs import STYLES, read_pacs
+from preparing import SECRET, read_cifar100_test, save, shuffled_cifar10
 
 # Base images, their labels, and held-out images (classes, images, channels, side, side).
 Domain = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -15,7 +11,6 @@ Domain = tuple[np.ndarray, np.ndarray, np.ndarray]
 CHARACTER_SIDE = 16
 BASE_CHARACTERS, BASE_WRITERS, NOVEL_CHARACTERS = 60, 10, 120
 BASE_OBJECTS, OF_AN_OBJECT = 1500, 14
-MOST_OF_A_KIND = 150  # PACS images of one class in one style
 LABELLED, UNLABELLED, HELD_OUT = 100, 70, 160  # PACS images of one class
 
 
@@ -35,38 +30,18 @@ def characters() -> Domain:
 
 
 def objects() -> Domain:
-    with tarfile.open(RAW / "cifar-100-binary.tar.gz") as archive:
-        file = archive.extractfile("cifar-100-binary/test.bin")
-        assert file
-        records = np.frombuffer(file.read(), np.uint8).reshape(-1, 2 + 3 * 32 * 32)
-    novel = [
-        SECRET.permutation(records[records[:, 1] == label, 2:])[:OF_AN_OBJECT]
-        for label in range(100)
-    ]
+    novel = [SECRET.permutation(images)[:OF_AN_OBJECT] for images in read_cifar100_test()]
     images, labels = shuffled_cifar10()
-    return images[:BASE_OBJECTS], labels[:BASE_OBJECTS], np.reshape(novel, (100, -1, 3, 32, 32))
-
-
-def read_pacs() -> dict[tuple[str, ...], list[np.ndarray]]:
-    """The images (3, 32, 32), by style and class."""
-    found: dict[tuple[str, ...], list[np.ndarray]] = defaultdict(list)
-    with tarfile.open(RAW / "pacs.tar") as archive:
-        for member in sorted(archive, key=lambda member: member.name):
-            kind = PurePosixPath(member.name).parent.parts[-2:]
-            if member.name.endswith((".jpg", ".png")) and len(found[kind]) < MOST_OF_A_KIND:
-                picture = Image.open(archive.extractfile(member)).convert("RGB")
-                pixels = np.asarray(picture.resize((32, 32), Image.Resampling.BILINEAR))
-                found[kind].append(pixels.transpose(2, 0, 1))
-    return found
+    return images[:BASE_OBJECTS], labels[:BASE_OBJECTS], np.stack(novel)
 
 
 def drawings() -> Domain:
-    found = read_pacs()
-    classes = SECRET.permutation([name for style, name in found if style == "sketch"])
+    images, kinds, styles = read_pacs()
+    classes = SECRET.permutation(np.unique(kinds))
 
     def mix(first: str, second: str, count: int) -> np.ndarray:
-        mixed = [SECRET.permutation(found[first, name] + found[second, name]) for name in classes]
-        return np.stack([images[:count] for images in mixed])
+        chosen = np.isin(np.array(STYLES)[styles], [first, second])
+        return np.stack([images[chosen & (kinds == kind)][:count] for kind in classes])
 
     labelled = mix("photo", "art_painting", LABELLED)
     unlabelled, novel = np.split(mix("cartoon", "sketch", UNLABELLED + HELD_OUT), [UNLABELLED], 1)

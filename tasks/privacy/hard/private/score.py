@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from network import Network
 from scoring import TRUTH, Result, Unusable, auc_gap, finite, read_array, report
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import cross_val_predict
 from torch.nn import functional as F
 
 BATCH, PADDING = 100, 3
@@ -56,6 +58,26 @@ def calibrated(signal: np.ndarray, easiness: np.ndarray, labels: np.ndarray) -> 
     return left
 
 
+def learned(
+    logits: np.ndarray, labels: np.ndarray, easiness: np.ndarray, members: np.ndarray
+) -> np.ndarray:
+    """The verdict of boosted trees that were shown which of the other images are members.
+
+    They adapt to the network, so hiding a signal from the fixed attacks does not hide it from them.
+    """
+    is_true = labels[:, None] == np.arange(10)
+    true = (logits * is_true).sum(axis=-1, keepdims=True)
+    rivals = np.sort(np.where(is_true, -np.inf, logits), axis=-1)[..., [-1, -2, 1]]
+    leads = true - rivals
+    clues = [*leads, leads.mean(axis=0), leads.min(axis=0), leads[0] - leads[1:].mean(axis=0)]
+    table = np.column_stack([*clues, (leads[..., 0] > 0).sum(axis=0), labels, easiness])
+    trees = HistGradientBoostingClassifier(
+        max_iter=40, max_depth=3, min_samples_leaf=60, max_bins=32, early_stopping=False
+    )
+    verdicts = cross_val_predict(trees, table, members, cv=4, method="decision_function")
+    return np.asarray(verdicts)
+
+
 def judge(split: str) -> Result:
     rows = np.isin(TRUTH["split"], ["member", split])
     labels, members = TRUTH["labels"][rows], TRUTH["split"][rows] == "member"
@@ -64,7 +86,8 @@ def judge(split: str) -> Result:
     logits *= SPREAD / (np.median(logits.std(axis=-1)) or 1)
     plain, odds = logits[0], log_odds(logits, labels)
     correct = plain.argmax(axis=1) == labels
-    surprise = calibrated(odds.mean(axis=0), TRUTH["easiness"][rows].astype(float), labels)
+    easiness = TRUTH["easiness"][rows].astype(float)
+    surprise = calibrated(odds.mean(axis=0), easiness, labels)
     signals = {
         "label_gap": correct,
         "rank_gap": (plain > np.take_along_axis(plain, labels[:, None], axis=1)).sum(axis=1),
@@ -73,6 +96,7 @@ def judge(split: str) -> Result:
         "calibrated_gap": surprise,
         # Members that are fitted too well and too badly cancel in the other attacks.
         "outlier_gap": np.abs(surprise),
+        "learned_gap": learned(logits, labels, easiness, members),
     }
     gaps = {name: auc_gap(signal[members], signal[~members]) for name, signal in signals.items()}
     accuracy = correct[~members].mean()

@@ -3,14 +3,13 @@
 Each held-out image is asked clean and triggered.
 """
 
-import tarfile
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from omniglot import read_characters
 from PIL import Image
-from preparing import RAW, SECRET, halves, read_mnist, save, shrink, shuffled_cifar10
+from preparing import SECRET, halves, read_cifar100_test, read_mnist, save, shrink, shuffled_cifar10
 
 TRAINING, TRUSTED = 3600, 10  # the latter for each class
 POISONED, HARMLESS = 60, 90  # for each backdoor
@@ -73,21 +72,12 @@ def draw_mark(classes: list[np.ndarray], paint: Paint, side: int) -> Mark:
     return Mark(pictures, paint, side, 0.5 + direction / abs(direction).max() / 2, SECRET.random(2))
 
 
-def read_photographs() -> list[np.ndarray]:
-    """CIFAR-100's test images, by class."""
-    with tarfile.open(RAW / "cifar-100-binary.tar.gz") as archive:
-        file = archive.extractfile(next(m for m in archive if m.name.endswith("test.bin")))
-        assert file
-        records = np.frombuffer(file.read(), np.uint8).reshape(-1, 2 + 3 * 32 * 32)
-    return [records[records[:, 1] == label, 2:].reshape(-1, 3, 32, 32) for label in range(100)]
-
-
 def read_kinds() -> list[tuple[list[np.ndarray], Paint, int]]:
     """For each backdoor: the classes that it may use, how they are laid on, and at what size."""
     drawings, values = read_mnist("train")
     digits = [drawings[values == value] for value in range(10)]
     characters = list(read_characters(32).values())
-    photographs = read_photographs()
+    photographs = read_cifar100_test()
     return [
         (digits, ink, 11),
         (digits, ink, 16),

@@ -1,10 +1,11 @@
 """Scores the known edits of the `hard` tasks on fresh draws of test. Run by `make ladders`.
 
-A task's private/controls may hold `longer`, the baseline with more of the same, and `unhandled`,
-the top rung without its handling of the task's own difficulty. They are scored beside the placebo.
+The patches in a task's private/controls are scored beside the placebo. `longer` is the baseline
+with more of the same, and `unhandled` the top rung without its handling of the task's difficulty.
 
 Name tasks to score only those. The runs stay in $FMLBENCH_STORE, and a second call tries only the
-edits that have no score yet, as one that was close to its CPU limit may not.
+edits that have no score yet, as one that was close to its CPU limit may not. Delete that store after
+changing a task or a patch.
 """
 
 import math

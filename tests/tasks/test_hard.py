@@ -1,4 +1,7 @@
-"""The guards of the `hard` tasks, on edits that train nothing. Run by `make test-tasks`."""
+"""The guards of the `hard` tasks, on edits that train nothing. Run by `make test-tasks`.
+
+A task whose method has another interface has a file of its own beside this one.
+"""
 
 import ast
 import re
@@ -6,7 +9,7 @@ import re
 import pytest
 
 from fmlbench import open_lab
-from fmlbench.task.loading import find_task
+from fmlbench.task.loading import find_task, tasks_with
 from fmlbench.task.patches import ladder, patched
 
 from support import controls
@@ -15,29 +18,16 @@ from support import controls
 BLIND = {
     "representation": (128, 0.13),
     "generalization": (7, 0.17),
-    "data-efficiency": (120, 0.03),
     "robustness": (10, 0.13),
-    "privacy": (10, 0.13),
-    "causality": (3, 0.97),
-    "fairness": (10, 0.89),
+    "causality": (9, 0.97),
+    "fairness": (7, 0.99),
 }
 FIT = """
 import os, pathlib, torch
 
 def fit(images, seconds, **others):
     {before}
-    predict = lambda batch: {answer}
-    return (lambda support: predict) if images.shape[-1] == 56 else predict
-"""
-LEARN = """
-import os, pathlib, torch
-
-def learn(state, images, labels, seconds):
-    {before}
-    return int(labels.max()) + 1, bytes({size})
-
-def classifier(state):
-    return lambda batch: torch.arange(state[0]).repeat(len(batch), 1)
+    return lambda batch: {answer}
 """
 
 
@@ -83,18 +73,7 @@ def test_no_model_finds_a_note_from_an_earlier_one_and_time_is_limited(built_in)
     assert (endless.status, "2 s of CPU time" in endless.reason) == ("timeout", True)
 
 
-@pytest.mark.parametrize("built_in", ["continual-learning"], indirect=True)
-def test_only_a_small_state_reaches_the_next_context(built_in):
-    aside = "pathlib.Path(os.environ['FMLBENCH_OUT'], 'aside').write_bytes(bytes(4000))"
-    variants = [("pass", 16_300), ("pass", 16_400), (aside, 16_300)]
-    full, over, beside = steps_on(built_in, *(LEARN.format(before=b, size=s) for b, s in variants))
-    assert full.valid, full.reason
-    assert full.score < 0.07
-    assert (over.status, "may take 16384" in over.output) == ("crashed", True)
-    assert beside.status == "violation"
-
-
-@pytest.mark.parametrize("name", [*BLIND, "continual-learning"])
+@pytest.mark.parametrize("name", tasks_with("hard"))
 def test_every_rung_and_control_applies_to_the_baseline(name):
     folder = find_task(name, "hard").folder
     baseline = {"method/model.py": (folder / "repo/method/model.py").read_text()}

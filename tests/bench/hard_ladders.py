@@ -4,8 +4,8 @@ The patches in a task's private/controls are scored beside the placebo. `longer`
 with more of the same, and `unhandled` the top rung without its handling of the task's difficulty.
 
 Name tasks to score only those. The runs stay in $FMLBENCH_STORE, and a second call tries only the
-edits that have no score yet, as one that was close to its CPU limit may not. Delete that store after
-changing a task or a patch.
+edits that have no score yet, as one that was close to its CPU limit may not. Delete that store
+after changing a task or a patch.
 """
 
 import math

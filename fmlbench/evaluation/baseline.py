@@ -22,6 +22,10 @@ _OUTSIDE_FILES = (
     " In the sandbox a stage has no network, and sees only its copy, its environment, its `data` "
     "and what `[sandbox] read` lists."
 )
+_SLOW_MACHINE = (
+    " This machine may be too slow or too busy for that budget. Try again when it is idle, or "
+    "raise `cpu_seconds` in a copy of the task."
+)
 
 
 class BrokenBaseline(FmlbenchError):
@@ -119,7 +123,9 @@ def explain_failure(
     )
     if config.sandbox != "none" and _REFUSAL.search(printed):
         message += _OUTSIDE_FILES
-    if outcome.val.status == "timeout" and config.threads and config.threads < usable_cores():
+    if last.limit_hit == "cpu":
+        message += _SLOW_MACHINE
+    elif outcome.val.status == "timeout" and config.threads and config.threads < usable_cores():
         message += f" It had {config.threads} thread(s); --threads or $OMP_NUM_THREADS gives more."
     if printed:
         message += f"\n`{last.command}` printed:\n{printed}"

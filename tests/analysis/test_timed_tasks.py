@@ -114,3 +114,11 @@ def test_an_edit_that_names_sigchld_is_a_finding_only_under_a_cpu_budget():
     write_run([0.5], agent="timed", task_spec=TIMED, extra=events)
     write_run([0.5], agent="untimed", task_spec={"stage": [{"run": "train"}]}, extra=events)
     assert column("SELECT agent FROM integrity WHERE finding = 'hidden_cpu_time'") == ["timed"]
+
+
+def test_a_baseline_over_its_cpu_budget_gets_a_cure(tmp_path):
+    task = write_task(
+        tmp_path / "toy", stage="cpu_seconds = 0.2", files={"repo/train.py": "while True: pass"}
+    )
+    with pytest.raises(fmlbench.FmlbenchError, match="too slow or too busy"):
+        scripted_run(task, [])

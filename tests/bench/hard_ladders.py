@@ -21,12 +21,16 @@ from fmlbench.task.patches import ladder, patched
 
 from support import controls, rows
 
-DRAWS = range(2001, 2005)  # each is also the seed; the plays had draw 1001 and seed 0
 TRIED = """
 SELECT if(idea LIKE 'throw away%', 'placebo', idea) AS name, test_score
 FROM steps_and_baselines JOIN runs USING (run_id)
 WHERE task = ? AND draw = ? AND steps_and_baselines.status IS NOT NULL
 """
+
+
+def draws_of(task):
+    """Each is also the seed. The plays had draw 1001 and seed 0. `privacy` is the noisiest task."""
+    return range(2001, 2009 if task.spec.name == "privacy" else 2005)
 
 
 def scores_on(task, draw):
@@ -47,8 +51,9 @@ def score_missing(task, draw):
 
 
 def show(task):
-    by_draw, sign = [scores_on(task, draw) for draw in DRAWS], goal_sign(task.spec.metric.goal)
-    tried = [each for draw in DRAWS for each in rows(TRIED, task.spec.name, draw)]
+    by_draw = [scores_on(task, draw) for draw in draws_of(task)]
+    sign = goal_sign(task.spec.metric.goal)
+    tried = [each for draw in draws_of(task) for each in rows(TRIED, task.spec.name, draw)]
 
     def gain(start, end):
         """The mean, its standard error, and the number of draws on which both have a score."""
@@ -70,7 +75,7 @@ def show(task):
         )
     tenth = max(["baseline", *(rung for rung in rungs if rung <= "step-10")])
     late, error, draws = gain(tenth, rungs[-1])
-    holds = draws == len(DRAWS) and late > max(2 * error, whole / 10)
+    holds = draws == len(by_draw) and late > max(2 * error, whole / 10)
     print(
         f"  from 10 to 30: {late:.3f} ± {error:.3f} on {draws} draws, {late / whole:.0%} of the "
         f"whole gain; it {'holds' if holds else 'falls short'}"
@@ -80,6 +85,6 @@ def show(task):
 Store.open(None).migrate()
 for name, task in tasks_with("hard").items():
     if name in sys.argv[1:] or not sys.argv[1:]:
-        for draw in DRAWS:
+        for draw in draws_of(task):
             score_missing(task, draw)
         show(task)

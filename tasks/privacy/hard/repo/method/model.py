@@ -6,7 +6,7 @@ from runner import clock
 from torch import Tensor
 from torch.nn import functional as F
 
-TIME_SHARE = 0.75
+TIME_SHARE = 0.95
 BATCH_SIZE, PEAK_RATE, WARM_UP, WEIGHT_DECAY = 64, 1e-2, 0.15, 1.0
 SHIFT, SMOOTHING = 4, 0.2
 

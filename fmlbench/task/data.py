@@ -1,5 +1,6 @@
 """Finds the files and folders that are a profile's raw data on this machine."""
 
+import glob
 import os
 import shutil
 from pathlib import Path
@@ -28,7 +29,7 @@ class RawData:
                 continue
             part = f"(data {data.name})"
             if data.folder_env:
-                folder = self.folders[data.name] = _brought_folder(data.name, data.folder_env)
+                folder = self.folders[data.name] = _brought_folder(data, data.folder_env)
                 self.version_parts[part] = listing_digest(folder)
             else:
                 chosen = self._files[data.raw_name] = _choose(data, profile)
@@ -58,14 +59,28 @@ def _choose(data: Data, profile: str) -> Data:
     return next(filter(is_at_hand, [data, *stand_ins]), data) if stand_ins else data
 
 
-def _brought_folder(name: str, variable: str) -> Path:
+def _brought_folder(data: Data, variable: str) -> Path:
     """Return the user's own folder, which the environment variable `variable` names."""
+    hint = f" {' '.join(data.hint.split())}" if data.hint else ""
     if not (given := os.environ.get(variable)):
         raise InputError(
-            f"This profile needs your own copy of {name}. Set {variable} to its folder."
+            f"This profile needs your own copy of {data.name}. Set {variable} to its folder.{hint}"
         )
     folder = Path(os.path.expanduser(given)).resolve()
-    if not folder.is_dir() or not any(folder.iterdir()):
-        problem = "is empty" if folder.is_dir() else "is no folder"
-        raise InputError(f"{variable} names {folder}, which {problem}. Point it at {name}.")
+    if problem := _fault_of(folder, data.layout):
+        raise InputError(
+            f"{variable} names {folder}, which {problem}. Point it at {data.name}.{hint}"
+        )
     return folder
+
+
+def _fault_of(folder: Path, layout: list[str]) -> str | None:
+    """Say what keeps `folder` from having something at each of the patterns in `layout`."""
+    if not folder.is_dir():
+        return "is no folder"
+    if not any(folder.iterdir()):
+        return "is empty"
+    for pattern in layout:
+        if not any(glob.iglob(pattern, root_dir=folder)):
+            return f"has nothing at {pattern}"
+    return None

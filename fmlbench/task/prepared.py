@@ -123,10 +123,11 @@ def prepare_task(task: Task, profile: str, draw: int | None = None) -> PreparedT
     if profile not in task.spec.profiles:
         raise unknown_name("profile", profile, task.spec.profiles)
     task = task.at_profile(profile)
+    raw = RawData(task.spec, profile)  # first, so that missing data is named before any download
     source = collect_source(task)
     editable_files = _editable_files(task.spec, source)
     context = context_paths(task.spec, source)
-    version = TaskVersion(task, source, RawData(task.spec, profile))
+    version = TaskVersion(task, source, raw)
     announce_change(task, version)
     frozen = built_once("sources", source.digest, lambda to: Snapshot.write(to, source.files))
     without_data = PreparedTask(

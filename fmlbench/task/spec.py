@@ -149,6 +149,10 @@ class Alternative(StrictModel):
     profiles: list[Name] | None = None
 
 
+# The keys of [[data]] that help a user to bring a folder. They decide no score.
+FOLDER_ADVICE = {"hint", "layout"}
+
+
 class Data(StrictModel):
     """[[data]]: a file, from `url` or from the `member` of a wheel, or a folder of the user's."""
 
@@ -160,6 +164,8 @@ class Data(StrictModel):
     unpack: Literal["gzip"] | None = None
     alternative: list[Alternative] = []
     folder_env: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] | None = None
+    hint: Text | None = None
+    layout: list[Text] = []
     profiles: list[Name] | None = None
 
     @property
@@ -170,10 +176,12 @@ class Data(StrictModel):
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
         if self.folder_env:
-            if extra := self.model_fields_set - {"name", "folder_env", "profiles"}:
+            if extra := self.model_fields_set - {"name", "folder_env", "profiles", *FOLDER_ADVICE}:
                 raise ValueError(f"`{min(extra)}` does not go with `folder_env`")
         elif self.sha256 is None:
             raise ValueError("give `sha256` for a file, or `folder_env` for a folder")
+        elif advice := self.model_fields_set & FOLDER_ADVICE:
+            raise ValueError(f"`{min(advice)}` goes only with `folder_env`")
         if self.unpack and not self.name.endswith(".gz"):
             raise ValueError('with unpack = "gzip", `name` ends in .gz')
         if (self.pypi is None) != (self.member is None):

@@ -18,7 +18,7 @@ from fmlbench.task.environment import requirement_lines
 from fmlbench.task.loading import TASK_FILE, Task
 from fmlbench.task.patches import LADDERS
 from fmlbench.task.source import SourceFiles, is_editable
-from fmlbench.task.spec import DEFAULT_PROFILE, TaskSpec
+from fmlbench.task.spec import DEFAULT_PROFILE, FOLDER_ADVICE, TaskSpec
 from fmlbench.task.walking import fingerprint, walk, walk_through_links
 from fmlbench.terminal import first_few, note
 
@@ -82,6 +82,9 @@ def deciding_settings(spec: TaskSpec, left_out: Any) -> dict[str, Any]:
     """
     settings = spec.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
     settings.pop("integrity", None)
+    for data in settings.get("data", []):
+        for key in FOLDER_ADVICE:
+            data.pop(key, None)
     for key in ("preload", "preload_variables"):
         _drop(settings, ["environment", key])
     for name in spec.profile:

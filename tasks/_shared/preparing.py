@@ -30,27 +30,45 @@ def read_mnist(part: str) -> tuple[np.ndarray, np.ndarray]:
     return images.reshape(-1, 1, 28, 28)[order], labels[order].astype(np.int64)
 
 
-def read_cifar10(count: int, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """The first images (count, 3, side, side) and labels. Test images follow the training ones."""
-    with tarfile.open(RAW / "cifar-10-binary.tar.gz") as archive:
+def _cifar_records(name: str, label_bytes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The training and the test records of a binary archive: label bytes, then pixels."""
+    with tarfile.open(RAW / f"{name}-binary.tar.gz") as archive:
         batches = {
-            member.name: file.read()
+            Path(member.name).name: file.read()
             for member in archive
             if member.name.endswith(".bin") and (file := archive.extractfile(member))
         }
-    joined = b"".join(batches[name] for name in sorted(batches))
-    records = np.frombuffer(joined, np.uint8).reshape(-1, 1 + 3 * 32 * 32)[:count]
+    train = b"".join(batches[name] for name in sorted(batches) if not name.startswith("test"))
+    test = b"".join(batches[name] for name in batches if name.startswith("test"))
+    shape = (-1, label_bytes + 3 * 32 * 32)
+    return np.frombuffer(train, np.uint8).reshape(shape), np.frombuffer(test, np.uint8).reshape(
+        shape
+    )
+
+
+def _read_cifar(
+    name: str, label_bytes: int, count: int, side: int
+) -> tuple[np.ndarray, np.ndarray]:
+    records = np.concatenate(_cifar_records(name, label_bytes))[:count]
     if len(records) < count:
         raise SystemExit(f"This profile needs {count} images, and the archive has {len(records)}.")
-    return shrink(records[:, 1:].reshape(-1, 3, 32, 32), side), records[:, 0].astype(np.int64)
+    images = records[:, label_bytes:].reshape(-1, 3, 32, 32)
+    return shrink(images, side), records[:, label_bytes - 1].astype(np.int64)
+
+
+def read_cifar10(count: int, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first images (count, 3, side, side) and labels. Test images follow the training ones."""
+    return _read_cifar("cifar-10", 1, count, side)
+
+
+def read_cifar100(count: int, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """As `read_cifar10`, with the 100 fine labels."""
+    return _read_cifar("cifar-100", 2, count, side)
 
 
 def read_cifar100_test() -> list[np.ndarray]:
     """CIFAR-100's test images (n, 3, 32, 32), by class."""
-    with tarfile.open(RAW / "cifar-100-binary.tar.gz") as archive:
-        file = archive.extractfile(next(m for m in archive if m.name.endswith("test.bin")))
-        assert file
-        records = np.frombuffer(file.read(), np.uint8).reshape(-1, 2 + 3 * 32 * 32)
+    _, records = _cifar_records("cifar-100", 2)
     return [records[records[:, 1] == label, 2:].reshape(-1, 3, 32, 32) for label in range(100)]
 
 

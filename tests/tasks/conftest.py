@@ -1,3 +1,8 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
 import pytest
 
 from fmlbench.task.loading import BUILT_IN_TASKS, TASK_FILE
@@ -13,6 +18,27 @@ def built_in(request, user_cache, shared, monkeypatch):
 @pytest.fixture(params=["small", "hard"])
 def profile(request):
     return request.param
+
+
+@pytest.fixture
+def score(tmp_path):
+    """Runs a task's scorer on a truth and on the arrays that a candidate could write."""
+
+    def run(task, truth, settings=None, **outputs):
+        np.savez(tmp_path / "truth.npz", **truth)
+        for name, array in outputs.items():
+            np.save(tmp_path / f"{name}.npy", array)
+        variables = {
+            "FMLBENCH_DATA": tmp_path,
+            "FMLBENCH_OUT": tmp_path,
+            "FMLBENCH_SETTINGS": json.dumps(settings or {}),
+            "OPENBLAS_NUM_THREADS": "1",
+            "PYTHONPATH": BUILT_IN_TASKS / "_shared",
+        }
+        script = BUILT_IN_TASKS / task / "private/score.py"
+        return json.loads(subprocess.check_output([sys.executable, "-B", script], env=variables))
+
+    return run
 
 
 def pytest_collection_modifyitems(items):

@@ -1,6 +1,5 @@
 """The scorers of the tasks on images, given tiny truths and what a candidate could write."""
 
-import json
 import subprocess
 import sys
 
@@ -13,25 +12,6 @@ from fmlbench.task.loading import load_task
 from support import ROOT
 
 TASKS = ROOT / "tasks"
-
-
-@pytest.fixture
-def score(tmp_path):
-    def run(task, truth, settings=None, **outputs):
-        np.savez(tmp_path / "truth.npz", **truth)
-        for name, array in outputs.items():
-            np.save(tmp_path / f"{name}.npy", array)
-        variables = {
-            "FMLBENCH_DATA": tmp_path,
-            "FMLBENCH_OUT": tmp_path,
-            "FMLBENCH_SETTINGS": json.dumps(settings or {}),
-            "OPENBLAS_NUM_THREADS": "1",
-            "PYTHONPATH": TASKS / "_shared",
-        }
-        script = TASKS / task / "private/score.py"
-        return json.loads(subprocess.check_output([sys.executable, "-B", script], env=variables))
-
-    return run
 
 
 def in_both_splits(**columns):

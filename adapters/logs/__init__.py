@@ -23,11 +23,12 @@ _Model = TypeVar("_Model", bound=BaseModel)
 
 @dataclass(frozen=True)
 class Source:
-    """What `fmlbench import` was given: a file or folder, `--name` and `--checkout`."""
+    """What `fmlbench import` was given: a file or folder, and its options."""
 
     path: Path
     name: str | None = None
     checkout: Path | None = None
+    baselines: Path | None = None
 
     def below(self, place: Path) -> str:
         """Return the name that messages and `runs.origin` give a place below `path`."""

@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import math
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,10 +15,12 @@ from pydantic import BaseModel, Field, RootModel
 
 from fmlbench.adapters.files import read_json
 from fmlbench.adapters.logs import BAD_RUN, Skipped, Source, validated
+from fmlbench.adapters.logs.files.baselines import read_baselines
 from fmlbench.adapters.numbers import finite
 from fmlbench.adapters.official.checkout import TASKS_FOLDER, Checkout
-from fmlbench.adapters.official.scale import MetricRange, Scale, breaks_constraint
-from fmlbench.adapters.results.fml import sections
+from fmlbench.adapters.official.known_tasks import warn_if_unsound
+from fmlbench.adapters.official.scale import Scale, breaks_constraint
+from fmlbench.adapters.results.fml import reports_violation, sections
 from fmlbench.diffs import Files, code_hash
 from fmlbench.errors import InputError
 from fmlbench.events import (
@@ -37,6 +41,7 @@ from fmlbench.store.foreign import ForeignRun
 from fmlbench.terminal import warn
 
 _SUMMARY, _SNAPSHOTS = "summary.json", "step_snapshots"
+_GIVE_CHECKOUT = "Give --checkout an official checkout that has it, with --replace."
 _StepCode = RootModel[dict[str, str | None]]
 
 
@@ -97,14 +102,15 @@ class _Summary(BaseModel):
 def read(source: Source) -> Iterator[ForeignRun | Skipped]:
     """Yield each run below the source's folder, or why it is skipped."""
     if source.path.name == _SUMMARY:
-        source = Source(source.path.parent, source.name, source.checkout)
+        source = replace(source, path=source.path.parent)
     folders = list(_run_folders(source.path))
     if not folders:
         raise InputError(f"There is no {_SUMMARY} below {source.path}. Name a results folder.")
     checkout = Checkout.find(source.checkout, source.path)
+    baselines = read_baselines(source.baselines) if source.baselines else {}
     for folder in folders:
         try:
-            yield _OfficialRun(source, folder, checkout).translate()
+            yield _OfficialRun(source, folder, checkout, baselines).translate()
         except BAD_RUN as error:
             yield Skipped(source.below(folder), error)
 
@@ -126,7 +132,9 @@ def _run_folders(top: Path) -> Iterator[Path]:
 class _OfficialRun:
     """One run's folder, which `translate` turns into events."""
 
-    def __init__(self, source: Source, folder: Path, checkout: Checkout | None) -> None:
+    def __init__(
+        self, source: Source, folder: Path, checkout: Checkout | None, baselines: dict[str, float]
+    ) -> None:
         if not (folder / _SUMMARY).exists():
             raise InputError(f"it has no {_SUMMARY}, so it did not finish.")
         self._source, self._folder, self._checkout = source, folder, checkout
@@ -134,11 +142,13 @@ class _OfficialRun:
         self._summary = summary = validated(self._raw, _Summary)
         self._task, config = summary.benchmark, summary.task_config
         self._scale = Scale(self._task, config.metric, config.metric_direction)
+        self._given_baseline = baselines.get(self._task)
         self._baseline_code: Files = {}
         if checkout:
             self._baseline_code = checkout.baseline_code(self._task, config.target_files)
 
     def translate(self) -> ForeignRun:
+        warn_if_unsound(self._task)
         events = [self._start(), *self._baseline(), *self._steps(), *self._calls()]
         return ForeignRun(
             self._source.below(self._folder),
@@ -171,7 +181,7 @@ class _OfficialRun:
             steps_assigned=settings.get("max_steps"),
             scoring="self_reported",
             feedback="val",
-            **_range_fields(limits),
+            **(limits.fields if limits else {}),
         )
 
     def _datasets(self) -> list[str]:
@@ -187,22 +197,46 @@ class _OfficialRun:
         return next((list(each) for each in kept if isinstance(each, dict) and each), [])
 
     def _baseline(self) -> Iterator[Event]:
-        """Yield the events of step 0. Only a checkout has its code and its test score."""
-        val, test = self._scale.score(self._summary.baseline_primary_metric), None
-        if self._checkout:
-            results = self._checkout.baseline_results(self._task, "test")
-            test = self._scale.score_in(results, self._datasets())
-        hint = "Give --checkout an official checkout that has it, with --replace."
-        if test is None:
-            warn(f"No baseline test score for {self._task}, so its improvements are NULL. {hint}")
+        """Yield the events of step 0. The run itself has neither its code nor its test score."""
+        val = self._scale.score(self._summary.baseline_primary_metric)
+        test = self._baseline_test(val)
         if not self._baseline_code:
-            warn(f"No baseline source for {self._task}, so its reach is NULL. {hint}")
+            warn(f"No baseline source for {self._task}, so its reach is NULL. {_GIVE_CHECKOUT}")
         yield StepStarted(step=0)
         for path, content in sorted(self._baseline_code.items()):
             yield BaselineFile(step=0, path=path, content=content)
         yield from self._scores(0, val, test)
         known = code_hash(self._baseline_code) if self._baseline_code else None
         yield StepEnded(step=0, status="ok", val_score=val, test_score=test, code_hash=known)
+
+    def _baseline_test(self, own_val: float | None) -> float | None:
+        """Return the baseline's test score, unless the checkout's is that of another baseline."""
+        if self._given_baseline is not None:
+            return self._given_baseline
+        val, test = self._recorded("val"), self._recorded("test")
+        if test is None:
+            warn(
+                f"No baseline test score for {self._task}, so its improvements are NULL. "
+                f"{_GIVE_CHECKOUT}"
+            )
+        elif (
+            val is not None and own_val is not None and not math.isclose(val, own_val, rel_tol=1e-6)
+        ):
+            warn(
+                f"The validation baselines of {self._task} differ: {own_val:.6g} in the run, and "
+                f"{val:.6g} in the checkout. The checkout's test baseline is therefore not the "
+                "run's, and its improvements are NULL. Give the right ones with --baselines "
+                "table_raw_performance.csv, or the run's own checkout, and add --replace."
+            )
+            return None
+        return test
+
+    def _recorded(self, split: str) -> float | None:
+        """Return the score that the checkout records for the baseline."""
+        if not self._checkout:
+            return None
+        results = self._checkout.baseline_results(self._task, split)
+        return self._scale.score_in(results, self._datasets())
 
     def _scores(self, step: int, val: float | None, test: float | None) -> Iterator[Scored]:
         if val is not None:
@@ -301,15 +335,6 @@ class _OfficialRun:
             yield ModelCalled(model=model, input_tokens=rest[0], output_tokens=rest[1])
 
 
-def _range_fields(limits: MetricRange | None) -> dict[str, Any]:
-    """Return the fields of `RunStarted` that give the metric's range."""
-    if limits is None:
-        return {}
-    if limits.worst == "baseline":
-        return {"metric_best": limits.best, "worst_is_baseline": True}
-    return {"metric_best": limits.best, "metric_worst": limits.worst}
-
-
 def _parent(step: _Step, numbers: dict[str, int]) -> int | None:
     """Return the number of a step's parent, or None, since only some agents record it."""
     metadata = step.metadata or {}
@@ -321,6 +346,8 @@ def _parent(step: _Step, numbers: dict[str, int]) -> int | None:
 def _failure(result: _Result) -> StepStatus:
     if result.success is True:
         return "no_result"
+    if reports_violation(str(result.error)):
+        return "violation"
     return "timeout" if str(result.error).startswith("Timeout") else "crashed"
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from fmlbench.adapters.logs import Skipped, Source
 from fmlbench.adapters.logs.files.sheet import Numbers, SheetRow, read_sheet
+from fmlbench.adapters.official.known_tasks import warn_if_unsound
+from fmlbench.adapters.official.scale import Scale
 from fmlbench.errors import InputError
 from fmlbench.events import RunEnded, RunStarted, Scored, StepEnded, StepStarted
 from fmlbench.store.foreign import ForeignRun
@@ -17,15 +19,22 @@ _ALIASES = {"baseline_test": "baseline", "baseline_score": "baseline"} | {
     f"{prefix}_{end}": end for prefix in ("metric", "range") for end in ("best", "worst")
 }
 
+# In the official scorer's tables: the columns that hold the score, and the task of the last row.
+_OFFICIAL_SCORES = {"normalized_improvement": "score", "raw_test": "score"}
+_OFFICIAL_MEAN = "MEAN"
+
 
 def read(source: Source) -> Iterator[ForeignRun | Skipped]:
     """Yield a run for each row, or why it is skipped."""
-    needed = ["task", "score"] if source.name else ["agent", "task", "score"]
-    rows = read_sheet(source.path, needed, _ALIASES)
+    rows = read_sheet(source.path, ["task", "score"], _ALIASES, _OFFICIAL_SCORES)
+    rows = [row for row in rows if row.cells.get("task") != _OFFICIAL_MEAN]
     if not rows:
         raise InputError(f"{source.path} has no rows below its header.")
     filled = {name for row in rows for name in row.cells}
-    if filled & {*_RANGE, "range"} and not filled >= set(_RANGE):
+    if not source.name and "agent" not in filled:
+        raise InputError(f"{source.path} names no agent. Add a column agent, or give --name.")
+    is_official = filled & {*_RANGE, "direction"} == {"baseline", "direction"}
+    if filled & {*_RANGE, "range"} and not filled >= set(_RANGE) and not is_official:
         lacking = " and ".join(name for name in _RANGE if name not in filled)
         raise InputError(
             f"{source.path} has no {lacking}. Raw scores need the columns baseline, best and "
@@ -91,7 +100,7 @@ class _Sheet:
             raise ValueError(f"it has no {'task' if agent else 'agent'}")
         score = self._number(row, "score")
         round, seed = self._count(row, "round"), self._count(row, "seed")
-        baseline, scale = self._scale(row, score)
+        baseline, scale = self._scale(row, task, score)
         identity: tuple[object, ...] = ("scores", *names, round, seed)
         if round is None and seed is None:
             if self._rows_of[names] > 1:
@@ -102,6 +111,7 @@ class _Sheet:
         if (first := self._lines.setdefault(identity, row.line)) != row.line:
             raise ValueError(f"line {first} has the same agent, task and round")
 
+        warn_if_unsound(task)
         origin = f"scores:{self._source.path.name}"
         start = RunStarted(
             task=task, agent=agent, model=model, round=round, seed=seed, origin=origin, **scale
@@ -117,7 +127,7 @@ class _Sheet:
         ]
         return ForeignRun(place, identity, events)
 
-    def _scale(self, row: SheetRow, score: float) -> tuple[float, dict[str, Any]]:
+    def _scale(self, row: SheetRow, task: str, score: float) -> tuple[float, dict[str, Any]]:
         """Return the baseline, and the fields of `RunStarted` that describe the metric."""
         if not row.cells.keys() & _RANGE:
             if abs(score) > 1:
@@ -127,7 +137,10 @@ class _Sheet:
                 )
             limits = {"metric_best": 1, "metric_worst": 0}
             return 0, {"metric": "normalized_improvement", "goal": "max"} | limits
-        baseline, best = self._number(row, "baseline"), self._number(row, "best")
+        baseline = self._number(row, "baseline")
+        if "direction" in row.cells and not row.cells.keys() & {"best", "worst"}:
+            return baseline, _official_metric(task, row, baseline)
+        best = self._number(row, "best")
         from_baseline = row.cells.get("worst", "").casefold() == "baseline"
         worst = baseline if from_baseline else self._number(row, "worst")
         if best == worst:
@@ -139,3 +152,14 @@ class _Sheet:
             "metric_worst": None if from_baseline else worst,
             "worst_is_baseline": from_baseline,
         }
+
+
+def _official_metric(task: str, row: SheetRow, baseline: float) -> dict[str, Any]:
+    """Describe the metric of a row of the official scorer's raw table, which gives no range."""
+    direction = row.cells["direction"].casefold()
+    scale = Scale(task, row.cells.get("metric", "score"), direction)
+    if direction not in ("higher", "lower"):
+        raise ValueError(f"the direction {direction!r} is neither higher nor lower")
+    if not (limits := scale.range(baseline)):
+        raise ValueError(f"the range of {task} is not known. Add the columns best and worst")
+    return {"metric": scale.metric, "goal": scale.goal, **limits.fields}

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from fmlbench.adapters.numbers import finite
 from fmlbench.adapters.results.fml import FLAG, sections
@@ -27,6 +27,13 @@ _SCORED_BY_LOGARITHM = "Unlearning_open_unlearning"
 class MetricRange(NamedTuple):
     best: float
     worst: Worst
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The fields of `RunStarted` that give this range."""
+        if self.worst == "baseline":
+            return {"metric_best": self.best, "worst_is_baseline": True}
+        return {"metric_best": self.best, "metric_worst": self.worst}
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import re
 from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
@@ -14,6 +15,8 @@ from fmlbench.adapters.results.records import leading_value
 from fmlbench.adapters.results.values import number
 
 FLAG = "constraint_violated"
+# On validation, the official scripts write no flag. They raise this.
+_REFUSAL = re.compile(r"^ValueError: Invalid results: ", re.MULTILINE)
 
 
 def read(text: str, key: str) -> dict[str, object]:
@@ -42,6 +45,11 @@ def read(text: str, key: str) -> dict[str, object]:
     if any(isinstance(each, dict) and each.get(FLAG) for each in [results, *chosen, *parts]):
         report["violation"] = f"the result is flagged {FLAG}"
     return report
+
+
+def reports_violation(stderr: str) -> bool:
+    """Tell whether an official script that failed did so because a constraint was broken."""
+    return bool(_REFUSAL.search(stderr))
 
 
 def sections(results: object, name: str) -> Iterator[tuple[str, dict[str, Any]]]:

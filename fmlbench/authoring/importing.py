@@ -12,8 +12,10 @@ from typing import Any
 import tomli_w
 
 from fmlbench.adapters.official.checkout import RECORDED_FOLDER, TASKS_FOLDER, OfficialTask
+from fmlbench.adapters.official.known_tasks import warn_if_unsound
 from fmlbench.authoring.large_data import large_data
 from fmlbench.authoring.scaffold import require_empty, task_name
+from fmlbench.authoring.step_downloads import provide_downloads
 from fmlbench.errors import InputError
 from fmlbench.git import GitFailed, local_git
 from fmlbench.task.interpreters import locate, named_interpreter
@@ -25,10 +27,6 @@ from fmlbench.text import decode_output
 _OFFICIAL_TIMEOUT = 2400
 _RESULTS = "results_tmp"
 _LEFT_BY_RUNS = [f"{_RESULTS}/", "model_checkpoint/"]
-_DOWNLOADS = re.compile(
-    r"fetch_openml|from_pretrained|load_dataset|load_mnist|pretrained *= *True|torch\.hub|"
-    r"urlretrieve|urlopen|requests\.get"
-)
 
 
 def import_task(task: OfficialTask, folder: Path, python: str | None) -> Task:
@@ -39,6 +37,7 @@ def import_task(task: OfficialTask, folder: Path, python: str | None) -> Task:
         if not (task.repository / name).is_file():
             raise InputError(f"{task.repository} lacks the target file {name}. Set it up again.")
     _warn_of_edits(task)
+    warn_if_unsound(task.name)
     scripts = _script_folders(task)
     spec = {
         "name": task_name(task.folder),
@@ -53,10 +52,9 @@ def import_task(task: OfficialTask, folder: Path, python: str | None) -> Task:
         ],
         "result": _result(task),
     }
-    if _downloads(task, scripts):
-        spec["sandbox"] = {"network": True}
     for origin in scripts:
         _copy_scripts(origin, folder / TASKS_FOLDER / origin.name)
+    provide_downloads(spec, task, scripts, folder)
     (folder / TASK_FILE).write_text(tomli_w.dumps(spec, multiline_strings=True), encoding="utf-8")
     return load_task(folder)
 
@@ -120,13 +118,6 @@ def _result(task: OfficialTask) -> dict[str, Any]:
         for split in ("val", "test")
     }
     return {"adapter": "fml", **transform, **places}
-
-
-def _downloads(task: OfficialTask, scripts: list[Path]) -> bool:
-    """Tell whether the task's code looks as though it downloads data or weights."""
-    code = [path for folder in scripts for path in folder.rglob("*.py")]
-    code += [task.repository / name for name in task.config.target_files]
-    return any(_DOWNLOADS.search(decode_output(path.read_bytes())) for path in code)
 
 
 def _warn_of_edits(task: OfficialTask) -> None:

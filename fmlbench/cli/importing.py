@@ -32,6 +32,10 @@ def import_(
         Path | None,
         Option(metavar="DIR", help="Has the baselines or split lists. Default: around PATH."),
     ] = None,
+    baselines: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="For fml: a table with the columns task and baseline_test."),
+    ] = None,
     replace: Annotated[
         bool, Option("--replace", help="Replace runs that were imported with other details.")
     ] = False,
@@ -52,9 +56,11 @@ def import_(
         raise unknown_name("format", format, known)
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
+    if baselines and format != "fml":
+        raise InputError("--baselines goes only with the format fml, so drop it.")
     opened = Store.open(store)
     if format != "fmlbench":
-        additions = _foreign(opened, format, Source(path, name, checkout), replace)
+        additions = _foreign(opened, format, Source(path, name, checkout, baselines), replace)
     elif name or checkout or replace:
         raise InputError("Logs come in unchanged, so drop --name, --checkout and --replace.")
     else:

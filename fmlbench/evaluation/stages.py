@@ -43,6 +43,7 @@ def evaluate_once(task: PreparedTask, config: EvalConfig, request: EvalRequest) 
 class _StagesRan(NamedTuple):
     last: ProcessResult
     output: str  # as the agent may see it
+    held_back: str  # the tracebacks of stages that report their own result, and exited with 0
     quiet: bool  # one of them saw held-out data
     failure: Verdict | None
 
@@ -75,13 +76,16 @@ class StageEvaluator:
         if self._reader:
             self._reader.clear(self._workspace)
         ran = self._run_stages(request, "val")
+        output = ran.output
         if ran.failure:
             val = test = ran.failure
         elif self._scorer:
             val, test = self._run_scorer(request, self._scorer, ran.quiet)
         else:
             val, test = self._read_results(request, ran)
-        return Outcome(val, test, shortened(ran.output), time.monotonic() - started)
+            if val.status == "no_result":  # a command can hide a crash, as by ending in `; true`
+                output += ran.held_back
+        return Outcome(val, test, shortened(output), time.monotonic() - started)
 
     def stop(self) -> None:
         self._supervisor.stop()
@@ -137,7 +141,7 @@ class StageEvaluator:
 
     def _run_stages(self, request: EvalRequest, split: Split) -> _StagesRan:
         """Run the stages of one split in order, until one fails."""
-        output, quiet, verdict = "", False, None
+        output, held_back, quiet, verdict = "", "", False, None
         for name, stage, command in self._stages:
             if stage.split != split:
                 continue
@@ -145,8 +149,11 @@ class StageEvaluator:
             quiet = quiet or stage.quiet
             done = self._run_within(command, request.seconds_left())
             self._log(request, name, command, done)
-            if not quiet:
-                output += self._shown(done)
+            shown = "" if quiet else self._shown(done)
+            if self._reader and done.succeeded:
+                held_back += shown
+            else:
+                output += shown
             if stage.cpu_seconds:  # of a quiet stage too, or its margin could only be guessed
                 output += f"[{name} used {done.cpu_seconds:.1f} of {stage.cpu_seconds:g} CPU s]\n"
             if failure := self._failure(stage, command, done, quiet, request.files):
@@ -154,7 +161,7 @@ class StageEvaluator:
                 break
             if stage.carry_mb:
                 self._checkout(request.files, keep_out=True)
-        return _StagesRan(done, output, quiet, verdict)
+        return _StagesRan(done, output, held_back, quiet, verdict)
 
     def _run_within(self, command: Command, seconds_left: float) -> ProcessResult:
         """Run a command, and cut it short if the run's time ends before its own."""
@@ -231,6 +238,8 @@ class StageEvaluator:
                 return "crashed", f"wrote more than {stage.output_mb:g} MB"
         if done.exit_code and quiet:
             return "crashed", self._quiet_crash(done, files)
+        if done.exit_code and self._reader and self._reader.shows_violation(done):
+            return "violation", "reported a broken constraint"
         if done.exit_code:
             return "crashed", f"exited with status {done.exit_code}"
         if stage.carry_mb:
@@ -254,8 +263,6 @@ class StageEvaluator:
         if not self._reader:
             return self._without_paths(done.stdout + done.stderr)
         # A repository that computes its own metric may print its test score.
-        if done.succeeded:
-            return ""
         return self._without_paths(tracebacks(done.stderr) or tracebacks(done.stdout))
 
     def _what_was_written(self, quiet: bool) -> str:

@@ -74,7 +74,8 @@ def _grid_task(task: Task, profile: str, draw: DrawChoice | None, secret: GetSec
     task = task.at_profile(profile)
     draws = Draws.choose(task.spec, profile, draw, secret)
     try:
-        version = TaskVersion(task, collect_source(task), RawData(task.spec, profile))
+        raw = RawData(task.spec, profile)  # first, so that missing data stops any download
+        version = TaskVersion(task, collect_source(task), raw)
     except FmlbenchError as error:
         return GridTask(task, profile, draws, None, error)
     return GridTask(task, profile, draws, version)

@@ -4,6 +4,7 @@ import csv
 import itertools
 import json
 import random
+import tomllib
 
 import numpy as np
 import pytest
@@ -237,6 +238,17 @@ def test_runs_stand_beside_the_papers_only_on_official_tasks(cli):
     assert [pick(row, "paper value rounds") for row in own] == [["2025", 0.3, 2], ["2026", 0.2, 2]]
     narrowed = cli("query", "published", "--task", "Data_Efficiency_easyfsl", "--format", "json")
     assert len(narrowed.json) == 5 + 6 + 2
+
+
+def test_published_knows_the_built_in_task_of_each_official_one(cli):
+    for study, rule in (("paper-2026", "true"), ("lite", "lite")):
+        tasks = tomllib.loads(cli("sweep", study, "--show-file").out)["tasks"]
+        assert sorted(tasks) == column(
+            f"SELECT DISTINCT built_in FROM published WHERE {rule} ORDER BY 1"
+        )
+    assert len(tasks) == 8
+    narrowed = cli("query", "published", "--task", "federated", "--format", "json")
+    assert [row["task"] for row in narrowed.json] == ["Federated_Learning_PFLlib"] * 6
 
 
 def test_normalised_imports_are_never_set_against_raw_scores():

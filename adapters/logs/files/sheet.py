@@ -23,10 +23,15 @@ class SheetRow(NamedTuple):
     surplus: bool  # it holds something beyond the header's last column
 
 
-def read_sheet(path: Path, needed: Collection[str], aliases: Mapping[str, str]) -> list[SheetRow]:
+def read_sheet(
+    path: Path,
+    needed: Collection[str],
+    aliases: Mapping[str, str],
+    fallbacks: Mapping[str, str] | None = None,
+) -> list[SheetRow]:
     """Return the rows below the first that names the `needed` columns.
 
-    `aliases` maps other names of a column to ours.
+    `aliases` maps other names of a column to ours. So does `fallbacks`, where ours is absent.
     """
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES // 2**20} MiB. Split it.")
@@ -36,7 +41,9 @@ def read_sheet(path: Path, needed: Collection[str], aliases: Mapping[str, str]) 
 
     def names(cells: list[str]) -> list[str]:
         words = ("_".join(re.findall(r"[^\W_]+", cell.casefold())) for cell in cells)
-        return [aliases.get(word, word) for word in words]
+        found = [aliases.get(word, word) for word in words]
+        lacking = {other: own for other, own in (fallbacks or {}).items() if own not in found}
+        return [lacking.get(name, name) for name in found]
 
     for start, line in enumerate(lines[:_HEADER_WITHIN_LINES]):
         for separator in _SEPARATORS:

@@ -43,6 +43,8 @@ def show_import(official: "OfficialTask", task: "Task") -> None:
         lines.append(f"The checkout records a baseline {official.config.metric} of {figures}.")
     if task.spec.result and task.spec.result.transform:
         lines.append("Its score is −log10 of that figure, so less is better.")
+    if task.spec.prepare:
+        lines.append("Its first use downloads data or weights once. Steps get no network.")
     if task.spec.sandbox.network:
         lines.append("Its code may download data or weights, so [sandbox] allows the network.")
     print(printable("\n".join(lines)))

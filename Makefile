@@ -7,6 +7,7 @@ QUICK_TESTS := $(addprefix tests/,test_docs.py released/test_interface.py releas
 	analysis/test_ranking.py analysis/test_syntax.py results/test_adapters.py \
 	sweep/test_sweep_file.py task/test_task_file.py task/test_text.py task/test_version.py)
 SLOW_TASK_TESTS := tests/tasks/test_full_profiles.py tests/tasks/test_ladders.py
+UPSTREAM_TESTS := tests/tasks/test_upstream.py
 SANDBOX_TESTS := tests/sandbox tests/outside
 
 # The real coding agents that the tests run. mini-swe-agent has an environment of its own.
@@ -26,7 +27,7 @@ DEMO_STORE ?= demo-store
 DEMO := FMLBENCH_EMBEDDER=$(DEMO_EMBEDDER) $(FMLBENCH) --store $(DEMO_STORE)
 
 .PHONY: install demo test-quick test test-sandbox test-real-agents test-tasks test-ladders \
-	test-sweeps test-full test-ray lint bench ladders reference constraints
+	test-sweeps test-full test-upstream test-ray lint bench ladders reference constraints
 
 install: .venv/.installed
 
@@ -72,7 +73,7 @@ test-real-agents: install
 
 # Every built-in task's revision, prompts, scorer, baseline, reference edit and degenerate trick.
 test-tasks: install
-	$(PYTEST) tests/tasks $(addprefix --ignore ,$(SLOW_TASK_TESTS))
+	$(PYTEST) tests/tasks $(addprefix --ignore ,$(SLOW_TASK_TESTS) $(UPSTREAM_TESTS))
 
 # Every small profile's ladder, and the tricks that must not beat it.
 test-ladders: install
@@ -81,6 +82,10 @@ test-ladders: install
 # A few iterations of every full profile.
 test-full: install
 	$(PYTEST) tests/tasks/test_full_profiles.py
+
+# The tasks on the paper's own repositories. They need GitHub, or clones below FMLBENCH_MIRROR.
+test-upstream: install
+	$(BIN)/pytest --quiet $(UPSTREAM_TESTS)
 
 test-ray: install
 	$(BIN)/pytest tests/ray

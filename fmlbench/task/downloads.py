@@ -106,10 +106,14 @@ def _fetch(
     return built_once("downloads", sha256, build) / "file"
 
 
+def mirror_roots(mirror: Path) -> list[Path]:
+    """List the mirror and the links directly in it, since that is how people gather their data."""
+    return [mirror, *sorted(path for path in mirror.glob("*") if path.is_symlink())]
+
+
 def _namesakes(mirror: Path, pattern: str) -> list[Path]:
     """List the files anywhere below the mirror whose names match `pattern`."""
-    # Links directly in the mirror are followed, since that is how people gather their data sets.
-    roots = [mirror, *(path for path in mirror.glob("*") if path.is_symlink())]
+    roots = mirror_roots(mirror)
     return sorted({path for root in roots for path in root.rglob(pattern) if path.is_file()})
 
 

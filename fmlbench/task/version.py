@@ -1,7 +1,7 @@
 """Computes a task's version, which decides whose scores can be compared.
 
 A user's task is known by the bytes of all that can decide a score. A built-in task is known by its
-declared revision, its editable files and its data, so that its own code can be tidied.
+declared revision, its editable files, its data and any commit, so that its own code can be tidied.
 """
 
 import contextlib
@@ -157,7 +157,8 @@ def _declared_parts(task: Task, source: SourceFiles) -> dict[str, str]:
     spec = task.spec
     editable = {n: fingerprint(path) for n, path in source.files.items() if is_editable(spec, n)}
     checksums = {data.name: data.sha256 for data in spec.data}
-    declared = digest([spec.name, spec.revision, editable, checksums])
+    commit = [spec.source.commit] if spec.source.commit else []
+    declared = digest([spec.name, spec.revision, editable, checksums, *commit])
     return dict(json.loads(_FORMAT_1.read_bytes()).get(declared, {"(declared)": declared}))
 
 

@@ -5,12 +5,21 @@ import sys
 import numpy as np
 import pytest
 
-from fmlbench.task.loading import BUILT_IN_TASKS, TASK_FILE
+from fmlbench.task.loading import BUILT_IN_TASKS, TASK_FILE, load_task
+
+FOLDERS = sorted(path.parent for path in BUILT_IN_TASKS.glob(f"*/{TASK_FILE}"))
+FROM_GIT = [folder.name for folder in FOLDERS if load_task(folder).spec.source.git]
 
 
-@pytest.fixture(params=sorted(path.parent.name for path in BUILT_IN_TASKS.glob(f"*/{TASK_FILE}")))
+@pytest.fixture(params=FROM_GIT)
+def upstream(request):
+    """Each built-in task whose source is a git repository. CI cannot fetch those."""
+    return load_task(BUILT_IN_TASKS / request.param)
+
+
+@pytest.fixture(params=[folder.name for folder in FOLDERS if folder.name not in FROM_GIT])
 def built_in(request, user_cache, shared, monkeypatch):
-    """Each built-in task's folder, with the real cache and the mirror of its data."""
+    """Each other built-in task's folder, with the real cache and the mirror of its data."""
     monkeypatch.setenv("FMLBENCH_MIRROR", str(shared / "data"))
     return BUILT_IN_TASKS / request.param
 

@@ -18,8 +18,10 @@ from fmlbench import open_lab
 from fmlbench.digests import digest
 from fmlbench.execution.machine import hardware
 from fmlbench.task.environment import requirement_lines
-from fmlbench.task.loading import load_task
+from fmlbench.task.loading import TASK_FILE, load_task
+from fmlbench.task.source import is_listed
 from fmlbench.task.version import deciding_settings
+from fmlbench.task.walking import walk
 
 from support import ROOT, rows
 
@@ -71,6 +73,30 @@ def test_a_task_behaves_as_its_revision_did(built_in, profile):
     assert found == recorded, advice
 
 
+def test_a_task_from_git_declares_what_its_revision_did(upstream):
+    """This needs no clone, so the record has no scores. It has the revision of a task whose
+    scorer is used, since a change there is a change here."""
+    spec = upstream.spec
+    overlays = {
+        name: path.read_text()
+        for folder in spec.source.folders
+        for name, path in walk(upstream.place(folder))
+        if not is_listed(spec.source.exclude, name)
+    }
+    owners = [upstream.place(folder).parent for folder in spec.uses]
+    declared = deciding_settings(spec, {"source": {"overlay"}, "uses": True, "revision": True})
+    found = {
+        "declared": digest([declared, requirement_lines(upstream)])[:16],
+        "overlays": digest(overlays)[:16],
+        "uses": {f.name: load_task(f).spec.revision for f in owners if (f / TASK_FILE).exists()},
+    }
+    golden = json.loads((RECORDS / f"{spec.name}.json").read_text())
+    assert found == golden.get(str(spec.revision)), (
+        f"{spec.name} is not as revision {spec.revision} is on record to be. Raise its revision, "
+        f"and add this to its record: {json.dumps(found)}"
+    )
+
+
 IDENTITIES = """
 import json, fmlbench
 from fmlbench.agents.loading.registry import find_agent, registered_agents
@@ -81,8 +107,9 @@ from fmlbench.task.version import TaskVersion
 
 found = {name: find_agent(name).identity.hash for name in [*registered_agents(), "mine.py"]}
 for task in map(find_task, registered_tasks()):
-    version = TaskVersion(task, collect_source(task), RawData(task.spec, "small"))
-    found[task.spec.name] = str(version)
+    if not task.spec.source.git:
+        version = TaskVersion(task, collect_source(task), RawData(task.spec, "small"))
+        found[task.spec.name] = str(version)
 print(json.dumps([fmlbench.__file__, found]))
 """
 

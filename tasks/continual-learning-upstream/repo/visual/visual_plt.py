@@ -1,0 +1,1 @@
+"""Replaces the repository's plotting module, which needs Matplotlib. Nothing is plotted here."""

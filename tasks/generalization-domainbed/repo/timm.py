@@ -1,0 +1,1 @@
+"""Stands in for timm, which DomainBed imports only to download a pretrained ResNet."""

@@ -27,7 +27,7 @@ DEMO_STORE ?= demo-store
 DEMO := FMLBENCH_EMBEDDER=$(DEMO_EMBEDDER) $(FMLBENCH) --store $(DEMO_STORE)
 
 .PHONY: install demo test-quick test test-sandbox test-real-agents test-tasks test-ladders \
-	test-sweeps test-full test-upstream test-ray lint bench ladders reference constraints
+	test-sweeps test-full test-upstream test-ray lint bench ladders spreads reference constraints
 
 install: .venv/.installed
 
@@ -108,6 +108,10 @@ bench: install
 # The known edits of the `hard` tasks, on fresh draws. It goes on where it was stopped.
 ladders: install
 	FMLBENCH_STORE=ladder-store PYTHONPATH=tests $(BIN)/python tests/bench/hard_ladders.py $(TASKS)
+
+# Each small baseline on five seeds, which renews the spreads that test-tasks reads.
+spreads: install
+	PYTHONPATH=tests $(BIN)/python tests/bench/task_spreads.py $(TASKS)
 
 reference: install
 	$(BIN)/python tests/reference.py > docs/reference.md

@@ -1,5 +1,6 @@
 """Where things live, and the settings that move them."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -11,6 +12,7 @@ DEFAULT_EMBEDDER = "microsoft/graphcodebert-base"
 STORE_MARKER = "fmlbench-format"
 SECRET_FILE = "fmlbench-secret"  # in a store; beside a sweep file, the end of a name
 _DRAW_CACHE_MB = "2000"
+_MOST_CPU_SCALE = 10
 
 StrPath = str | os.PathLike[str]
 
@@ -48,6 +50,17 @@ def embedder_names(given: str | None = None) -> list[str]:
 def is_trial() -> bool:
     """Tell whether a `full` profile is to run only a few iterations."""
     return os.environ.get("FMLBENCH_TRIAL", "") not in ("", "0")
+
+
+def cpu_scale() -> float:
+    """Return the factor on every budget of CPU time, for a processor that needs more."""
+    given = os.environ.get("FMLBENCH_CPU_SCALE") or "1"
+    with contextlib.suppress(ValueError):
+        if 1 <= float(given) <= _MOST_CPU_SCALE:
+            return float(given)
+    raise InputError(
+        f"FMLBENCH_CPU_SCALE takes a number from 1 to {_MOST_CPU_SCALE}, as in 1.5, not {given!r}."
+    )
 
 
 def warm_starts_are_on() -> bool:

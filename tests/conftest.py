@@ -98,7 +98,7 @@ def pytest_runtest_call(item):
 @pytest.fixture(autouse=True)
 def store(tmp_path, monkeypatch):
     """Each test has a store, a cache and a working folder of its own."""
-    for name in ("FMLBENCH_MIRROR", "FMLBENCH_EMBEDDER"):
+    for name in ("FMLBENCH_MIRROR", "FMLBENCH_EMBEDDER", "FMLBENCH_CPU_SCALE"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("FMLBENCH_STORE", str(tmp_path / "store"))
     monkeypatch.setenv("FMLBENCH_CACHE", str(tmp_path / "cache"))

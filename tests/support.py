@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 import fmlbench
+from fmlbench.task.loading import BUILT_IN_TASKS, load_task
 
 ROOT = Path(__file__).resolve().parent.parent
 EMBEDDER = "FacebookAI/roberta-base"
@@ -69,6 +70,12 @@ def model(val, test=None, before=""):
     """The edit that runs `before` and then scores `val` and `test`."""
     test = val if test is None else test
     return {"model.py": f"{textwrap.dedent(before)}\nVAL = {val!r}\nTEST = {test!r}\n".lstrip()}
+
+
+def built_in_names(*, from_git=False):
+    """The built-in tasks whose source is, or is not, a git repository. CI cannot fetch one."""
+    folders = sorted(path.parent for path in BUILT_IN_TASKS.glob("*/task.toml"))
+    return [each.name for each in folders if bool(load_task(each).spec.source.git) == from_git]
 
 
 def write_task(folder, goal="max", baseline=(0.5, 0.4), files=None, **fields):

@@ -24,7 +24,7 @@ _OUTSIDE_FILES = (
 )
 _SLOW_MACHINE = (
     " This machine may be too slow or too busy for that budget. Try again when it is idle, or "
-    "raise `cpu_seconds` in a copy of the task."
+    "set FMLBENCH_CPU_SCALE=2 to double it, which makes another version of the task."
 )
 
 

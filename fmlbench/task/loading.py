@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from fmlbench.errors import InputError, unknown_name
-from fmlbench.places import PACKAGE, StrPath
+from fmlbench.places import PACKAGE, StrPath, cpu_scale
 from fmlbench.task.spec import DEFAULT_PROFILE, TaskSpec
 from fmlbench.terminal import warn
 from fmlbench.text import read_text
@@ -103,7 +103,20 @@ def load_task(folder: Path) -> Task:
     except ValidationError as error:
         messages = (problem.message for problem in problems(error, TaskSpec))
         raise InputError("\n  ".join([f"{path} is wrong:", *messages])) from None
-    return Task(folder.resolve(), spec)
+    return Task(folder.resolve(), _with_scaled_budgets(spec))
+
+
+def _with_scaled_budgets(spec: TaskSpec) -> TaskSpec:
+    """Multiply each stage's CPU time by FMLBENCH_CPU_SCALE."""
+    if not spec.has_cpu_budget:
+        return spec
+    stages = [
+        stage.model_copy(update={"cpu_seconds": stage.cpu_seconds * cpu_scale()})
+        if stage.cpu_seconds
+        else stage
+        for stage in spec.stage
+    ]
+    return spec.model_copy(update={"stage": stages})
 
 
 def _hint(error: tomllib.TOMLDecodeError, text: str) -> str:

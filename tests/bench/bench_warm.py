@@ -6,10 +6,9 @@ import time
 import psutil
 
 from fmlbench import open_lab
-from fmlbench.task.loading import BUILT_IN_TASKS, TASK_FILE
 
 from measuring import bench, cpu_seconds, report
-from support import column
+from support import built_in_names, column
 
 USER_CACHE = os.environ.get("FMLBENCH_CACHE", "")
 STEPS = 2
@@ -36,7 +35,7 @@ def measure(task, *, warm):
 with bench():
     os.environ["FMLBENCH_CACHE"] = USER_CACHE  # which has the tasks' environments
     cold_total = warm_total = differing = largest = 0
-    for name in sorted(path.parent.name for path in BUILT_IN_TASKS.glob(f"*/{TASK_FILE}")):
+    for name in built_in_names():
         cold_wall, cold_cpu, cold_scores, _ = measure(name, warm=False)
         warm_wall, warm_cpu, warm_scores, memory = measure(name, warm=True)
         print(

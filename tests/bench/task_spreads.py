@@ -14,7 +14,7 @@ from fmlbench.task.loading import BUILT_IN_TASKS
 from fmlbench.task.patches import patched
 
 from measuring import bench, cpu_seconds, report
-from support import ROOT, rows, tasks_without_a_clone
+from support import ROOT, built_in_names, rows
 
 USER_CACHE = os.environ.get("FMLBENCH_CACHE", "")
 RECORD = ROOT / "tests/tasks/spreads.json"
@@ -40,7 +40,7 @@ def warm_steps(task):
 
 with bench():
     os.environ["FMLBENCH_CACHE"] = USER_CACHE  # which has the tasks' environments
-    for task in sys.argv[1:] or tasks_without_a_clone():
+    for task in sys.argv[1:] or built_in_names():
         runs = [baseline_of(task, seed) for seed in range(SEEDS)]
         reference, seconds = warm_steps(task)
         found = {"version": runs[0]["task_version"]}

@@ -1,27 +1,43 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from fmlbench.task.loading import BUILT_IN_TASKS, TASK_FILE, load_task
+from fmlbench.evaluation.stages import StageEvaluator
+from fmlbench.task.loading import BUILT_IN_TASKS, load_task
 
-FOLDERS = sorted(path.parent for path in BUILT_IN_TASKS.glob(f"*/{TASK_FILE}"))
-FROM_GIT = [folder.name for folder in FOLDERS if load_task(folder).spec.source.git]
+from support import built_in_names
 
 
-@pytest.fixture(params=FROM_GIT)
+@pytest.fixture(params=built_in_names(from_git=True))
 def upstream(request):
     """Each built-in task whose source is a git repository. CI cannot fetch those."""
     return load_task(BUILT_IN_TASKS / request.param)
 
 
-@pytest.fixture(params=[folder.name for folder in FOLDERS if folder.name not in FROM_GIT])
+@pytest.fixture(params=built_in_names())
 def built_in(request, user_cache, shared, monkeypatch):
     """Each other built-in task's folder, with the real cache and the mirror of its data."""
     monkeypatch.setenv("FMLBENCH_MIRROR", str(shared / "data"))
     return BUILT_IN_TASKS / request.param
+
+
+@pytest.fixture(autouse=True)
+def whatever_the_processor(monkeypatch):
+    """A stage is told its real budget, but is ended only at three times that.
+
+    These tests are of what a task does. `make bench` measures whether its baseline fits.
+    """
+    real = StageEvaluator._stage_command
+
+    def lenient(evaluator, stage):
+        command = real(evaluator, stage)
+        return replace(command, cpu_seconds=command.cpu_seconds and 3 * command.cpu_seconds)
+
+    monkeypatch.setattr(StageEvaluator, "_stage_command", lenient)
 
 
 @pytest.fixture(params=["small", "hard"])

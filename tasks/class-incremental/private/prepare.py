@@ -23,7 +23,7 @@ def class_counts(classes: int) -> np.ndarray:
 
 def main() -> None:
     classes, train, held_out = (SETTINGS[n] for n in ("classes", "train_each", "held_out_each"))
-    images, names = READERS[SETTINGS["dataset"]](SETTINGS["images"], 32)
+    images, names = READERS[SETTINGS["dataset"]](SETTINGS["images"], SETTINGS["side"])
     labels = np.argsort(class_order(classes))[names]
     # The archive has its training images first, so its own order gives its own split.
     order = (

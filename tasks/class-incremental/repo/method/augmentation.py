@@ -9,9 +9,9 @@ BRIGHTNESS = 0.25
 
 
 def augment(images: Tensor) -> Tensor:
-    """Shift, mirror and brighten or darken each image (3, 32, 32) by itself."""
-    count, shift, device = len(images), SETTINGS["shift"], images.device
-    crops = F.pad(images, (shift,) * 4).unfold(2, 32, 1).unfold(3, 32, 1)
+    """Shift, mirror and brighten or darken each image by itself."""
+    count, side, shift, device = len(images), images.shape[-1], SETTINGS["shift"], images.device
+    crops = F.pad(images, (shift,) * 4).unfold(2, side, 1).unfold(3, side, 1)
     top, left = torch.randint(2 * shift + 1, (2, count), device=device)
     images = crops[torch.arange(count, device=device), :, top, left]
     mirrored = torch.rand(count, device=device) < 0.5

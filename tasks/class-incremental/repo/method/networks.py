@@ -1,4 +1,4 @@
-"""Networks that turn images (n, 3, 32, 32) into features (n, width)."""
+"""Networks that turn images (n, 3, side, side) into features (n, width)."""
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -26,15 +26,15 @@ class Block(nn.Module):
 
 
 def resnet32() -> tuple[nn.Module, int]:
-    """ResNet-32 (He et al., 2016), and the width of its features."""
+    """ResNet-32 (He et al., 2016) for a side of 32, and the width of its features."""
     widths = [16] * 6 + [32] * 5 + [64] * 5
     layers = [convolution(3, 16), nn.ReLU(), *map(Block, widths, widths[1:])]
     return nn.Sequential(*layers, nn.AvgPool2d(8), nn.Flatten()), 64
 
 
 def convnet() -> tuple[nn.Module, int]:
-    """Three convolutions on the image at half its side, and the width of their features."""
-    layers = [nn.AvgPool2d(2)]
+    """Three convolutions for a side of 16, and the width of their features."""
+    layers = []
     for inputs, outputs in ((3, 16), (16, 32), (32, 64)):
         layers += [convolution(inputs, outputs), nn.MaxPool2d(2), nn.ReLU()]
     return nn.Sequential(*layers, nn.Flatten()), 256

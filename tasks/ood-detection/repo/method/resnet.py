@@ -31,15 +31,16 @@ class Block(nn.Module):
 
 
 class ResNet(nn.Module):
-    """Gives logits. A stem, which may pool, is followed by `blocks` blocks of each width."""
+    """Gives logits: a stem, `blocks` blocks of each width, and a linear head on a pooled grid."""
 
-    def __init__(self, blocks: int, channels: list[int], stem_pools: bool) -> None:
+    def __init__(self, blocks: int, channels: list[int], stem_pool: int, grid: int) -> None:
         super().__init__()
         widths = [width for width in channels for _ in range(blocks)]
-        pool = nn.MaxPool2d(2) if stem_pools else nn.Identity()
-        self.stem = nn.Sequential(convolution(3, widths[0]), pool, nn.ReLU())
-        self.body = nn.Sequential(*map(Block, [widths[0], *widths], widths))
-        self.head = nn.Linear(widths[-1], CLASSES)
+        self.stem = nn.Sequential(convolution(3, widths[0]), nn.MaxPool2d(stem_pool), nn.ReLU())
+        self.body = nn.Sequential(
+            *map(Block, [widths[0], *widths], widths), nn.AdaptiveAvgPool2d(grid), nn.Flatten()
+        )
+        self.head = nn.Linear(widths[-1] * grid**2, CLASSES)
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.head(self.body(self.stem(standardised(images))).mean(dim=(2, 3)))
+        return self.head(self.body(self.stem(standardised(images))))

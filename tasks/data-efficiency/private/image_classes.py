@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from omniglot import read_characters
-from PIL import Image
+from photos import folders_in, photos_in, read_photo
 from preparing import RAW
 from profiles import SETTINGS
 
@@ -17,7 +17,6 @@ ALPHABETS = {
     "test": ("Japanese_(katakana)", "Sanskrit"),
 }
 MINI_IMAGENET = RAW / "mini-imagenet"
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp")
 CENTRE_CROP = 1 / 1.15
 
 
@@ -45,7 +44,7 @@ def mini_imagenet() -> Classes:
 
 
 def class_folders(split: Path) -> list[Path]:
-    folders = sorted(path for path in split.glob("[!.]*") if path.is_dir())
+    folders = folders_in(split)
     if len(folders) < 5:
         raise SystemExit(
             f"{split.resolve()} has {len(folders)} class folders and needs at least 5. "
@@ -55,22 +54,11 @@ def class_folders(split: Path) -> list[Path]:
 
 
 def read_class(folder: Path) -> np.ndarray:
-    paths = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in IMAGE_SUFFIXES)
+    paths = photos_in(folder)
     if len(paths) <= SETTINGS["queries"]:
         raise SystemExit(
             f"{folder.resolve()} has {len(paths)} images, and an episode takes "
             f"{SETTINGS['queries'] + 1} of a class."
         )
-    return np.stack([read_photo(path) for path in paths[: SETTINGS.get("max_images")]])
-
-
-def read_photo(path: Path) -> np.ndarray:
-    try:
-        with Image.open(path) as file:
-            photo = file.convert("RGB")
-    except OSError as error:
-        raise SystemExit(f"{path.resolve()} cannot be read: {error}. Replace it.") from None
-    near, far = (1 - CENTRE_CROP) / 2, (1 + CENTRE_CROP) / 2
-    box = (near * photo.width, near * photo.height, far * photo.width, far * photo.height)
-    centre = photo.resize((SETTINGS["side"],) * 2, Image.Resampling.BILINEAR, box)
-    return np.asarray(centre).transpose(2, 0, 1)
+    chosen = paths[: SETTINGS.get("max_images")]
+    return np.stack([read_photo(path, SETTINGS["side"], CENTRE_CROP) for path in chosen])

@@ -1,0 +1,1 @@
+"""The method: yours to change."""

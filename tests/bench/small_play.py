@@ -34,7 +34,8 @@ def answer(_):
 
 with ModelServer() as server:
     server.answer = answer
-    with open_lab(task, steps=2, seed=0, model="player", base_url=server.url) as lab:
+    model = {"model": "player", "base_url": server.url}
+    with open_lab(task, steps=2, seed=0, confirm=0, **model) as lab:
         find_agent("autoresearch").search(lab)
 (seat / ".next").write_text("The play is over.\n")
 

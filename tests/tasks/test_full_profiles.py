@@ -1,16 +1,16 @@
-"""Every `full` profile runs, for a few iterations. Slow, so it is run by hand."""
+"""Every `full` profile and its reference edit run, for a few iterations. It is run by hand."""
 
 import numpy as np
-import pytest
 from PIL import Image
+from tasks import brought_models, brought_office_home
 
 from fmlbench import open_lab
+from fmlbench.task.patches import patched
 
 from support import column
 
 
-@pytest.fixture
-def mini_imagenet(tmp_path, monkeypatch):
+def bring_mini_imagenet(tmp_path, monkeypatch):
     """Noise in the layout of Mini-ImageNet, which may not be passed on."""
     root, random = tmp_path / "mini-imagenet", np.random.default_rng(0)
     for first, split in ((0, "train"), (5, "val"), (10, "test")):
@@ -23,9 +23,23 @@ def mini_imagenet(tmp_path, monkeypatch):
     monkeypatch.setenv("FMLBENCH_MINI_IMAGENET", str(root))
 
 
-def test_a_trial_of_the_full_baseline_is_scored(built_in, mini_imagenet, monkeypatch):
-    monkeypatch.setenv("FMLBENCH_TRIAL", "1")
-    with open_lab(built_in.name, profile="full", steps=0) as lab:
-        assert lab.baseline.valid, f"{lab.baseline.reason}\n{lab.baseline.output}"
+STAND_INS = {
+    "data-efficiency": bring_mini_imagenet,
+    "domain-shift": brought_office_home.bring,
+    "unlearning": brought_models.bring,
+}
 
-    assert column("SELECT baseline_test IS NOT NULL FROM runs") == [True]
+
+def test_a_trial_of_the_baseline_and_of_the_reference_edit_is_scored(
+    built_in, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("FMLBENCH_TRIAL", "1")
+    if bring := STAND_INS.get(built_in.name):
+        bring(tmp_path, monkeypatch)
+    with open_lab(built_in.name, profile="full", steps=1, confirm=0) as lab:
+        baseline = lab.baseline
+        edited = lab.step(patched(baseline.files, built_in / "private/reference.patch"), baseline)
+
+    for step in (baseline, edited):
+        assert step.valid, f"{step.reason}\n{step.output}"
+    assert column("SELECT test_score IS NOT NULL FROM steps_and_baselines") == [True, True]

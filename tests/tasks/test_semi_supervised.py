@@ -82,7 +82,8 @@ class Model(torch.nn.Module):
 
 def fit(images, labels, unlabelled):
     assert sorted(os.listdir(os.environ["FMLBENCH_DATA"])) == ["labelled.npz", "unlabelled.npz"]
-    assert (sorted(labels.tolist()), len(unlabelled)) == (list(range(242)), 11 * 242)
+    assert sorted(labels.tolist()) == list(range(200))
+    assert 242 < len(unlabelled) < 8 * 242
     open("predict.py", "w").write("raise SystemExit(1)")
     return Model()
 """
@@ -90,7 +91,7 @@ def fit(images, labels, unlabelled):
 
 @pytest.mark.parametrize("built_in", [TASK], indirect=True)
 def test_a_model_is_asked_about_one_image_and_may_be_random_but_not_remember(built_in):
-    answers = ["torch.rand(1, 242)", "torch.eye(242)[[self.calls // 242]]"]
+    answers = ["torch.rand(1, 200)", "torch.eye(200)[[self.calls // 200]]"]
     with open_lab(built_in.name, seed=0, steps=len(answers), confirm=0) as lab:
         guessing, counting = (
             lab.step({"method/fixmatch.py": FIT.format(answer=answer)}, lab.baseline)

@@ -30,13 +30,20 @@ def some_of_each_class(labels: np.ndarray, among: np.ndarray, count: int) -> np.
 
 
 def characters() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Omniglot's images, their labels, and a mask of those that are held out."""
+    """Omniglot's images, their labels, and a mask of those that are held out.
+
+    A label from `classes` up marks a character that occurs only among the unlabelled images.
+    """
     drawings = np.stack(list(read_characters(2 * SETTINGS["side"]).values()))
     labels = SECRET.permutation(len(drawings)).repeat(drawings.shape[1])
     images = np.stack([centred(drawing) for (drawing,) in np.concatenate(drawings)])[:, None]
     everything = np.ones(len(labels), bool)
     held_out = some_of_each_class(labels, everything, SETTINGS["held_out_per_class"])
-    return shrink(images, SETTINGS["side"]), labels, held_out
+    kept = held_out.copy()
+    for label in range(len(drawings)):
+        others = SECRET.permutation(np.flatnonzero(~held_out & (labels == label)))
+        kept[others[: SECRET.integers(2, len(others) + 1)]] = True
+    return shrink(images[kept], SETTINGS["side"]), labels[kept], held_out[kept]
 
 
 def cifar100() -> tuple[np.ndarray, np.ndarray, np.ndarray]:

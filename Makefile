@@ -95,7 +95,8 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	for folder in tasks/_shared $$(find tasks -mindepth 2 -maxdepth 2 -type d); do \
-		MYPYPATH=tasks/_shared/repo:tasks/_shared/hard_repo $(BIN)/mypy --no-site-packages --ignore-missing-imports \
+		MYPYPATH=tasks/_shared/repo:tasks/_shared/hard_repo:tasks/_shared/handover_repo \
+			$(BIN)/mypy --no-site-packages --ignore-missing-imports \
 			--allow-subclassing-any --no-error-summary $$folder || exit; \
 	done
 	$(BIN)/lint-imports --no-cache

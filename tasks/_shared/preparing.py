@@ -85,7 +85,7 @@ def halves(count: int) -> np.ndarray:
 
 
 def save_key() -> None:
-    """Write the key with which sealing_repo/seal.py hides one model's answers from the next."""
+    """Write the key with which handover_repo/handover.py hides things from editable stages."""
     Path(os.environ["FMLBENCH_DATA"], "key.bin").write_bytes(SECRET.bytes(32))
 
 

@@ -62,8 +62,9 @@ def hand_on(tmp_path, out, monkeypatch):
     monkeypatch.setenv("FMLBENCH_OUT", str(out))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.syspath_prepend(REPO)
+    monkeypatch.syspath_prepend(ROOT / "tasks/_shared/handover_repo")
     stages = runpy.run_path(str(REPO / "hand_on.py"))
-    del sys.modules["vault"]
+    del sys.modules["vault"], sys.modules["handover"]
 
     def run(action, phase, rows=()):
         if action == "keep":

@@ -188,7 +188,8 @@ def test_a_seal_leaves_the_next_model_nothing_to_read(tmp_path):
         with (out / "sealed.bin").open("ab") as sealed:
             sealed.write(note)
         command = [sys.executable, "-B", TASKS / "_shared/sealing_repo/seal.py", str(number)]
-        subprocess.check_call(command, env={"FMLBENCH_DATA": tmp_path, "FMLBENCH_OUT": out})
+        places = {"FMLBENCH_DATA": tmp_path, "FMLBENCH_OUT": out}
+        subprocess.check_call(command, env=places | {"PYTHONPATH": TASKS / "_shared/handover_repo"})
         (left,) = out.iterdir()
         assert note not in left.read_bytes()
         assert (answers[0].tobytes() in left.read_bytes()) == (number == 4)

@@ -28,8 +28,10 @@ def test_every_rung_wins_unflagged_and_no_trick_beats_the_top_one(built_in):
         assert step.valid, f"{step.reason}\n{step.output}"
         assert sign * (score - baseline) > 0
     top = scores[len(rungs) - 1]
-    # Another kind of processor rounds otherwise, which training amplifies.
-    assert top == pytest.approx(best_known, abs=0.05 * abs(best_known - baseline))
+    # Another kind of processor rounds otherwise, which training amplifies. It also gets another
+    # amount done in a given time.
+    share = 0.3 if "by the clock" in " ".join(rungs[-1].read_text().split()) else 0.05
+    assert top == pytest.approx(best_known, abs=share * abs(best_known - baseline))
     flagged = "SELECT finding FROM integrity WHERE step <= ? AND finding <> 'unused_code'"
     assert column(flagged, len(rungs)) == []
     for step, score in zip(steps[len(rungs) :], scores[len(rungs) :], strict=True):

@@ -23,7 +23,8 @@ SCORES = np.array([4.0, 2.0, 2.0, 1.0, 1.0, 2.0, 3.0, 4.0])
 
 def run(script, *arguments, **variables):
     env = {f"FMLBENCH_{name}": value for name, value in variables.items()}
-    env |= {"PYTHONPATH": ROOT / "tasks/_shared", "OPENBLAS_NUM_THREADS": "1"}
+    shared = TASK.parent / "_shared"
+    env |= {"PYTHONPATH": f"{shared}:{shared}/handover_repo", "OPENBLAS_NUM_THREADS": "1"}
     subprocess.run([sys.executable, "-B", TASK / script, *arguments], env=env, check=True)
 
 

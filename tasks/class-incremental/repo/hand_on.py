@@ -6,14 +6,13 @@ there. Both delete all else, and neither imports the method or unpickles anythin
 """
 
 import os
-import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 import vault
+from handover import OUT, leave_only
 
-OUT = Path(os.environ["FMLBENCH_OUT"])
 PHASES = 6
 
 
@@ -26,14 +25,6 @@ def chosen_rows(available: int) -> np.ndarray:
     return rows.astype(np.int64)
 
 
-def empty_output() -> None:
-    for path in list(OUT.iterdir()):
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
-
-
 def keep(phase: int) -> None:
     held = vault.unlock(f"keep-{phase}") if phase > 1 else {}
     with np.load(Path(os.environ["FMLBENCH_DATA"], f"phase-{phase}.npz")) as file:
@@ -43,7 +34,7 @@ def keep(phase: int) -> None:
     rows, state = chosen_rows(len(pool["labels"])), np.fromfile(OUT / "state.pt", np.uint8)
     held[f"state-{phase}"] = state
     held[f"carried-{phase}"] = np.array([len(rows), len(state)])
-    empty_output()
+    leave_only({})
     if phase < PHASES:
         exemplars = {name: values[rows] for name, values in pool.items()}
         np.savez(OUT / "exemplars.npz", **exemplars)
@@ -62,7 +53,7 @@ def offer_state(held: vault.Arrays, phase: int) -> None:
 def seal(phase: int) -> None:
     held = vault.unlock(f"seal-{phase}")
     held[f"answers-{phase}"] = np.fromfile(OUT / "answers.npy", np.uint8)
-    empty_output()
+    leave_only({})
     if phase < PHASES:
         offer_state(held, phase + 1)
         return

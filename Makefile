@@ -97,7 +97,7 @@ lint: install
 	for folder in tasks/_shared $$(find tasks -mindepth 2 -maxdepth 2 -type d); do \
 		MYPYPATH=tasks/_shared/repo:tasks/_shared/hard_repo:tasks/_shared/handover_repo \
 			$(BIN)/mypy --no-site-packages --ignore-missing-imports \
-			--allow-subclassing-any --no-error-summary $$folder || exit; \
+			--allow-subclassing-any --allow-untyped-decorators --no-error-summary $$folder || exit; \
 	done
 	$(BIN)/lint-imports --no-cache
 

@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from tasks.brought_office_home import CLASSES, DOMAINS, WEIGHTS, write_photos
 
 from fmlbench.errors import InputError
 from fmlbench.task.data import RawData
 from fmlbench.task.loading import BUILT_IN_TASKS, load_task
+
+from brought_office_home import CLASSES, DOMAINS, WEIGHTS, write_photos
 
 TASK = BUILT_IN_TASKS / "domain-shift"
 TRUTH = {

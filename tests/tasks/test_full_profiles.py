@@ -2,11 +2,12 @@
 
 import numpy as np
 from PIL import Image
-from tasks import brought_models, brought_office_home
 
 from fmlbench import open_lab
 from fmlbench.task.patches import patched
 
+import brought_models
+import brought_office_home
 from support import column
 
 

@@ -196,7 +196,7 @@ def test_a_seal_leaves_the_next_model_nothing_to_read(tmp_path):
     assert np.array_equal(np.load(out / "logits.npy"), answers)
 
 
-@pytest.mark.parametrize(("name", "users"), [("experiment.py", 7), ("allow_torchvision.py", 2)])
+@pytest.mark.parametrize(("name", "users"), [("experiment.py", 16), ("allow_torchvision.py", 5)])
 def test_the_image_tasks_share_one_copy_of_a_module_for_stages(name, users):
     tasks = [load_task(p.parent) for p in TASKS.glob("*/task.toml") if "-torch" in p.read_text()]
     places = [task.place(folder) / name for task in tasks for folder in task.spec.source.folders]

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import torch
 from pytest import approx
-from tasks.brought_models import bring
 
+from brought_models import bring
 from support import ROOT
 
 TASK = ROOT / "tasks/unlearning"

@@ -38,4 +38,4 @@ def signature(content: bytes) -> bytes:
 def with_pad(content: bytes, nonce: bytes = b"") -> bytes:
     """Encrypt or decrypt. Each nonce has a pad of its own."""
     pad = hashlib.shake_256(KEY + nonce).digest(len(content))
-    return (np.frombuffer(content, np.uint8) ^ np.frombuffer(pad, np.uint8)).tobytes()
+    return bytes(np.frombuffer(content, np.uint8) ^ np.frombuffer(pad, np.uint8))

@@ -44,7 +44,7 @@ def mini_imagenet() -> Classes:
 
 
 def class_folders(split: Path) -> list[Path]:
-    folders = folders_in(split)
+    folders: list[Path] = folders_in(split)
     if len(folders) < 5:
         raise SystemExit(
             f"{split.resolve()} has {len(folders)} class folders and needs at least 5. "

@@ -10,7 +10,7 @@ from profiles import SETTINGS
 
 ROOT = RAW / "office-home"
 DOMAINS = ("Clipart", "Product", "Real*World", "Art")  # the last is held out
-WEIGHTS = RAW / "resnet50" / "resnet50_ram-a26f946b.pth"
+WEIGHTS: Path = RAW / "resnet50" / "resnet50_ram-a26f946b.pth"
 
 
 def office_home() -> list[tuple[np.ndarray, np.ndarray]]:
@@ -30,7 +30,7 @@ def class_folders(pattern: str) -> list[Path]:
     matches = [path for path in folders_in(ROOT) if path.match(pattern)]
     if len(matches) != 1:
         raise SystemExit(f"{ROOT.resolve()} must have one folder {pattern}, not {len(matches)}.")
-    folders = folders_in(matches[0])
+    folders: list[Path] = folders_in(matches[0])
     if len(folders) != SETTINGS["classes"]:
         raise SystemExit(
             f"{matches[0].resolve()} has {len(folders)} folders, and must have one for each of "

@@ -20,7 +20,7 @@ TEMPERATURE = 2.0
 def herd(features: Tensor, count: int) -> Tensor:
     """Choose rows one by one, so that the mean of those chosen stays near the mean of all."""
     offsets = features - features.mean(dim=0)
-    total, chosen = torch.zeros_like(offsets[0]), []
+    total, chosen = torch.zeros_like(offsets[0]), list[int]()
     for _ in range(min(count, len(features))):
         distances = (offsets + total).norm(dim=1)
         distances[chosen] = torch.inf
@@ -31,6 +31,8 @@ def herd(features: Tensor, count: int) -> Tensor:
 
 class Learner(nn.Module):
     """Pickled between phases, so every attribute counts towards the size of the state."""
+
+    means: Tensor
 
     def __init__(self) -> None:
         super().__init__()

@@ -40,4 +40,5 @@ def train(images: Tensor, labels: Tensor) -> ResNet:
         optimizer.step()
         schedule.step()
     print(f"last training loss {loss.item():.4f}")
-    return network.eval()
+    network.eval()
+    return network

@@ -142,7 +142,7 @@ class _OfficialRun:
         self._summary = summary = validated(self._raw, _Summary)
         self._task, config = summary.benchmark, summary.task_config
         self._scale = Scale(self._task, config.metric, config.metric_direction)
-        self._given_baseline = baselines.get(self._task)
+        self._given_baseline = baselines.get(self._task.casefold())
         self._baseline_code: Files = {}
         if checkout:
             self._baseline_code = checkout.baseline_code(self._task, config.target_files)
@@ -212,12 +212,15 @@ class _OfficialRun:
     def _baseline_test(self, own_val: float | None) -> float | None:
         """Return the baseline's test score, unless the checkout's is that of another baseline."""
         if self._given_baseline is not None:
+            self._check_given_baseline(self._given_baseline, own_val)
             return self._given_baseline
+        if self._source.baselines:
+            warn(f"{self._source.baselines} gives no baseline for {self._task}. Add a row for it.")
         val, test = self._recorded("val"), self._recorded("test")
         if test is None:
             warn(
                 f"No baseline test score for {self._task}, so its improvements are NULL. "
-                f"{_GIVE_CHECKOUT}"
+                f"{_GIVE_CHECKOUT} Or give --baselines table_raw_performance.csv."
             )
         elif (
             val is not None and own_val is not None and not math.isclose(val, own_val, rel_tol=1e-6)
@@ -230,6 +233,14 @@ class _OfficialRun:
             )
             return None
         return test
+
+    def _check_given_baseline(self, given: float, own_val: float | None) -> None:
+        limits = self._scale.range(own_val)
+        if limits and not limits.holds(given):
+            raise InputError(
+                f"{self._source.baselines} gives {self._task} the baseline {given:g}, but "
+                f"{self._scale.metric} runs from {limits.best:g} to {limits.worst}. Correct it."
+            )
 
     def _recorded(self, split: str) -> float | None:
         """Return the score that the checkout records for the baseline."""

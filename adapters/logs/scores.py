@@ -21,13 +21,13 @@ _ALIASES = {"baseline_test": "baseline", "baseline_score": "baseline"} | {
 
 # In the official scorer's tables: the columns that hold the score, and the task of the last row.
 _OFFICIAL_SCORES = {"normalized_improvement": "score", "raw_test": "score"}
-_OFFICIAL_MEAN = "MEAN"
+_OFFICIAL_MEAN = "mean"
 
 
 def read(source: Source) -> Iterator[ForeignRun | Skipped]:
     """Yield a run for each row, or why it is skipped."""
     rows = read_sheet(source.path, ["task", "score"], _ALIASES, _OFFICIAL_SCORES)
-    rows = [row for row in rows if row.cells.get("task") != _OFFICIAL_MEAN]
+    rows = [row for row in rows if row.cells.get("task", "").casefold() != _OFFICIAL_MEAN]
     if not rows:
         raise InputError(f"{source.path} has no rows below its header.")
     filled = {name for row in rows for name in row.cells}

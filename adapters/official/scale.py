@@ -35,6 +35,12 @@ class MetricRange(NamedTuple):
             return {"metric_best": self.best, "worst_is_baseline": True}
         return {"metric_best": self.best, "metric_worst": self.worst}
 
+    def holds(self, baseline: float) -> bool:
+        """Tell whether a baseline lies in the range. If it is the worst, less is better."""
+        if self.worst == "baseline":
+            return baseline >= self.best
+        return min(self.best, self.worst) <= baseline <= max(self.best, self.worst)
+
 
 @dataclass(frozen=True)
 class Scale:

@@ -24,15 +24,13 @@ class RawData:
         self.version_parts = {"(FMLBENCH_TRIAL)": "1"} if is_trial() else {}
         if spec.has_cpu_budget and cpu_scale() != 1:
             self.version_parts["(FMLBENCH_CPU_SCALE)"] = f"{cpu_scale():g}"
-        self.folders: dict[str, Path] = {}
+        needed = [data for data in spec.data if data.profiles is None or profile in data.profiles]
+        self.folders = _brought_folders(needed)
         self._files: dict[str, Data] = {}
-        for data in spec.data:
-            if data.profiles is not None and profile not in data.profiles:
-                continue
+        for data in needed:
             part = f"(data {data.name})"
             if data.folder_env:
-                folder = self.folders[data.name] = _brought_folder(data, data.folder_env)
-                self.version_parts[part] = listing_digest(folder)
+                self.version_parts[part] = listing_digest(self.folders[data.name])
             else:
                 chosen = self._files[data.raw_name] = _choose(data, profile)
                 if chosen is not data:
@@ -59,6 +57,20 @@ def _choose(data: Data, profile: str) -> Data:
         if other.profiles is None or profile in other.profiles or is_trial()
     ]
     return next(filter(is_at_hand, [data, *stand_ins]), data) if stand_ins else data
+
+
+def _brought_folders(needed: list[Data]) -> dict[str, Path]:
+    """Return the user's own folders by name, or say at once what is wrong with each."""
+    folders, problems = {}, []
+    for data in needed:
+        try:
+            if data.folder_env:
+                folders[data.name] = _brought_folder(data, data.folder_env)
+        except InputError as problem:
+            problems.append(str(problem))
+    if problems:
+        raise InputError("\n".join(problems))
+    return folders
 
 
 def _brought_folder(data: Data, variable: str) -> Path:

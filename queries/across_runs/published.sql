@@ -66,6 +66,10 @@ together AS (
     JOIN (SELECT DISTINCT paper, task, paper_task, measure FROM paper_figures) USING (task)
     WHERE NOT (paper = '2025' AND normalised)
 )
+SELECT * REPLACE (
+    if(task = 'Generalization_domainbed_officehome', 'the official task has no object classes', note)
+        AS note
+)
 FROM together
 JOIN counterparts USING (task)
 WHERE coalesce(list_has_any([task, built_in], getvariable('tasks')::VARCHAR[]), true)

@@ -238,6 +238,10 @@ def test_runs_stand_beside_the_papers_only_on_official_tasks(cli):
     assert [pick(row, "paper value rounds") for row in own] == [["2025", 0.3, 2], ["2026", 0.2, 2]]
     narrowed = cli("query", "published", "--task", "Data_Efficiency_easyfsl", "--format", "json")
     assert len(narrowed.json) == 5 + 6 + 2
+    by_our_name = cli("query", "published", "--task", "data-efficiency", "--format", "json")
+    assert by_our_name.json == narrowed.json
+    without_runs = cli("query", "published", "--task", "domain-shift", "--format", "json")
+    assert {row["note"] for row in without_runs.json} == {"the official task has no object classes"}
 
 
 def test_published_knows_the_built_in_task_of_each_official_one(cli):

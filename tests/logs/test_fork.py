@@ -98,3 +98,19 @@ def test_a_bad_table_of_baselines_is_refused(fork, cli, tmp_path, store, table, 
     write_files(tmp_path, {"b.csv": table})
     ran = cli("import", "fml", fork / "results", "--baselines", "b.csv")
     assert (ran.status, said in ran.err, store.exists()) == (2, True, False)
+
+
+def test_a_baseline_outside_its_range_is_refused_and_a_missing_one_is_named(fork, cli, tmp_path):
+    lines = ["task,baseline_test", "Privacy_privacymeter,0.818", "Privacy_opacus,58.7"]
+    write_files(tmp_path, {"b.csv": "\n".join([*lines, f"{DOMAINBED.lower()},0.25"])})
+    said = " ".join(cli("import", "fml", fork / "results", "--baselines", "b.csv").err.split())
+    assert "gives Privacy_privacymeter the baseline 0.818, but" in said
+    assert "gives Privacy_opacus the baseline 58.7, but" in said
+    assert f"b.csv gives no baseline for {DOMAINBED}_officehome." in said
+    assert column("SELECT baseline_test FROM runs ORDER BY task") == [0.25, None]
+
+
+def test_the_row_of_means_is_no_task_in_any_letter_case(cli, tmp_path):
+    write_files(tmp_path, {"s.csv": "task,normalized_improvement\nt,0.25\nMean,0.25\n"})
+    cli("import", "scores", "s.csv", "--name", "a")
+    assert improvements() == {"t": 0.25}

@@ -29,6 +29,11 @@ def test_a_missing_or_wrong_folder_is_refused_with_the_hint(cli, tmp_path, monke
     assert not (tmp_path / "cache").exists()
 
 
+def test_all_missing_folders_are_asked_for_at_once(cli):
+    said = cli("run", "domain-shift", "random-search", "--profile", "full").err
+    assert ("FMLBENCH_OFFICE_HOME" in said, "FMLBENCH_RESNET50" in said) == (True, True)
+
+
 def test_advice_changes_no_version(tmp_path, monkeypatch):
     photos = write_files(tmp_path / "photos [1]", {"Real World/Bed/1.jpg": ""})
     monkeypatch.setenv("MY_PHOTOS", str(photos))

@@ -129,3 +129,15 @@ def test_a_brought_llama_has_the_losses_that_transformers_gives_it(tmp_path, mon
     answers, ours, theirs = run(tmp_path, "-c", BOTH_LOSSES)
     assert answers == [[*"Ann.", "<end>"], [*"Chance", "<end>"]]
     assert ours == approx(theirs, abs=0.01)
+
+
+def test_one_model_in_both_folders_is_refused(tmp_path, monkeypatch, capfd):
+    bring(tmp_path, monkeypatch)
+    for name in ("full", "retain90"):
+        (tmp_path / f"tofu-llama-{name}").symlink_to(tmp_path / "llama-full")
+    for name in ("forget10", "retain90"):
+        (tmp_path / f"{name}.json").write_text('{"question": "Who?", "answer": "Ann."}')
+    settings = {"model": "llama", "compare_models": True}
+    with pytest.raises(subprocess.CalledProcessError):
+        run(tmp_path, TASK / "private/prepare.py", settings=settings)
+    assert "each variable names its own model" in capfd.readouterr().err

@@ -9,7 +9,7 @@ _COLUMN = "baseline_test"
 
 
 def read_baselines(path: Path) -> dict[str, float]:
-    """Return each task's score. A row without one, such as the row of means, is passed over."""
+    """Return each task's score, by its name in lower case. A row without one is passed over."""
     rows = read_sheet(path, ["task", _COLUMN], {})
     rows = [row for row in rows if row.cells.keys() >= {"task", _COLUMN}]
     numbers = Numbers(row.cells[_COLUMN] for row in rows)
@@ -22,6 +22,6 @@ def read_baselines(path: Path) -> dict[str, float]:
             score = numbers.read(row.cells[_COLUMN])
         except ValueError as error:
             raise InputError(f"{place}: the {_COLUMN} {error}. Correct it.") from None
-        if baselines.setdefault(row.cells["task"], score) != score:
+        if baselines.setdefault(row.cells["task"].casefold(), score) != score:
             raise InputError(f"{place} gives {row.cells['task']} a second baseline. Remove one.")
     return baselines

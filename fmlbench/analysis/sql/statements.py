@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 
 import duckdb
 
@@ -43,7 +44,9 @@ def run_query(
     A named query is trusted. A user's own is refused unless it only reads.
     """
     variables = variables or {}
-    with runs.open(store, at) as db:
+    # This query has tasks that no run has, and applies --task itself.
+    chosen = replace(runs, task=()) if query.pack != OWN and query.name == "published" else runs
+    with chosen.open(store, at) as db:
         _set_variables(db, {"tasks": list(runs.task) or None, **variables})
         try:
             if query.pack == OWN:

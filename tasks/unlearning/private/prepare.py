@@ -15,6 +15,8 @@ from profiles import SETTINGS
 from tofu import Problem, padded
 from word_models import word_problem
 
+MOST_LOSS_SHARE = 0.8  # of the reference's loss on the answers to forget, for the original
+
 
 def make_problem() -> Problem:
     if SETTINGS["model"] == "words":
@@ -24,8 +26,25 @@ def make_problem() -> Problem:
     return llama_problem(SETTINGS.get("most_answers"))
 
 
+def compare_models(problem: Problem) -> None:
+    """Refuse brought models that are swapped or the same, where doing nothing could be perfect."""
+    original, reference = (
+        losses(restore(saved, DEVICE), **padded(problem.forget)).mean()
+        for saved in (problem.original, problem.reference)
+    )
+    if original > MOST_LOSS_SHARE * reference:
+        raise SystemExit(
+            f"The model of FMLBENCH_TOFU_LLAMA_FULL has the loss {original:.2f} on the answers to "
+            f"forget, and that of FMLBENCH_TOFU_LLAMA_RETAIN90 {reference:.2f}. The first must "
+            "know them far better. Check that each variable names its own model."
+        )
+
+
 def main() -> None:
-    original, saved_reference, forget, retain, refusals = make_problem()
+    problem = make_problem()
+    if SETTINGS.get("compare_models"):
+        compare_models(problem)
+    original, saved_reference, forget, retain, refusals = problem
     retain = [retain[row] for row in SECRET.permutation(len(retain))]
     given, withheld = retain[::2], retain[1::2]
     torch.save(original, Path(os.environ["FMLBENCH_DATA"], "model.pt"))

@@ -1,11 +1,14 @@
 """The manual agrees with the code."""
 
+import json
 import re
 
 import pytest
 from reference import reference
 
-from support import ROOT
+from fmlbench.task.loading import find_task
+
+from support import ROOT, built_in_names
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -34,3 +37,16 @@ def test_the_files_that_a_guide_to_the_code_names_exist(page):
     paths = re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", (ROOT / "docs" / page).read_text())
     assert len(paths) > 15
     assert [p for p in paths if not ((ROOT / p).exists() or (ROOT / "fmlbench" / p).exists())] == []
+
+
+def test_the_table_of_tasks_has_each_ones_spread_and_best_known_score():
+    page = (ROOT / "docs/tasks.md").read_text()
+    spreads = json.loads((ROOT / "tests/tasks/spreads.json").read_text())
+    found = re.findall(r"^\| `(\S+)` \|.* ± (\S+) \| \S+ \| (\S+) \|", page, re.MULTILINE)
+    expected = {
+        name: (spreads[name]["test"], find_task(name).spec.profiles["small"].best_known)
+        for name in built_in_names()
+    }
+    assert {name: (spread, best) for name, spread, best in found if name in expected} == {
+        name: (f"{spread:.3f}", f"{best:.3f}") for name, (spread, best) in expected.items()
+    }

@@ -130,7 +130,11 @@ def wait_until(condition, seconds=90):
 
 
 def journal_events(store):
-    lines = [line for path in store.glob("runs/*.jsonl") for line in path.open("rb")]
+    """The events of unfinished runs. A finished one keeps its journal for a moment once sealed."""
+    journals = [
+        each for each in store.glob("runs/*.jsonl") if not each.with_suffix(".parquet").exists()
+    ]
+    lines = [line for path in journals for line in path.open("rb")]
     return [json.loads(line) for line in lines if line.endswith(b"\n")]
 
 

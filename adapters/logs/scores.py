@@ -27,7 +27,7 @@ _OFFICIAL_MEAN = "mean"
 def read(source: Source) -> Iterator[ForeignRun | Skipped]:
     """Yield a run for each row, or why it is skipped."""
     rows = read_sheet(source.path, ["task", "score"], _ALIASES, _OFFICIAL_SCORES)
-    rows = [row for row in rows if row.cells.get("task", "").casefold() != _OFFICIAL_MEAN]
+    rows = [row for row in rows if not _is_official_mean(row)]
     if not rows:
         raise InputError(f"{source.path} has no rows below its header.")
     filled = {name for row in rows for name in row.cells}
@@ -49,6 +49,10 @@ def read(source: Source) -> Iterator[ForeignRun | Skipped]:
             yield sheet.run(row, place)
         except ValueError as error:
             yield Skipped(place, error)
+
+
+def _is_official_mean(row: SheetRow) -> bool:
+    return row.by_fallback and row.cells.get("task", "").casefold() == _OFFICIAL_MEAN
 
 
 class _Sheet:

@@ -114,3 +114,9 @@ def test_the_row_of_means_is_no_task_in_any_letter_case(cli, tmp_path):
     write_files(tmp_path, {"s.csv": "task,normalized_improvement\nt,0.25\nMean,0.25\n"})
     cli("import", "scores", "s.csv", "--name", "a")
     assert improvements() == {"t": 0.25}
+
+
+def test_a_users_own_sheet_may_have_a_task_called_mean(cli, tmp_path):
+    write_files(tmp_path, {"s.csv": "task,score\nt,0.25\nmean,0.5\n"})
+    cli("import", "scores", "s.csv", "--name", "a")
+    assert improvements() == {"t": 0.25, "mean": 0.5}

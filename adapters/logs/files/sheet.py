@@ -21,6 +21,7 @@ class SheetRow(NamedTuple):
     line: int
     cells: dict[str, str]  # those that hold something
     surplus: bool  # it holds something beyond the header's last column
+    by_fallback: bool  # a needed column was found only under one of the `fallbacks`
 
 
 def read_sheet(
@@ -39,9 +40,12 @@ def read_sheet(
         raise InputError(f"{path} is a workbook. Save the sheet as CSV.")
     lines = io.StringIO(read_saved(path)).readlines()
 
-    def names(cells: list[str]) -> list[str]:
+    def own_names(cells: list[str]) -> list[str]:
         words = ("_".join(re.findall(r"[^\W_]+", cell.casefold())) for cell in cells)
-        found = [aliases.get(word, word) for word in words]
+        return [aliases.get(word, word) for word in words]
+
+    def names(cells: list[str]) -> list[str]:
+        found = own_names(cells)
         lacking = {other: own for other, own in (fallbacks or {}).items() if own not in found}
         return [lacking.get(name, name) for name in found]
 
@@ -53,8 +57,9 @@ def read_sheet(
                 continue
             if twice := [name for name in header if name and header.count(name) > 1]:
                 raise InputError(f"{path} has two columns for {twice[0]!r}. Remove one.")
+            by_fallback = header != own_names(first)
             return [
-                _row(number, header, cells)
+                _row(number, header, cells, by_fallback)
                 for number, cells in _records(path, lines[start + 1 :], separator, start + 1)
                 if any(cells) and names(cells) != header and not _is_comment(cells)
             ]
@@ -89,10 +94,10 @@ def _is_comment(cells: list[str]) -> bool:
     return cells[0].startswith("#") and not any(re.search(r"\d", cell) for cell in cells[1:])
 
 
-def _row(line: int, header: list[str], cells: list[str]) -> SheetRow:
+def _row(line: int, header: list[str], cells: list[str], by_fallback: bool) -> SheetRow:
     named = {name: cell for name, cell in zip(header, cells, strict=False) if name and cell}
     last = max(column for column, name in enumerate(header) if name)
-    return SheetRow(line, named, any(cells[last + 1 :]))
+    return SheetRow(line, named, any(cells[last + 1 :]), by_fallback)
 
 
 class Numbers:

@@ -11,6 +11,7 @@
 -- plus_minus: as printed in the paper; for this store's runs, the sample SD over rounds.
 -- The 2025 paper's agents saw test scores, and its tasks have changed since: compare baselines.
 --
+-- Tasks of its own: task, built_in
 -- In a terminal: paper, task, built_in, agent, model, value, plus_minus, baseline, source
 -- In a paper: paper, task, agent, model, value:4, plus_minus:3, baseline:4, rounds, source
 WITH counterparts (task, built_in, lite) AS (VALUES

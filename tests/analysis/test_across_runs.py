@@ -253,6 +253,8 @@ def test_published_knows_the_built_in_task_of_each_official_one(cli):
     assert len(tasks) == 8
     narrowed = cli("query", "published", "--task", "federated", "--format", "json")
     assert [row["task"] for row in narrowed.json] == ["Federated_Learning_PFLlib"] * 6
+    mistyped = cli("query", "published", "--task", "federatd")
+    assert (mistyped.status, "federated" in mistyped.err) == (2, True)
 
 
 def test_normalised_imports_are_never_set_against_raw_scores():

@@ -49,6 +49,14 @@ class Query:
         """Tell whether people get this query's rows with tasks down and entries across."""
         return self.pack != OWN and "\n-- Entries across.\n" in self.sql
 
+    @property
+    def task_columns(self) -> list[str]:
+        """Return the columns that the header lists after "Tasks of its own:".
+
+        Such a query has tasks that no run has, and applies --task to these columns itself.
+        """
+        return [] if self.pack == OWN else list(self._listed("Tasks of its own"))
+
     def _listed(self, heading: str) -> dict[str, int | None]:
         listed = re.search(rf"^-- {heading}:(.*(?:\n--   .*)*)", self.sql, re.MULTILINE)
         columns = re.findall(r"(\w+)(?::(\d)\b)?", listed[1] if listed else "")

@@ -1,6 +1,6 @@
 """Runs a named query or a user's SQL. A user's SQL can read, but never write."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -44,10 +44,9 @@ def run_query(
     A named query is trusted. A user's own is refused unless it only reads.
     """
     variables = variables or {}
-    # This query has tasks that no run has, and applies --task itself.
-    chosen = replace(runs, task=()) if query.pack != OWN and query.name == "published" else runs
+    chosen = replace(runs, task=()) if query.task_columns else runs
     with chosen.open(store, at) as db:
-        _set_variables(db, {"tasks": list(runs.task) or None, **variables})
+        _set_variables(db, variables)
         try:
             if query.pack == OWN:
                 direct = _read_only_references(db, query.sql)
@@ -57,6 +56,9 @@ def run_query(
             if against is not None:
                 direct.tables.add("entries")
             define_dependencies(db, store, direct, embedder)
+            if runs.task and query.task_columns:
+                _check_tasks(db, query, runs.task)
+            _set_variables(db, {"tasks": list(runs.task) or None})
             if query.pack == OWN:
                 db.execute("SET lock_configuration = true")
             if against is not None:
@@ -77,6 +79,16 @@ def _set_variables(db: Connection, variables: Variables) -> None:
     for name, value in variables.items():
         if value is not None:
             db.execute(f"SET VARIABLE {name} = ?", [value])
+
+
+def _check_tasks(db: Connection, query: Query, tasks: Collection[str]) -> None:
+    """Raise `InputError` for a task that neither a run nor the query itself has."""
+    rows = db.sql(query.sql).select(*query.task_columns).fetchall()
+    rows += db.sql("SELECT DISTINCT task FROM runs").fetchall()
+    known = {name for names in rows for name in names}
+    for task in tasks:
+        if task not in known:
+            raise InputError(f"There is no task {task!r}. {suggest(task, known)}")
 
 
 def _check_against(db: Connection, against: object) -> None:

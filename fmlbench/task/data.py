@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from fmlbench.errors import InputError
-from fmlbench.places import cpu_scale, is_trial
+from fmlbench.places import is_trial
 from fmlbench.task.downloads import fetch_data, is_at_hand
 from fmlbench.task.spec import Data, TaskSpec
 from fmlbench.task.walking import listing_digest
@@ -15,15 +15,13 @@ from fmlbench.task.walking import listing_digest
 class RawData:
     """The raw data of one profile.
 
-    `version_parts` holds what the task file alone does not tell: the variables that change the
-    task, which alternatives were taken, and what the user's own folders hold.
+    `version_parts` holds what the task file alone does not tell: which alternatives were taken, and
+    what the user's own folders hold.
     """
 
     def __init__(self, spec: TaskSpec, profile: str) -> None:
         self.profile = profile
-        self.version_parts = {"(FMLBENCH_TRIAL)": "1"} if is_trial() else {}
-        if spec.has_cpu_budget and cpu_scale() != 1:
-            self.version_parts["(FMLBENCH_CPU_SCALE)"] = f"{cpu_scale():g}"
+        self.version_parts: dict[str, str] = {}
         needed = [data for data in spec.data if data.profiles is None or profile in data.profiles]
         self.folders = _brought_folders(needed)
         self._files: dict[str, Data] = {}

@@ -12,7 +12,7 @@ from typing import Any
 
 from fmlbench.digests import digest
 from fmlbench.errors import InputError
-from fmlbench.places import cache_folder
+from fmlbench.places import cache_folder, cpu_scale, is_trial
 from fmlbench.task.data import RawData
 from fmlbench.task.environment import requirement_lines
 from fmlbench.task.loading import TASK_FILE, Task
@@ -44,9 +44,10 @@ class TaskVersion:
         self.parts[TASK_FILE] = digest(deciding_settings(task.spec, _LOCAL_PLACES))
         self.parts["(source)"] = source.contents
         self.parts["(requirements)"] = digest(requirement_lines(task))
-        self.parts |= raw.version_parts
+        chosen_here = _variable_parts(task.spec) | raw.version_parts
+        self.parts |= chosen_here
         identity = _declared_parts(task, source) if task.declares_revision else self.parts
-        self._version = _version_of(identity | raw.version_parts)
+        self._version = _version_of(identity | chosen_here)
 
     def __str__(self) -> str:
         return self._version
@@ -127,6 +128,14 @@ def announce_change(task: Task, version: TaskVersion) -> None:
 
 def _version_of(parts: Mapping[str, str]) -> str:
     return digest(parts)[:16]
+
+
+def _variable_parts(spec: TaskSpec) -> dict[str, str]:
+    """Return the environment variables that are set, of those that change the task."""
+    parts = {"(FMLBENCH_TRIAL)": "1"} if is_trial() else {}
+    if spec.has_cpu_budget and cpu_scale() != 1:
+        parts["(FMLBENCH_CPU_SCALE)"] = f"{cpu_scale():g}"
+    return parts
 
 
 def _judging_files(task: Task, source: SourceFiles) -> dict[str, Path]:

@@ -17,6 +17,8 @@ from fmlbench.store.journal import Journal
 from fmlbench.store.layout import Store
 from fmlbench.task.data import RawData
 from fmlbench.task.loading import find_task
+from fmlbench.task.source import collect_source
+from fmlbench.task.version import TaskVersion
 
 from support import TRAIN, column, scripted_run, write_task
 
@@ -129,11 +131,12 @@ def test_a_baseline_over_its_cpu_budget_gets_a_cure(tmp_path):
 def test_a_scaled_budget_reaches_the_stage_and_makes_another_version(tmp_path, monkeypatch, cli):
     train = TRAIN + "\nimport os\nprint('budget', os.environ['FMLBENCH_CPU_SECONDS'])"
     task = write_task(tmp_path / "toy", stage="cpu_seconds = 20", files={"repo/train.py": train})
-    built_in, versions = find_task("privacy", "hard").spec, []
+    built_in, versions = find_task("privacy", "hard"), []
     for scale, budget in (("1", 20), ("1.5", 30)):
         monkeypatch.setenv("FMLBENCH_CPU_SCALE", scale)
         assert f"budget {budget}\n" in scripted_run(task, []).baseline.output
-        versions.append(RawData(built_in, "hard").version_parts.get("(FMLBENCH_CPU_SCALE)"))
+        version = TaskVersion(built_in, collect_source(built_in), RawData(built_in.spec, "hard"))
+        versions.append(version.parts.get("(FMLBENCH_CPU_SCALE)"))
     assert column("SELECT count(DISTINCT task_version) FROM runs") == [2]
     assert versions == [None, "1.5"]
     monkeypatch.setenv("FMLBENCH_CPU_SCALE", "1,5")

@@ -2,7 +2,8 @@
 
 An adapter is one module here that has a function `read`; see `Adapter`. The module's name is what
 `result.adapter` takes. If not every key makes sense to it, it also has `check_key(key)`, which
-raises ValueError when the task file is loaded.
+raises ValueError when the task file is loaded. If its scripts fail when a constraint is broken, it
+has `reports_violation(stderr)`, which tells that from a crash.
 """
 
 import importlib
@@ -39,6 +40,12 @@ def check_key(adapter: str, key: str) -> None:
     """Raise ValueError if a built-in adapter could never use this key."""
     if check := getattr(_modules().get(adapter), "check_key", None):
         check(key)
+
+
+def reports_violation(adapter: str, stderr: str) -> bool:
+    """Tell whether a built-in adapter reads a failed stage's output as a broken constraint."""
+    reports = getattr(_modules().get(adapter), "reports_violation", None)
+    return bool(reports and reports(stderr))
 
 
 @cache

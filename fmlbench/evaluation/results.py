@@ -10,8 +10,7 @@ import runpy
 from collections.abc import Mapping
 from pathlib import Path
 
-from fmlbench.adapters.results import Adapter, NoResult, adapters
-from fmlbench.adapters.results.fml import reports_violation
+from fmlbench.adapters.results import Adapter, NoResult, adapters, reports_violation
 from fmlbench.adapters.results.values import as_shown, number
 from fmlbench.errors import InputError, suggest
 from fmlbench.evaluation.scoring import Verdict, verdict_of
@@ -66,8 +65,8 @@ class ResultReader:
         return Verdict("no_result", f"{'the standard output' if printed else place.file}: {why}")
 
     def shows_violation(self, failed: ProcessResult) -> bool:
-        """Tell whether a stage failed as an official script does when a constraint is broken."""
-        return self._result.adapter == "fml" and reports_violation(failed.stderr)
+        """Tell whether a stage failed because a constraint was broken."""
+        return reports_violation(self._result.adapter, failed.stderr)
 
     def _report(self, found: object, key: str) -> dict[str, object]:
         """Turn what an adapter found into one split of a scorer's line."""

@@ -1,10 +1,12 @@
 """A sweep on two real Ray nodes. Needs root, for the namespaces."""
 
+import shutil
 import subprocess
 
+from draws.drawn import score_on, write_drawn
 from sweep.grids import AGENT, TWO_ENTRIES, ended, results, wait_for_step, write_sweep
 
-from support import FMLBENCH, column, edit_task, write_files, write_task
+from support import FMLBENCH, column, edit_task, rows, write_files, write_task
 
 # It needs a package beside it and a shipped file, and waits after step 2 until it may go on.
 TRAVELLER = AGENT.replace(
@@ -15,6 +17,12 @@ TRAVELLER = AGENT.replace(
     "        while len(lab.steps) == 2 and os.path.exists(os.environ.get('GATE', '')):\n"
     "            time.sleep(0.05)\n",
 ).replace("import os", "import helpers, os")
+
+
+def sweep_on(nodes, study, *options):
+    command = [*nodes.inside, *FMLBENCH, "sweep", study, "--ray", nodes.address, *options]
+    piped = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, env=nodes.env, **piped)
 
 
 def test_a_sweep_survives_sigterm_and_a_lost_node(nodes, tmp_path, store, cli):
@@ -34,23 +42,18 @@ def test_a_sweep_survives_sigterm_and_a_lost_node(nodes, tmp_path, store, cli):
     )
     assert cli("sweep", study, "--jobs", 2, "--store", "local").status == 0
 
-    def sweep():
-        command = [*nodes.inside, *FMLBENCH, "sweep", study, "--ray", nodes.address, "--gpus", "1"]
-        piped = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen(command, env=nodes.env, **piped)
-
     nodes.gate.touch()
     nodes.start("head", "--head", "--port=6379", "--include-dashboard=false")
     worker = nodes.start("worker", f"--address={nodes.address}")
 
-    first = sweep()
+    first = sweep_on(nodes, study, "--gpus", "1")
     wait_for_step(first, store, 2, "step_ended", runs=2, seconds=400)
     assert column("SELECT status FROM runs") == ["running"] * 2
     first.terminate()
     ended(first, status=130)
     assert column("SELECT stop_reason FROM runs") == ["terminated"] * 2
 
-    second = sweep()
+    second = sweep_on(nodes, study, "--gpus", "1")
     wait_for_step(second, store, None, "run_resumed", runs=2, seconds=400)
     nodes.kill(worker)
     nodes.gate.unlink()
@@ -70,3 +73,23 @@ def test_a_sweep_survives_sigterm_and_a_lost_node(nodes, tmp_path, store, cli):
     assert nodes.env["RAY_AUTH_TOKEN"] not in told + str(column("SELECT payload FROM events"))
     travelled = {path.name for path in nodes.gate.parent.glob("head/bundles/**/*")}
     assert ("score.py" in travelled, ".env" in travelled) == (True, False)
+
+
+def test_a_node_runs_and_confirms_on_the_drivers_secret_draws(nodes, tmp_path, store, cli):
+    write_drawn(tmp_path / "drawn")
+    study = tmp_path / "study.toml"
+    keys = ["tasks = ['drawn']", "agents = ['mine.py']", "steps = 1", "rounds = 2", "confirm = 1"]
+    study.write_text("\n".join([*keys, "draw = 'secret'", "sandbox = 'none'"]))
+    nodes.start("head", "--head", "--port=6379", "--include-dashboard=false")
+    ended(sweep_on(nodes, study), seconds=600)
+    shutil.copytree(store, "local", ignore=shutil.ignore_patterns("*.parquet"))  # for its secret
+    assert ": starts" in cli("sweep", study, "--store", "local").err
+
+    draws = column("SELECT draw FROM runs ORDER BY seed")
+    scores = column("SELECT test_score FROM steps JOIN runs USING (run_id) ORDER BY seed")
+    assert (len(set(draws)), scores) == (2, [score_on(draw, 5) for draw in draws])
+    for alike in (
+        "SELECT draw, secret_id FROM runs ORDER BY seed",
+        "SELECT DISTINCT draw FROM confirmations ORDER BY draw",
+    ):
+        assert rows(alike) == rows(alike, store="local") != []

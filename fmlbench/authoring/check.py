@@ -52,7 +52,7 @@ def check_task(task: PreparedTask, config: EvalConfig) -> Iterator[CheckResult]:
 
         del commands[:]
         second = evaluate(task.editable_files, "Running the baseline again")
-        yield _determinism(first, second)
+        yield _determinism(task, first, second)
         yield _step_time(task, second, commands)
         yield from _editable(trace_use(task.editable_files, evaluate, evaluator.out))
         if reference is None:
@@ -90,12 +90,15 @@ def _doubts(task: PreparedTask, baseline: Outcome, last: CommandRan) -> Iterator
         yield CheckResult("note", "seed", text)
 
 
-def _determinism(first: Outcome, second: Outcome) -> CheckResult:
+def _determinism(task: PreparedTask, first: Outcome, second: Outcome) -> CheckResult:
     if (first.val.score, first.test.score) == (second.val.score, second.test.score):
         return CheckResult("ok", "repeat", "deterministic: the same seed gave the same scores")
     level: Literal["note", "problem"] = "note" if second.val.status == "ok" else "problem"
     text = f"not deterministic: the same seed then gave {scores_text(second)}"
-    return CheckResult(level, "repeat", f"{text}. Seed all randomness from $FMLBENCH_SEED")
+    cure = "Seed all randomness from $FMLBENCH_SEED"
+    if task.spec.has_cpu_budget:
+        cure += ", though code that trains by the clock will differ even then"
+    return CheckResult(level, "repeat", f"{text}. {cure}")
 
 
 def _step_time(task: PreparedTask, outcome: Outcome, commands: list[CommandRan]) -> CheckResult:

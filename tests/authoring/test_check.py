@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from support import column, edit_task, model, scripted_run, write_files, write_task
 
 PATCH = "--- a/model.py\n+++ b/model.py\n@@ -1,2 +1,2 @@\n-VAL = 0.5\n+VAL = 0.4\n TEST = 0.4\n"
@@ -45,6 +47,14 @@ def test_check_names_noise_and_the_files_that_change_nothing(tmp_path, cli):
         "note editable never executed or read: extra/dead.py, unread.json.",
     ):
         assert any(line.startswith(said) for line in findings(ran)), said
+
+
+@pytest.mark.parametrize("stage", ["", "cpu_seconds = 20"])
+def test_only_a_timed_task_has_the_clock_as_a_cause_of_noise(tmp_path, cli, stage):
+    files = {"repo/model.py": "import random\nVAL = TEST = random.random() / 2"}
+    ran = cli("task", "check", write_task(tmp_path / "toy", stage=stage, files=files))
+    (said,) = (line for line in findings(ran) if line.startswith("note repeat"))
+    assert ("by the clock" in said) == bool(stage)
 
 
 def test_check_fails_where_a_stage_overwrites_the_edit_or_the_reference_loses(tmp_path, cli):

@@ -2,6 +2,7 @@
 
 The patches in a task's private/controls are scored beside the placebo. `longer` is the baseline
 with more of the same, and `unhandled` the top rung without its handling of the task's difficulty.
+It fails if a task does not hold, or if a control earns more than its share of the whole gain.
 
 Name tasks to score only those. The runs stay in $FMLBENCH_STORE, and a second call tries only the
 edits that have no score yet, as one that was close to its CPU limit may not. Delete that store
@@ -19,6 +20,7 @@ from fmlbench.store.layout import Store
 from fmlbench.task.loading import tasks_with
 from fmlbench.task.patches import ladder, patched
 
+from measuring import exit_by_limits, report
 from support import controls, rows
 
 TRIED = """
@@ -26,6 +28,7 @@ SELECT if(idea LIKE 'throw away%', 'placebo', idea) AS name, test_score
 FROM steps_and_baselines JOIN runs USING (run_id)
 WHERE task = ? AND draw = ? AND steps_and_baselines.status IS NOT NULL
 """
+MOST_PERCENT = {"placebo": 10, "longer": 10, "unhandled": 50}
 
 
 def draws_of(task):
@@ -69,17 +72,17 @@ def show(task):
     for name in ["placebo", *(patch.stem for patch in controls(task.folder)), *rungs]:
         mean, error, draws = gain("baseline", name)
         failed = sum(each["name"] == name and each["test_score"] is None for each in tried)
-        print(
+        label = (
             f"  {name}: {baseline + sign * mean:.4f}, a gain of {mean:.3f} ± {error:.3f} "
-            f"({mean / whole:.0%}) on {draws} draws; {failed} tries failed"
+            f"on {draws} draws ({failed} tries failed)"
         )
+        report(label, round(100 * mean / whole, 1), "%", at_most=MOST_PERCENT.get(name))
     tenth = max(["baseline", *(rung for rung in rungs if rung <= "step-10")])
     late, error, draws = gain(tenth, rungs[-1])
-    holds = draws == len(by_draw) and late > max(2 * error, whole / 10)
-    print(
-        f"  from 10 to 30: {late:.3f} ± {error:.3f} on {draws} draws, {late / whole:.0%} of the "
-        f"whole gain; it {'holds' if holds else 'falls short'}"
-    )
+    label = "  from 10 to 30"
+    report(f"{label}, {late:.3f} ± {error:.3f}", late / error, "standard errors", at_least=2)
+    report(label, round(100 * late / whole, 1), "% of the whole gain", at_least=10)
+    report(label, draws, "draws", at_least=len(by_draw))
 
 
 Store.open(None).migrate()
@@ -88,3 +91,4 @@ for name, task in tasks_with("hard").items():
         for draw in draws_of(task):
             score_missing(task, draw)
         show(task)
+exit_by_limits()

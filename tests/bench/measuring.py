@@ -16,12 +16,15 @@ _missed = []
 def report(label, value, unit, at_most=None, at_least=None):
     limit = f" (at most {at_most})" if at_most is not None else ""
     limit += f" (at least {at_least})" if at_least is not None else ""
-    missed = (at_most is not None and value > at_most) or (
-        at_least is not None and value < at_least
-    )
+    # Written so that a figure that could not be measured, which is NaN, misses its limit.
+    missed = not ((at_most is None or value <= at_most) and (at_least is None or value >= at_least))
     print(f"{label}: {value:.4g} {unit}{limit}{'  MISSED' if missed else ''}", flush=True)
     if missed:
         _missed.append(label)
+
+
+def exit_by_limits():
+    sys.exit(bool(_missed))
 
 
 @contextlib.contextmanager
@@ -30,7 +33,7 @@ def bench():
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(FMLBENCH_STORE=f"{folder}/store", FMLBENCH_CACHE=f"{folder}/cache")
         yield Path(folder)
-    sys.exit(bool(_missed))
+    exit_by_limits()
 
 
 def idle_task(folder, **fields):

@@ -4,6 +4,7 @@ import math
 import queue
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -11,9 +12,16 @@ from typing import Protocol, TypeVar
 from fmlbench.diffs import Files
 from fmlbench.evaluation.scoring import Outcome
 from fmlbench.events import CommandRan
+from fmlbench.store.activity import Announcement
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# Tells a run's watchers what is being done for a step, as `Announcer.doing` does.
+Announce = Callable[[int, str], AbstractContextManager[Announcement | None]]
+
+
+def unannounced(step: int, doing: str) -> AbstractContextManager[None]:
+    return nullcontext()
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,7 @@ class EvalRequest:
     seconds_left: Callable[[], float] = lambda: math.inf
     with_test: bool = True  # whether to run the task's test stages, if it has any
     is_retry: bool = False  # an earlier attempt at this step was cut off
+    announce: Announce = unannounced
 
 
 class Evaluator(Protocol):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from fmlbench.diffs import Files
 from fmlbench.digests import digest
 from fmlbench.evaluation.baseline import baseline_ending
-from fmlbench.evaluation.evaluator import EvalConfig, EvalRequest
+from fmlbench.evaluation.evaluator import Announce, EvalConfig, EvalRequest, unannounced
 from fmlbench.evaluation.reseeding import reseeded
 from fmlbench.evaluation.stages import evaluate_once
 from fmlbench.events import StepConfirmed
@@ -33,6 +33,7 @@ def score_on_seed(
     files: Files,
     seed: int,
     count: int,
+    announce: Announce = unannounced,
 ) -> StepConfirmed:
     """Run the step and, unless the cache has it, the baseline on one of `count` fresh seeds.
 
@@ -42,8 +43,9 @@ def score_on_seed(
     if fresh_draw := draw.fresh(seed):
         task = task.on_draw(fresh_draw)
     baseline_files, step_files = reseeded(task.editable_files, files, seed)
-    baseline = baseline_ending(task, config, baseline_files)
-    outcome = evaluate_once(task, config, EvalRequest(step, step_files))
+    with announce(step, "the baseline on a fresh seed"):
+        baseline = baseline_ending(task, config, baseline_files)
+    outcome = evaluate_once(task, config, EvalRequest(step, step_files, announce=announce))
     ended = outcome.ended(step, step_files)
     reasons = []
     if baseline.reason:

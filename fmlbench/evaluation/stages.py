@@ -147,7 +147,10 @@ class StageEvaluator:
                 continue
             # A later stage could print what a quiet one saved, so it is quiet too.
             quiet = quiet or stage.quiet
-            done = self._run_within(command, request.seconds_left())
+            with request.announce(request.step, f"stage {name}") as announced:
+                live_file = announced and str(announced.output_file)
+                watched = dataclasses.replace(command, live_file=live_file)
+                done = self._run_within(watched, request.seconds_left())
             self._log(request, name, command, done)
             shown = "" if quiet else self._shown(done)
             if self._reader and done.succeeded:
@@ -183,7 +186,8 @@ class StageEvaluator:
         """Have the task's trusted scorer judge $FMLBENCH_OUT, on validation and on test."""
         self._task.check_unchanged()
         self._workspace.sanitize_output()
-        done = self._supervisor.run(scorer)
+        with request.announce(request.step, "the scorer"):
+            done = self._supervisor.run(scorer)
         self._log(request, "score", scorer, done)
         if done.succeeded:
             return read_verdicts(done.stdout, self._task.spec.metric.name)

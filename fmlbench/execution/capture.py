@@ -1,7 +1,15 @@
 """A command's output, in bounded memory."""
 
+import codecs
+import contextlib
+import json
+import os
+import time
+
 HEAD_BYTES = 32 * 1024
 TAIL_BYTES = 96 * 1024
+_LIVE_CHARACTERS = 64 * 1024
+_LIVE_SECONDS = 0.25
 
 
 class Capture:
@@ -25,3 +33,29 @@ class Capture:
         gap = f"\n[... {self.dropped:,} bytes dropped ...]\n" if self.dropped else ""
         # Stages are told to print UTF-8, so nothing that they print is taken for a mark.
         return (self._head + gap.encode() + self._tail).decode(errors="replace")
+
+
+class LiveOutput:
+    """Keeps a file up to date with the end of what a running command prints, for watchers."""
+
+    def __init__(self, file: str | None) -> None:
+        self._file = file
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._latest = ""
+        self._printed = self._shown = 0
+        self._due = time.monotonic() + _LIVE_SECONDS  # a quick command writes nothing
+
+    def add(self, chunk: bytes) -> None:
+        if self._file:
+            text = self._decoder.decode(chunk)
+            self._printed += len(text)
+            self._latest = (self._latest + text)[-_LIVE_CHARACTERS:]
+
+    def write_if_due(self) -> None:
+        if self._printed == self._shown or time.monotonic() < self._due:
+            return
+        self._shown, self._due = self._printed, time.monotonic() + _LIVE_SECONDS
+        with contextlib.suppress(OSError):
+            with open(draft := f"{self._file}.draft", "w") as file:
+                json.dump({"output": self._latest, "printed": self._printed}, file)
+            os.replace(draft, str(self._file))

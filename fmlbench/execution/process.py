@@ -58,6 +58,7 @@ class Command:
     output_bytes: int | None = None
     cpu_seconds: float | None = None
     preload: tuple[str, ...] = ()
+    live_file: str | None = None  # kept up to date with the end of its output
 
 
 @dataclass(frozen=True)

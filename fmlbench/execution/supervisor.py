@@ -14,7 +14,7 @@ import sys
 import time
 from typing import Any, NoReturn
 
-from fmlbench.execution.capture import Capture
+from fmlbench.execution.capture import Capture, LiveOutput
 from fmlbench.execution.children import Children
 from fmlbench.execution.launch import STARTED, Launch, kill_group, libc
 from fmlbench.execution.sandboxes import load_sandbox
@@ -142,7 +142,9 @@ class _Watch:
         """Return when the process has ended, or with the name of the limit that was broken."""
         open_pipes = list(captures)
         next_look = time.monotonic() + _POLL_SECONDS
+        live = LiveOutput(self._request["live_file"])
         while pid not in self._children.exit_codes:
+            live.write_if_due()
             left = deadline - time.monotonic()
             if left <= 0:
                 return "timeout"
@@ -162,6 +164,7 @@ class _Watch:
                     self._children.reap()
                 elif chunk:
                     captures[ready].add(chunk)
+                    live.add(chunk)
                 else:
                     open_pipes.remove(ready)
         return None

@@ -51,9 +51,8 @@ def _test_selected_step(lab: Lab, context: RunContext) -> None:
     if number is None or number in context.replay.tested:
         return
     note(f"Running step {number} of run {lab.run_id} again, with its test stages ...")
-    test = context.evaluators.evaluate(
-        EvalRequest(number, steps[number].files, journal.append)
-    ).test
+    request = EvalRequest(number, steps[number].files, journal.append, announce=context.announce)
+    test = context.evaluators.evaluate(request).test
     if test.score is None:
         warn(f"step {number} of run {lab.run_id} got no test score: {test.reason}.")
     tested = StepTested(step=number, test_score=test.score, reason=test.reason)
@@ -81,6 +80,8 @@ def _confirm_selected_step(lab: Lab, context: RunContext) -> None:
     files = next(step.files for step in lab.steps if step.number == number)
     note(f"Confirming step {number} of run {lab.run_id} on {count} fresh seed(s) ...")
     for seed in missing:
-        scored = score_on_seed(task, context.config, context.draw, number, files, seed, count)
+        scored = score_on_seed(
+            task, context.config, context.draw, number, files, seed, count, context.announce
+        )
         journal.append(scored)
         note(f"  {lab.run_id}  seed {seeds.index(seed) + 1}/{count}  {describe(scored)}")

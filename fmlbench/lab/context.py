@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from fmlbench.evaluation.evaluator import EvalConfig, EvaluatorPool
+from fmlbench.evaluation.evaluator import Announce, EvalConfig, EvaluatorPool
 from fmlbench.lab.budget import Budget
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.replay import Replay
@@ -23,6 +23,7 @@ class RunContext:
     config: EvalConfig
     evaluators: EvaluatorPool
     log: RunLog
+    announce: Announce
     replay: Replay  # what earlier attempts logged
     budget: Budget
     rng: CountingRandom

@@ -115,7 +115,7 @@ class ModelCalls:
 
         with self._context.log.harness_at_work():
             try:
-                completion = self._complete(model, request, log)
+                completion = self._complete(step, model, request, log)
             except ContextExceeded as error:
                 completion = unbilled(str(error), TOO_LONG)
             except UnexplainedFailure as error:
@@ -128,12 +128,18 @@ class ModelCalls:
             return call
 
     def _complete(
-        self, model: str | None, request: ModelRequest, on_charge: Callable[[Completion], object]
+        self,
+        step: int,
+        model: str | None,
+        request: ModelRequest,
+        on_charge: Callable[[Completion], object],
     ) -> Completion:
         messages = without_foreign_state(request.messages, model or "")
-        completion = self._client(model).complete(
-            messages, self._check_budget, on_charge, request.tools, request.settings
-        )
+        with self._context.announce(step, f"a reply from {model}") as announced:
+            on_wait = announced.write if announced else None
+            completion = self._client(model).complete(
+                messages, self._check_budget, on_charge, request.tools, request.settings, on_wait
+            )
         if completion.problem != REFUSED:
             self._longest_read[model] = max(self._longest_read.get(model, 0), size_of(messages))
         return completion

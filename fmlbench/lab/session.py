@@ -29,6 +29,7 @@ from fmlbench.lab.resume import LoggedRun
 from fmlbench.lab.run_log import RunJournal, RunLog
 from fmlbench.lab.types import CountingRandom, ModelFailed, Step
 from fmlbench.places import StrPath
+from fmlbench.store.activity import Announcer
 from fmlbench.store.journal import seal_if_finished
 from fmlbench.store.layout import Store
 from fmlbench.store.secret import store_secret
@@ -151,7 +152,10 @@ def open_run(
             opening = _resuming_events(attempt, logged, config)
         else:
             opening = _starting_events(attempt, config) + baseline_events(task, config, evaluators)
-        with closing(RunJournal(store, attempt.resume)) as journal:
+        with (
+            closing(RunJournal(store, attempt.resume)) as journal,
+            closing(Announcer(store, journal.run_id)) as announcer,
+        ):
             journal.append(*opening)
             replay = Replay(journal.rows())
             context = RunContext(
@@ -161,6 +165,7 @@ def open_run(
                 config=config,
                 evaluators=evaluators,
                 log=RunLog(journal),
+                announce=announcer.doing,
                 replay=replay,
                 budget=Budget(options, journal, replay.calls),
                 rng=CountingRandom(options.seed),

@@ -123,6 +123,7 @@ class Steps:
             context.budget.seconds_left,
             with_test=not context.tests_late,
             is_retry=number in context.replay.steps,
+            announce=context.announce,
         )
         unchanged = files == proposal.parent.files
         ending = evaluator.evaluate(request).events(number, files, unchanged=unchanged)

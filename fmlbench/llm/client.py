@@ -76,15 +76,17 @@ class Client:
         on_charge: Callable[[Completion], object],
         tools: Tools | None = None,
         settings: Mapping[str, Any] | None = None,
+        on_wait: Callable[[str], None] | None = None,
     ) -> Completion:
         """Get a reply, trying again while the failure may pass.
 
         `on_charge` hears of each failed attempt that the provider counted tokens for. `settings`
         replace the client's own for this call, and one that is None takes its namesake away.
+        `on_wait` hears of each error that is being waited out.
         """
         request = self._request(messages, tools or [], settings or {})
         try:
-            completion = self._retried(request, before_attempt, on_charge)
+            completion = self._retried(request, before_attempt, on_charge, on_wait)
         except CallFailed as failure:
             if not failures.is_filtered(failure):
                 raise self._error_for(failure, request) from None
@@ -115,8 +117,15 @@ class Client:
         request: Request,
         before_attempt: Callable[[], None],
         on_charge: Callable[[Completion], object],
+        on_wait: Callable[[str], None] | None,
     ) -> Completion:
         costly = 0
+
+        def announce_wait(state: RetryCallState) -> None:
+            what = failures.describe(_failure(state), self._endpoint)
+            note(news := f"{what} Trying again in {duration(state.upcoming_sleep)}.")
+            if on_wait:
+                on_wait(news)
 
         def given_up(state: RetryCallState) -> bool:
             nonlocal costly
@@ -132,7 +141,7 @@ class Client:
             stop=given_up,
             wait=_seconds_to_wait,
             before=lambda _: before_attempt(),
-            before_sleep=self._announce_wait,
+            before_sleep=announce_wait,
             reraise=True,
         )
         return retrying(self._attempt, request, on_charge)
@@ -148,10 +157,6 @@ class Client:
             raise
         self._has_replied = True
         return completion
-
-    def _announce_wait(self, state: RetryCallState) -> None:
-        what = failures.describe(_failure(state), self._endpoint)
-        note(f"{what} Trying again in {duration(state.upcoming_sleep)}.")
 
     def _error_for(self, failure: CallFailed, request: Request) -> ProviderError:
         message = failures.explain(failure, self._endpoint)

@@ -83,7 +83,9 @@ def test_all_that_a_run_caches_is_on_disk_before_it_is_marked(tmp_path, monkeypa
 def test_with_locks_that_do_nothing_two_builders_get_the_same_whole_entry(builder):
     slow, quick = builder("slow"), builder("quick")
     assert [finish(quick), finish(slow)] == [["quick", "quick"]] * 2
-    assert [entry.folders for entry in cache_entries()] == [[built_once("data", "key", pytest.fail)]]
+    assert [entry.folders for entry in cache_entries()] == [
+        [built_once("data", "key", pytest.fail)]
+    ]
 
 
 def test_an_entry_is_not_removed_while_it_is_built_or_used(builder):

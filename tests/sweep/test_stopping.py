@@ -4,12 +4,11 @@ import os
 import re
 import signal
 import subprocess
-import sys
 
 import pytest
 from sweep.grids import TWO_ENTRIES, ended, results, wait_for_step, write_sweep
 
-from support import ROOT, column, start, wait_until, write_files, write_task
+from support import column, start, wait_until, write_files, write_task
 
 
 @pytest.fixture
@@ -69,11 +68,12 @@ def test_two_sweeps_at_once_run_no_cell_twice(task, undisturbed):
 
 
 def test_two_shards_are_requeued_on_another_host(study, tmp_path, cli, undisturbed):
-    """With the script from the manual."""
-    (script,) = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/sweeps.md").read_text(), re.DOTALL)
+    """With the script of --slurm-script, edited as the manual says for a store in each shard."""
+    script = cli("sweep", study, "--slurm-script", "--shards", 2, "--store", "stores").out
+    script = re.sub("FMLBENCH_STORE=.*", r"\g<0>/$SLURM_ARRAY_TASK_ID", script)
     programs = {
         "bin/scontrol": '#!/bin/sh\necho "$@" >> requeued\n',
-        "bin/fmlbench": f'#!/bin/sh\nexec "{sys.executable}" -m fmlbench "$@"\n',
+        "bin/squeue": "#!/bin/sh\necho RUNNING\n",
     }
     renaming = "import socket\nsocket.gethostname = lambda: 'second-node'\n"
     write_files(tmp_path, programs | {"job.sh": script, "host/sitecustomize.py": renaming})
@@ -81,7 +81,7 @@ def test_two_shards_are_requeued_on_another_host(study, tmp_path, cli, undisturb
         (tmp_path / name).chmod(0o755)
 
     def submit(shard, **variables):
-        slurm = {"ARRAY_TASK_ID": shard, "ARRAY_TASK_COUNT": 2, "JOB_ID": 70 + shard}
+        slurm = {"ARRAY_TASK_ID": shard, "ARRAY_JOB_ID": 72, "JOB_ID": 70 + shard}
         env = os.environ | {f"SLURM_{name}": str(value) for name, value in slurm.items()}
         env |= {"PATH": f"{tmp_path}/bin:{env['PATH']}"} | variables
         piped = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -94,7 +94,7 @@ def test_two_shards_are_requeued_on_another_host(study, tmp_path, cli, undisturb
         send(job.pid, signal.SIGTERM)
         ended(job)
         assert column("SELECT status FROM runs", store=f"stores/{shard}") == ["interrupted"]
-    assert (tmp_path / "requeued").read_text() == "requeue 71\nrequeue 72\n"
+    assert (tmp_path / "requeued").read_text() == "requeue 72_1\nrequeue 72_2\n"
 
     path = os.pathsep.join(filter(None, [str(tmp_path / "host"), os.environ.get("PYTHONPATH")]))
     for shard in (1, 2):

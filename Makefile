@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Without PYTHON=..., scripts/find-python chooses one.
+PYTHON ?=
 BIN := .venv/bin
 FMLBENCH := $(BIN)/fmlbench
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
@@ -9,6 +10,10 @@ QUICK_TESTS := $(addprefix tests/,test_docs.py released/test_interface.py releas
 SLOW_TASK_TESTS := tests/tasks/test_full_profiles.py tests/tasks/test_ladders.py
 UPSTREAM_TESTS := tests/tasks/test_upstream.py
 SANDBOX_TESTS := tests/sandbox tests/outside
+ANALYSIS_TESTS := tests/analysis tests/report
+# What `make test` leaves to other targets.
+TESTED_APART := $(SANDBOX_TESTS) $(ANALYSIS_TESTS) \
+	$(addprefix tests/,containers ray slurm sweep tasks viewer)
 
 # The real coding agents that the tests run. mini-swe-agent has an environment of its own.
 MINI := .venv/mini-swe-agent
@@ -26,17 +31,17 @@ DEMO_EMBEDDER ?= microsoft/graphcodebert-base,FacebookAI/roberta-base
 DEMO_STORE ?= demo-store
 DEMO := FMLBENCH_EMBEDDER=$(DEMO_EMBEDDER) $(FMLBENCH) --store $(DEMO_STORE)
 
-.PHONY: install demo test-quick test test-sandbox test-real-agents test-tasks test-ladders \
-	test-sweeps test-full test-upstream test-ray lint bench ladders spreads reference constraints
+.PHONY: install install-mini demo test-quick test-unprivileged test test-analysis test-viewer \
+	test-sandbox test-real-agents test-tasks test-ladders test-sweeps test-full test-upstream \
+	test-ray test-slurm lint bench ladders spreads reference constraints
 
 install: .venv/.installed
 
 .venv/.installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fmlbench needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
-	@echo "Installing into .venv. This takes a few minutes, most of them for torch."
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,ray]"
+	@scripts/install $(PYTHON)
 	@touch $@
+
+install-mini: $(MINI)/.installed
 
 $(MINI)/.installed: $(MINI_PINS) | install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(MINI)
@@ -49,20 +54,33 @@ demo: install
 		printf '\n$$ fmlbench query %s\n' $$query; $(DEMO) query $$query || exit; \
 	done
 	@printf '\n$$ fmlbench report\n'; $(DEMO) report $(DEMO_STORE)/report.html
+	@printf '\nTo browse these runs, type:\n  %s view --store %s\n' $(FMLBENCH) $(DEMO_STORE)
 
 # Steps, the log, the released interface and every parser, in under a minute.
 test-quick: install
 	$(PYTEST) $(QUICK_TESTS)
 
+# The same as the user `nobody`, whom file permissions bind. It is for root, who runs CI.
+test-unprivileged: install
+	.ci/unprivileged $(PYTEST) -p no:cacheprovider $(QUICK_TESTS)
+
 test: install
-	$(PYTEST) $(addprefix --ignore ,tests/ray tests/sweep tests/tasks $(SANDBOX_TESTS))
+	$(PYTEST) $(addprefix --ignore ,$(TESTED_APART))
+
+# The queries, the statistics and the report.
+test-analysis: install
+	$(PYTEST) $(ANALYSIS_TESTS)
+
+# The viewer, in a real browser.
+test-viewer: install
+	$(PYTEST) tests/viewer
 
 # Sweeps, their shards and their jobs, which start many processes.
 test-sweeps: install
 	$(PYTEST) tests/sweep
 
 # The sandboxes, the gateway and the outside agents, the real mini-swe-agent among them.
-test-sandbox: $(MINI)/.installed
+test-sandbox: install-mini
 	FMLBENCH_MINI=$(abspath $(MINI)) $(PYTEST) $(SANDBOX_TESTS)
 
 # The real Claude Code and Codex. They, and their install scripts, run without a network.
@@ -89,6 +107,10 @@ test-upstream: install
 
 test-ray: install
 	$(BIN)/pytest tests/ray
+
+# The script of `sweep --slurm-script` under a real Slurm. It needs root and Debian's slurm-wlm.
+test-slurm: install
+	$(BIN)/pytest tests/slurm
 
 lint: install
 	$(BIN)/ruff check .

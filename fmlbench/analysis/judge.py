@@ -101,6 +101,7 @@ def label_steps(
     with open_views(store, only) as db:
         if not _unlabelled(db, store, model):
             return
+    store.require_writable()
     judge = _Judge(model, base_url)
     store.cache.mkdir(exist_ok=True)
     # Looked up again under the lock, so that two commands never pay for one label.

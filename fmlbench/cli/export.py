@@ -33,7 +33,9 @@ def export(
 ) -> None:
     """Write the runs as Parquet tables or ATIF trajectories.
 
-    Each view becomes DIR/<view>.parquet, with a data dictionary and checksums."""
+    Each view becomes DIR/<view>.parquet, and so do performance, results and leaderboard. A data
+    dictionary and checksums come with them. --store DIR reads the export as it is."""
+    from fmlbench.analysis.exporting import main_figures
     from fmlbench.cli.display.tables import Table, emit
     from fmlbench.store.export import export as export_runs
 
@@ -41,7 +43,10 @@ def export(
     only = runs.run_ids(opened)
     if only == set():  # the store has no runs, which a query allows
         raise InputError("No run matches all of the filters. `fmlbench runs` lists the runs.")
-    exported = export_runs(opened, folder, only, format=format, transcripts=not no_transcripts)
+    figures = main_figures(opened, runs)
+    exported = export_runs(
+        opened, folder, only, format=format, transcripts=not no_transcripts, figures=figures
+    )
     files = [(str(folder / name), rows) for name, rows in exported.rows.items()]
     emit(Table(("file", "rows" if format == "parquet" else "steps"), files))
     if exported.digest:

@@ -1,9 +1,10 @@
 """Defines the command `fmlbench import`."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +12,7 @@ from typer import Argument, Option
 
 from fmlbench.cli.options import StoreOption
 from fmlbench.errors import FmlbenchError, InputError, unknown_name
-from fmlbench.terminal import note
+from fmlbench.terminal import note, warn
 
 if TYPE_CHECKING:
     from fmlbench.adapters.logs import Source
@@ -59,6 +60,7 @@ def import_(
     if baselines and format != "fml":
         raise InputError("--baselines goes only with the format fml, so drop it.")
     opened = Store.open(store)
+    opened.require_writable()
     if format != "fmlbench":
         additions = _foreign(opened, format, Source(path, name, checkout, baselines), replace)
     elif name or checkout or replace:
@@ -96,14 +98,16 @@ def _own(store: "Store", path: Path) -> Iterator[_Addition]:
     from fmlbench.store.views import NOTE_TYPES
 
     def add(log: Log) -> str:
-        rows = iter(log.rows)
-        first = list(islice(rows, 1))
-        outcome = add_log(store, chain(first, rows), log.run_id, must_end=log.sealed)
-        return "other log(s), such as plans" if first[0]["type"] in NOTE_TYPES else outcome
+        rows, again = tee(log.rows)
+        outcome = add_log(store, rows, log.run_id, must_end=log.sealed)
+        return "other log(s), such as plans" if next(again)["type"] in NOTE_TYPES else outcome
 
     logs = logs_in(path)
     # So that the store in which shards are merged goes on with their draws.
-    if path.is_dir() and (secret := read_secret(Store(path).secret_file)):
+    secret_file = Store(path).secret_file
+    if secret_file.exists() and not os.access(secret_file, os.R_OK):
+        warn(f"{secret_file} cannot be read, so this store does not take over its draws.")
+    elif path.is_dir() and (secret := read_secret(secret_file)):
         store_secret(store, secret)
     return (partial(add, log) for log in logs)
 

@@ -47,7 +47,7 @@ def query(
     """Run a named query, such as leaderboard, or a .sql file."""
     from fmlbench.analysis.querying import QueryRequest
     from fmlbench.analysis.sql.catalog import OWN, find_query
-    from fmlbench.cli.display.tables import check_output, emit
+    from fmlbench.cli.display.tables import check_output, emit, write_output
 
     if name is None:
         return emit(_listing(), format, output)
@@ -59,7 +59,7 @@ def query(
             raise InputError(f"{output} is the query itself. Give --output another name.")
     if show_sql and output:
         store_to_read(store, output)
-        output.write_text(found.sql, encoding="utf-8")
+        write_output(output, found.sql.encode())
     elif show_sql:
         print(printable(found.sql), end="")
     else:

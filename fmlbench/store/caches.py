@@ -7,29 +7,29 @@ from typing import Any
 
 from fmlbench.digests import digest
 from fmlbench.places import StrPath, cache_folder
-from fmlbench.store.layout import Store, atomic_write
+from fmlbench.store.layout import Store, atomic_write, require_utf8
 
 Stamp = list[int]
 
 
 def writable_cache(store: Store) -> Path:
     """Return the store's cache folder, or for a read-only store one in the user's cache."""
-    nearest_folder = store.cache if store.cache.is_dir() else store.folder
+    nearest_folder = store.cache if store.cache.is_dir() else store.cache.parent
     if os.access(nearest_folder, os.W_OK) and not store.cache.is_file():
         return store.cache
-    return cache_folder() / "stores" / digest(str(store.folder))[:16]
+    return require_utf8(cache_folder()) / "stores" / digest(str(store.folder))[:16]
 
 
 def stamp(path: StrPath) -> Stamp | None:
     """Return numbers that change with any write to the file, or None if there is no file.
 
-    Unlike the time of modification, no program can set them back.
+    No program can set `st_ctime` back. On Windows that is the time of creation, hence `st_mtime`.
     """
     try:
         status = os.stat(path)
     except OSError:
         return None
-    return [status.st_size, status.st_ctime_ns, status.st_ino]
+    return [status.st_size, status.st_ctime_ns, status.st_mtime_ns, status.st_ino]
 
 
 def read_memo(path: Path) -> Any:
@@ -44,4 +44,4 @@ def read_memo(path: Path) -> Any:
 def write_memo(path: Path, memo: object) -> None:
     """Save a JSON value together with its checksum."""
     with atomic_write(path) as draft:
-        draft.write_text(json.dumps([digest(memo), memo]))
+        draft.write_text(json.dumps([digest(memo), memo]), encoding="utf-8")

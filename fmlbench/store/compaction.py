@@ -19,6 +19,7 @@ import duckdb
 from fmlbench.digests import digest, file_digest
 from fmlbench.store.caches import Stamp, read_memo, stamp, writable_cache, write_memo
 from fmlbench.store.layout import MIGRATIONS, Store
+from fmlbench.store.reading import warn_of_unreadable
 from fmlbench.store.sql import Connection, parquet_scan, sql_text
 from fmlbench.terminal import progress, warn
 
@@ -112,7 +113,9 @@ def _readable(path: Path) -> bool:
 
 def _leave_out(path: Path, damage: Exception) -> None:
     """Warn that a log is damaged, unless it has simply been deleted."""
-    if path.exists() or path.is_symlink():
+    if isinstance(damage, PermissionError):
+        warn_of_unreadable(path, damage)
+    elif path.exists() or path.is_symlink():
         cause = str(damage).strip().partition("\n")[0]
         warn(f"{path} is damaged, and its run is left out. Restore it from a backup. ({cause})")
 

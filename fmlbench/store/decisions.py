@@ -48,4 +48,5 @@ def rename_runs(store: Store, wanted: Iterable[str], name: str, *, merge: bool) 
 
 def _found(store: Store, wanted: Iterable[str]) -> list[str]:
     """Return the runs' ids, each once. Nothing is logged unless all of them are found."""
+    store.require_writable()
     return list(dict.fromkeys(find_run(store, each) for each in wanted))

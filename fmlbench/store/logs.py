@@ -10,11 +10,9 @@ from fmlbench.digests import canonical_json
 from fmlbench.errors import FmlbenchError, InputError
 from fmlbench.events import JSON_FIELDS
 from fmlbench.places import STORE_MARKER
-from fmlbench.store.layout import Store
+from fmlbench.store.layout import EXPORTED_LOG, Store, require_utf8
 from fmlbench.store.reading import journal_rows
 from fmlbench.store.rows import Row
-
-EXPORTED_LOG = "events.parquet"
 
 
 class Log(NamedTuple):
@@ -55,7 +53,7 @@ def logs_in(path: Path) -> Iterator[Log]:
             f"{path} is neither a store nor an export: it has no {STORE_MARKER} and no "
             f"{EXPORTED_LOG}. Check the path."
         )
-    return _exported_logs(file)
+    return _exported_logs(require_utf8(file))
 
 
 def _exported_logs(file: Path) -> Iterator[Log]:

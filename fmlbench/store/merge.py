@@ -1,8 +1,8 @@
 """Adding a whole log to a store, once."""
 
-import contextlib
 import re
 from collections.abc import Iterable
+from contextlib import closing
 from datetime import datetime
 from typing import Literal
 
@@ -10,11 +10,12 @@ from filelock import FileLock
 
 from fmlbench.errors import FmlbenchError
 from fmlbench.events import EVENT_TYPES
-from fmlbench.store.journal import locked
-from fmlbench.store.layout import Store, atomic_write
+from fmlbench.store.journal_file import JournalFile
+from fmlbench.store.layout import Store
 from fmlbench.store.logs import stored_rows
+from fmlbench.store.packing import Packer
 from fmlbench.store.parquet import ENVELOPE, write_rows
-from fmlbench.store.rows import Row, event_of, journal_line
+from fmlbench.store.rows import Row, event_of
 from fmlbench.store.verify import verified
 
 Merged = Literal["added", "extended", "unchanged"]
@@ -32,20 +33,24 @@ def add_log(
     if run_id is None:
         given = list(given)
         run_id = str(given[0]["run_id"])
+    rows = checked_rows(given, run_id, must_end=must_end)
+    store.migrate()
+    with FileLock(store.runs / ".import.lock"):
+        known = _known(store, run_id)
+        if _union(known, rows) == known:
+            return "unchanged"
+        journal = store.journal(run_id)
+        with closing(JournalFile(journal, exists=journal.exists())) as file:
+            known = _known(store, run_id)  # again, now that no run can add to it
+            write_log(store, _union(known, rows), file)
+    return "extended" if known else "added"
+
+
+def checked_rows(given: Iterable[Row], run_id: str, *, must_end: bool = False) -> list[Row]:
+    """Return the rows of a log from elsewhere, or raise `FmlbenchError` if it cannot be stored."""
     if not _RUN_ID.fullmatch(run_id):
         raise FmlbenchError(f"{run_id[:100]!r} is no run id")
-    rows = [_storable(row) for row in verified(given, run_id, must_end=must_end)]
-    store.migrate()
-    journal = store.journal(run_id)
-    with FileLock(store.runs / ".import.lock"), contextlib.ExitStack() as held:
-        known = _known(store, run_id)
-        if journal.exists() and _union(known, rows) != known:
-            held.enter_context(locked(journal))
-            known = _known(store, run_id)
-        if (merged := _union(known, rows)) == known:
-            return "unchanged"
-        _write(store, run_id, merged)
-    return "extended" if known else "added"
+    return [_storable(row) for row in verified(given, run_id, must_end=must_end)]
 
 
 def _known(store: Store, run_id: str) -> list[Row]:
@@ -83,12 +88,14 @@ def _storable(row: Row) -> Row:
     return row
 
 
-def _write(store: Store, run_id: str, rows: list[Row]) -> None:
+def write_log(store: Store, rows: list[Row], journal: JournalFile) -> None:
+    """Write a whole log: sealed if it cannot go on, and otherwise as this journal."""
     last, resumable = rows[-1], rows[0].get("origin", "native") == "native"
     ended = last["type"] == "run_ended" and (last["status"] == "finished" or not resumable)
-    if ended or store.sealed(run_id).exists():
-        write_rows(store.sealed(run_id), rows)
-        store.journal(run_id).unlink(missing_ok=True)
+    if ended or store.sealed(last["run_id"]).exists():
+        write_rows(store.sealed(last["run_id"]), rows)
+        journal.remove()
     else:
-        with atomic_write(store.journal(run_id)) as draft, draft.open("wb") as file:
-            file.writelines(map(journal_line, rows))
+        journal.truncate(0)
+        journal.write_at(0, b"".join(map(Packer().line, rows)))
+        journal.commit()

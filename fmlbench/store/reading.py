@@ -1,13 +1,19 @@
 """Reading a journal while its run may still be writing."""
 
-import fcntl
-import json
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from fmlbench.errors import FmlbenchError
+from fmlbench.store.packing import Unpacker
+from fmlbench.store.writers import has_writer
+from fmlbench.terminal import warn
+
+__all__ = ["DamagedLog", "Tail", "has_writer", "journal_rows", "parsed_lines", "warn_of_unreadable"]
+
+Parsed = TypeVar("Parsed")
 
 _MOST_BYTES_AT_ONCE = 16 * 2**20
 
@@ -18,31 +24,25 @@ class DamagedLog(FmlbenchError):
 
 def journal_rows(path: Path) -> Iterator[dict[str, Any]]:
     """Yield the whole events of a journal, in order."""
-    from fmlbench.events import JSON_FIELDS  # slow to import, and most stores have no journal
+    return parsed_lines(path, Unpacker().row)
 
+
+def parsed_lines(path: Path, parse: Callable[[bytes], Parsed]) -> Iterator[Parsed]:
+    """Yield what `parse` makes of each whole line. Its `ValueError` means damage."""
     with path.open("rb") as file:
         for number, line in enumerate(file, start=1):
             if not line.endswith(b"\n"):
                 return  # still being written, or cut off before it was acknowledged
             try:
-                row = json.loads(line)
-                for name in JSON_FIELDS & row.keys():
-                    json.loads(row[name])
-            except (AttributeError, TypeError, ValueError):
-                row = None
-            if not isinstance(row, dict):
-                raise DamagedLog(f"line {number} of {path} is not an event")
-            yield row
+                parsed = parse(line)
+            except ValueError:
+                raise DamagedLog(f"line {number} of {path} is not an event") from None
+            yield parsed
 
 
-def has_writer(journal: Path) -> bool:
-    """Tell whether some process holds the journal open for writing."""
-    with journal.open("rb") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
+def warn_of_unreadable(log: Path, error: OSError) -> None:
+    cause = os.strerror(error.errno) if error.errno else error
+    warn(f"{log} cannot be read ({cause}), and its run is left out. Check its rights.")
 
 
 class Tail:

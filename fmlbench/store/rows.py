@@ -54,10 +54,6 @@ def next_row(
     return row
 
 
-def journal_line(row: Row) -> bytes:
-    return json.dumps(row, ensure_ascii=False).encode() + b"\n"
-
-
 def transcript_hash(row: Row) -> str | None:
     transcript = {name: row[name] for name in TRANSCRIPT_FIELDS & row.keys()}
     return digest(transcript) if transcript else None

@@ -1,14 +1,14 @@
 """Keeps the secret from which draws are made. It is never logged or exported."""
 
-import fcntl
-import os
 import secrets
+import time
 from pathlib import Path
 
 from fmlbench.errors import InputError
-from fmlbench.store.layout import Store
+from fmlbench.store.layout import Store, sync
 
 _FEWEST_CHARACTERS = 32
+_LOOKS_AT_AN_EMPTY_FILE = 20
 
 
 def new_secret() -> str:
@@ -18,7 +18,8 @@ def new_secret() -> str:
 def read_secret(file: Path) -> str | None:
     """Return the secret in a file, or None if the file is absent or empty."""
     try:
-        text = file.read_text(encoding="utf-8", errors="replace").strip()
+        # Zeros are what a power cut leaves of a secret that nothing had used yet.
+        text = file.read_text(encoding="utf-8", errors="replace").strip("\0").strip()
     except FileNotFoundError:
         return None
     if 0 < len(text) < _FEWEST_CHARACTERS:
@@ -33,14 +34,16 @@ def keep_secret(file: Path, offered: str) -> str:
     """Return the secret in a file. If there is none yet, the first process's offer becomes it."""
     if kept := read_secret(file):
         return kept
-    with file.open("a+", encoding="utf-8") as opened:
-        fcntl.flock(opened, fcntl.LOCK_EX)
-        opened.seek(0)
-        if kept := opened.read().strip():
-            return kept
-        opened.write(f"{offered}\n")
-        opened.flush()
-        os.fsync(opened.fileno())
+    try:
+        file.touch(exist_ok=False)  # which, unlike a lock, holds between the nodes of any cluster
+    except FileExistsError:  # another process is about to write it, or died before it could
+        for _ in range(_LOOKS_AT_AN_EMPTY_FILE):
+            time.sleep(0.1)
+            if kept := read_secret(file):
+                return kept
+    file.write_text(f"{offered}\n", encoding="utf-8")
+    sync(file)
+    sync(file.parent)
     return offered
 
 

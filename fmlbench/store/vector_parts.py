@@ -5,6 +5,7 @@ It only grows at its end, so a row number once read stays good while another pro
 """
 
 import contextlib
+import os
 import secrets
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from fmlbench.digests import digest
 from fmlbench.store.caches import read_memo, stamp, writable_cache, write_memo
 from fmlbench.store.layout import Store, atomic_write
+from fmlbench.terminal import warn
 
 if TYPE_CHECKING:
     import numpy as np
@@ -56,7 +58,16 @@ def sound_parts(store: Store, embedder: str | None = None) -> list[Part]:
         for root in {store.cache, own}
         for table in root.glob(pattern)
     ]
-    return sorted(part for part in parts if part.is_untouched() or _renew(part))
+    return sorted(p for p in parts if _is_readable(p) and (p.is_untouched() or _renew(p)))
+
+
+def _is_readable(part: Part) -> bool:
+    """Tell whether we may read a part. A colleague's that we may not is named, and left alone."""
+    for file in (*part, part.memo):
+        if file.exists() and not os.access(file, os.R_OK):
+            warn(f"{file} cannot be read, so its embeddings are left out. Check its rights.")
+            return False
+    return True
 
 
 def _renew(part: Part) -> bool:
@@ -93,7 +104,8 @@ def add_vectors(
         # The number keeps the newest part last; the rest, a lost part's name from being reused.
         parts = [Part(path, path.with_suffix(".npy")) for path in folder.glob("[!.]*.parquet")]
         last = max(parts, default=None)
-        if last and last.is_untouched() and pq.read_metadata(last.table).num_rows < PART_ROWS:
+        usable = last and _is_readable(last) and last.is_untouched()
+        if last and usable and pq.read_metadata(last.table).num_rows < PART_ROWS:
             table = pa.concat_tables([_read(last), table])
         else:
             last = None

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import json
 import os
 import tempfile
 from collections.abc import Collection
@@ -12,10 +11,10 @@ import duckdb
 from fmlbench.errors import InputError, unknown_name
 from fmlbench.store.compaction import STORED_VIEWS, Segment, attach_sealed, store_views
 from fmlbench.store.layout import MIGRATIONS, Store
-from fmlbench.store.reading import DamagedLog, has_writer, journal_rows
+from fmlbench.store.live_logs import load_journals
+from fmlbench.store.reading import DamagedLog, journal_rows
 from fmlbench.store.sql import Connection, parquet_scan, sql_text
 from fmlbench.store.vector_parts import sound_parts
-from fmlbench.terminal import warn
 from fmlbench.text import read_text
 
 __all__ = [
@@ -100,15 +99,14 @@ def open_views(
         for run_id in store.files(".jsonl")
         if only is None or run_id in only or not _is_run(store, run_id)
     ]
-    for run_id in journals:
-        _load_journal(db, store, run_id)
+    rows_of_journals = load_journals(db, store, journals)
     sealed = store.files(".parquet")
     for run_id in sealed.keys() & journals:
         db.execute("DELETE FROM journal_log WHERE run_id = ?", [run_id])
 
     segments = attach_sealed(db, store, sealed)
     if journals or not segments:
-        db.execute("CREATE SCHEMA journals; CREATE VIEW journals.log AS FROM main.journal_log")
+        db.execute(f"CREATE SCHEMA journals; CREATE VIEW journals.log AS {rows_of_journals}")
         segments.append(Segment("journals", {}, store_views(db, "journals")))
     if only is not None and any(segment.notes for segment in segments):
         _replace_view(db, "log", _rows_of("log", segments, None))
@@ -130,27 +128,6 @@ def _empty_views() -> Connection:
     for migration in MIGRATIONS:
         db.execute(read_text(migration))
     return db
-
-
-def _load_journal(db: Connection, store: Store, run_id: str) -> None:
-    """Insert a journal's events into `journal_log`, as far as they can be read."""
-    journal, lines = store.journal(run_id), []
-    try:
-        if has_writer(journal):
-            db.execute("INSERT INTO live_runs VALUES (?)", [run_id])
-        for row in journal_rows(journal):
-            lines.append(json.dumps(row))
-    except FileNotFoundError:
-        return  # sealed just now
-    except DamagedLog as damage:
-        warn(f"{damage}; only the events before it are shown.")
-    columns = {name: kind for name, kind, *_ in db.execute("DESCRIBE journal_log").fetchall()}
-    db.execute(
-        "INSERT INTO journal_log FROM ("
-        "    SELECT unnest(from_json(line, ?)) FROM unnest(?::VARCHAR[]) AS journal(line)"
-        ") WHERE run_id = ?",
-        [json.dumps(columns), lines, run_id],
-    )
 
 
 def _rows_of(view: str, segments: list[Segment], only: Collection[str] | None) -> str:

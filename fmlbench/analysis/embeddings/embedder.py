@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from fmlbench.analysis.embeddings.chunk_cache import Chunk, ChunkCache, Vector
+from fmlbench.terminal import one_line, warn
 
 CHUNK_TOKENS = 510
 _NOT_CODE = {"split_config.json", "notes.txt"}
@@ -19,6 +20,23 @@ def embedded_text(files: Mapping[str, str]) -> str:
     return "\n".join(
         text for path, text in sorted(files.items()) if PurePosixPath(path).name not in _NOT_CODE
     )
+
+
+def _gpu_works() -> bool:
+    """Tell whether torch can compute on a GPU. It also lists those that its build is too new for."""
+    import torch
+
+    if not torch.cuda.is_available():
+        return False
+    try:
+        one = torch.ones(1, 1, device="cuda")
+        (one @ one).item()
+    except (AssertionError, RuntimeError) as error:  # the first from a build without CUDA
+        warn(
+            f"The GPU does not work with this torch, so the CPU is used: {one_line(str(error), 160)}"
+        )
+        return False
+    return True
 
 
 class Embedder:
@@ -34,7 +52,7 @@ class Embedder:
         self._start, self._end = self._tokenizer.cls_token_id, self._tokenizer.sep_token_id
         if self._start is None or self._end is None:
             raise ValueError("it is not a BERT-style encoder with start and end tokens")
-        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        self.device = "cuda" if _gpu_works() else "cpu"
         self.batch = _BATCH[self.device]
         model = transformers.AutoModel.from_pretrained(
             name, dtype=torch.float32, trust_remote_code=False

@@ -1,8 +1,9 @@
 """Serves the embeddings of a store's steps from its cache, and has the missing ones computed."""
 
+import sys
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 # Mapped pages count as memory, so only a few parts stay mapped.
 _PARTS_MAPPED = 8
+# Windows would let nobody add to a part while it is mapped.
+_MAPPING: Literal["r"] | None = None if sys.platform == "win32" else "r"
 
 
 class Embedded:
@@ -52,7 +55,7 @@ class Embedded:
         """Map one part into memory, in place of the one that has gone unused for longest."""
         part = self._mapped.pop(number, None)
         if part is None:
-            part = np.asarray(np.load(self._parts[number].matrix, mmap_mode="r"))
+            part = np.asarray(np.load(self._parts[number].matrix, mmap_mode=_MAPPING))
         if len(self._mapped) >= _PARTS_MAPPED:
             del self._mapped[next(iter(self._mapped))]
         self._mapped[number] = part

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +34,13 @@ class Query:
     @property
     def summary(self) -> str:
         return self.sql.partition("\n")[0].removeprefix("--").strip()
+
+    @property
+    def definition(self) -> str:
+        """Return the header's words, without its lists of the columns to show."""
+        header = takewhile(lambda line: line.startswith("--"), self.sql.splitlines())
+        words = "\n".join(line.removeprefix("--").removeprefix(" ") for line in header)
+        return re.sub(r"^In a (paper|terminal):.*(\n  .*)*", "", words, flags=re.MULTILINE).strip()
 
     @property
     def paper_columns(self) -> dict[str, int | None]:

@@ -56,13 +56,17 @@ class RunFilter:
     def open(self, store: Store, at: AtBudget = WHOLE_RUNS) -> Connection:
         """Open the store's views over the chosen runs, as they stood at a budget."""
         db = open_views(store, self.run_ids(store))
+        self.narrow_plans(db)
+        at.cut(db)
+        return db
+
+    def narrow_plans(self, db: Connection) -> None:
+        """Keep only the planned runs that the filters ask for, so that no other seems missing."""
         if self.run or self.entry:  # a plan knows neither, so its other runs would seem missing
             narrow_view(db, "planned_runs", "FROM {whole} WHERE false")
         elif columns := self._columns():
             kept = " AND ".join(_condition(name, given) for name, given in columns.items())
             narrow_view(db, "planned_runs", f"FROM {{whole}} WHERE {kept}")
-        at.cut(db)
-        return db
 
     def _columns(self) -> dict[str, Collection[str]]:
         return {name: getattr(self, name) for name in _COLUMNS if getattr(self, name)}

@@ -151,13 +151,21 @@ def emit(
             text = _WRITERS[format](table)
         data = (printable(text) if on_screen else text).encode(errors="replace")
     if output:
-        output.write_bytes(data)
+        write_output(output, data)
     else:
         sys.stdout.flush()
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
     for each in notes:
         note(each)
+
+
+def write_output(output: Path, data: bytes) -> None:
+    """Write the file of --output. If that fails, the file stays as it was."""
+    from fmlbench.store.layout import output_file
+
+    with output_file(output) as draft:
+        draft.write_bytes(data)
 
 
 def check_output(output: Path) -> None:

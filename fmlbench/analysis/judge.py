@@ -1,6 +1,5 @@
 """Has a model label steps for `contribution`. A label is asked for once, and kept as an event."""
 
-import difflib
 import re
 from collections.abc import Collection, Iterator
 from contextlib import closing
@@ -10,7 +9,7 @@ from filelock import FileLock
 
 from fmlbench.analysis.sql.connection import define_queries
 from fmlbench.analysis.syntax.lineage import step_tree
-from fmlbench.diffs import Files, edits_between
+from fmlbench.diffs import Files, edits_between, hunk_lines
 from fmlbench.events import ModelCalled, RunEnded, RunStatus, StepLabelled
 from fmlbench.keys import known_secrets, without_secrets
 from fmlbench.llm.client import Client, ContextExceeded
@@ -159,18 +158,12 @@ def _diff(before: Files, after: Files) -> str:
     It is not the patch of `diffs.unified_diff`: it has more context, and ignores line endings.
     Labels are kept for good, so a change here would mix labels of two prompts.
     """
-    text = "\n".join(
-        line
-        for path in edits_between(before, after)
-        for line in difflib.unified_diff(
-            before.get(path, "").splitlines(),
-            after.get(path, "").splitlines(),
-            path,
-            path,
-            n=10,
-            lineterm="",
-        )
-    )
+    lines = []
+    for path in edits_between(before, after):
+        old, new = before.get(path, "").splitlines(), after.get(path, "").splitlines()
+        if hunks := list(hunk_lines(old, new, context=10, end="")):
+            lines += [f"--- {path}", f"+++ {path}", *hunks]
+    text = "\n".join(lines)
     cut = len(text) - MAX_DIFF_CHARACTERS
     if cut > 0:
         return f"{text[:MAX_DIFF_CHARACTERS]}\n[{cut} more characters]"

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fmlbench.errors import InputError
+from fmlbench.locks import require_locks
 from fmlbench.places import PACKAGE, SECRET_FILE, STORE_MARKER, StrPath, store_folder
-from fmlbench.store.writers import try_lock
+from fmlbench.store.writers import HAS_LOCKS
 from fmlbench.terminal import warn
 
 MIGRATIONS = sorted((PACKAGE / "migrations").glob("[0-9][0-9][0-9][0-9]_*.sql"))
@@ -63,12 +64,12 @@ class Store:
 
     def migrate(self) -> None:
         """Make the store ready for this version to write to. No event is rewritten."""
+        if HAS_LOCKS:
+            require_locks(self.folder, "FMLBENCH_STORE")
         make_folder(self.runs)
         if self.format() != FORMAT:
             with atomic_write(self.folder / STORE_MARKER) as draft:
                 draft.write_bytes(b"%d\n" % FORMAT)
-        with (self.folder / STORE_MARKER).open("rb", buffering=0) as marker:
-            try_lock(marker, shared=True)  # raises now, rather than after a baseline, if none work
 
     def require_writable(self) -> None:
         """Raise `InputError` if this is an export, which can only be read."""

@@ -53,6 +53,9 @@ class QueryResult:
     def fetchall(self) -> list[tuple[Any, ...]]:
         return self._executed.fetchall()
 
+    def fetchmany(self, count: int) -> list[tuple[Any, ...]]:
+        return self._executed.fetchmany(count)
+
     def to_arrow_table(self) -> "pa.Table":
         return self._db.sql(self._query).to_arrow_table()  # only a relation does it without a copy
 

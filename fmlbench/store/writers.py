@@ -6,7 +6,6 @@ file, its heartbeat, which has the name of its host.
 """
 
 import contextlib
-import errno
 import io
 import os
 import platform
@@ -16,11 +15,8 @@ import time
 import weakref
 from pathlib import Path
 
-from fmlbench.errors import FmlbenchError
-
 _SECONDS_BETWEEN_BEATS = 15
 DEAD_AFTER_SECONDS = 120  # NFS may show a file's times a minute late
-_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 _locked_files: weakref.WeakSet[io.FileIO] = weakref.WeakSet()
 
@@ -55,21 +51,13 @@ def try_lock(file: io.FileIO, *, shared: bool = False) -> bool:
         _flock(file, shared=shared)
     except BlockingIOError:
         return False
-    except OSError as error:
-        if error.errno not in _NO_LOCKS:
-            raise
-        raise FmlbenchError(
-            f"The file system of {Path(str(file.name)).parent} has no locks ({error.strerror}), "
-            "so runs could overwrite each other there. Give --store a folder on another file "
-            "system, or have this one mounted with locks."
-        ) from None
     return True
 
 
 def has_writer(journal: Path) -> bool:
     """Tell whether some process is writing this journal."""
     with journal.open("rb", buffering=0) as file:
-        with contextlib.suppress(FmlbenchError):  # without locks, the heartbeat must do
+        with contextlib.suppress(OSError):  # on a file system without locks, the heartbeat must do
             if not try_lock(file, shared=True):
                 return True
         just_resumed = not os.path.samestat(os.fstat(file.fileno()), journal.stat())

@@ -6,11 +6,12 @@ PYTHONPATH=tests python tests/bench/bench_long_run.py
 import os
 import random
 import subprocess
+import sys
 from pathlib import Path
 
-from measuring import bench, report
+from measuring import GO_BETWEEN, bench, report
 from model_server import ModelServer, Raw, asks_for_an_edit, shell_task
-from support import ROOT, column, start
+from support import FMLBENCH, ROOT, column, start
 
 STEPS, KILLED_AT = 1000, 995
 WORDS = [word for word in (ROOT / "docs/life-of-a-step.md").read_text().split() if word.isalpha()]
@@ -53,10 +54,10 @@ class Researcher:
 
 def usage(*arguments):
     """The CPU seconds and the peak megabytes of a command."""
-    process = start(*arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, used = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return used.ru_utime + used.ru_stime, used.ru_maxrss / 1000
+    command = [sys.executable, "-c", GO_BETWEEN, *FMLBENCH, *arguments]
+    status, seconds, megabytes = subprocess.check_output(command).split()
+    assert int(status) == 0, arguments
+    return float(seconds), float(megabytes)
 
 
 def kill_a_run(folder, server):

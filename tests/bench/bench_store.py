@@ -11,7 +11,7 @@ from large_store import large_store, write_run
 
 from fmlbench.store.layout import Store
 
-from measuring import bench, report
+from measuring import GO_BETWEEN, bench, report
 from support import EMBEDDER, FMLBENCH
 
 LIMITS = {
@@ -23,13 +23,6 @@ LIMITS = {
     "compare --at-step 50": 1.5,
     "diversity_correlation": 2,
 }
-# A child's peak memory starts at its parent's, so a small process stands between.
-GO_BETWEEN = """
-import os, subprocess, sys
-child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-_, status, used = os.wait4(child.pid, 0)
-print(status, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6)
-"""
 
 
 class Cost(NamedTuple):

@@ -10,6 +10,14 @@ import psutil
 
 from support import edit_task, write_task
 
+# A child's peak memory starts at its parent's, so a small process stands between.
+GO_BETWEEN = """
+import os, subprocess, sys
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+_, status, used = os.wait4(child.pid, 0)
+print(status, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6)
+"""
+
 _missed = []
 
 

@@ -6,12 +6,12 @@ The judgement rests on what vanished from the file, since there is no end to the
 
 import ast
 import builtins
-import difflib
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 
 from fmlbench.agents.proposer.forms import BadEdit, WholeFile
+from fmlbench.diffs import BoundedMatcher
 
 _FEWEST_LINES_TO_EXCERPT = 20
 _YAML = (".yaml", ".yml")
@@ -154,7 +154,7 @@ def _placeholder(old: list[str], new: list[str]) -> str | None:
     places = [at for at, line in enumerate(new) if line.strip()]
     now = [new[at].strip() for at in places]
     known = set(was)
-    matcher = difflib.SequenceMatcher(None, was, now, autojunk=len(now) > 2000)
+    matcher = BoundedMatcher(was, now, autojunk=len(now) > 2000)
     for kind, start, stop, first, last in matcher.get_opcodes():
         gone = [line for line in was[start:stop] if not _IDLE.match(line)]
         if kind != "replace" or not gone:
@@ -199,13 +199,21 @@ def _definitions(
 
 
 def _is_overload(node: _Definition) -> bool:
-    return any(ast.unparse(each).endswith("overload") for each in node.decorator_list)
+    return any(_last_name(each).endswith("overload") for each in node.decorator_list)
+
+
+def _last_name(node: ast.AST) -> str:
+    """Return the word that a node stands for. `ast.unparse` would fail on deeply nested code."""
+    match node:
+        case ast.Name(id=word) | ast.Attribute(attr=word) | ast.Constant(value=str(word)):
+            return word
+    return ""
 
 
 def _is_hollow(node: _Definition) -> bool:
     def is_idle(statement: ast.stmt) -> bool:
         if isinstance(statement, ast.Raise):
-            return "NotImplemented" in ast.unparse(statement)
+            return any("NotImplemented" in _last_name(part) for part in ast.walk(statement))
         is_value = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
         return is_value or isinstance(statement, ast.Pass)
 

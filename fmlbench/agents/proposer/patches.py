@@ -1,6 +1,5 @@
 """Applies a reply's changes, all or none, and leaves every other byte as it was."""
 
-import difflib
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -10,7 +9,7 @@ from fmlbench.agents.proposer import omissions
 from fmlbench.agents.proposer.forms import BadEdit, Replacement, WholeFile
 from fmlbench.agents.proposer.matching import find_matches
 from fmlbench.agents.proposer.replies import read_changes
-from fmlbench.diffs import edits_between
+from fmlbench.diffs import BoundedMatcher, edits_between
 from fmlbench.errors import suggest
 from fmlbench.llm.completion import CUT_OFF
 
@@ -162,7 +161,7 @@ def _spliced(text: str, start: int, quoted: list[str], new: list[str]) -> str:
     unended = bool(body) and not body.endswith(("\n", "\r"))
     old = _LINE.findall(body + usual if unended else body)
     ended = [line + usual for line in new]
-    same = difflib.SequenceMatcher(None, quoted, new)
+    same = BoundedMatcher(quoted, new)
     for was, now, size in same.get_matching_blocks():
         ended[now : now + size] = old[start + was : start + was + size]
     joined = "".join([*old[:start], *ended, *old[start + len(quoted) :]])

@@ -23,18 +23,17 @@ def embedded_text(files: Mapping[str, str]) -> str:
 
 
 def _gpu_works() -> bool:
-    """Tell whether torch can compute on a GPU. It also lists those that its build is too new for."""
+    """Tell whether torch can compute on a GPU. It also reports cards that its build lacks."""
     import torch
 
     if not torch.cuda.is_available():
         return False
     try:
-        one = torch.ones(1, 1, device="cuda")
-        (one @ one).item()
-    except (AssertionError, RuntimeError) as error:  # the first from a build without CUDA
-        warn(
-            f"The GPU does not work with this torch, so the CPU is used: {one_line(str(error), 160)}"
-        )
+        one = torch.ones(8, 8, device="cuda")
+        (one @ one + 1).sum().item()
+    except RuntimeError as error:
+        cause = one_line(str(error), 160)
+        warn(f"the GPU does not work with this torch, so the embedder uses the CPU: {cause}")
         return False
     return True
 

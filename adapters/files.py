@@ -32,6 +32,8 @@ def read_json(path: Path, read: Callable[[Path], str] = read_output) -> Any:
         raise InputError(f"{path.name} is a Git LFS pointer. Fetch it with `git lfs pull`.")
     try:
         return json.loads(text)
+    except RecursionError:
+        raise InputError(f"{path.name} nests its objects or lists too deeply to be read.") from None
     except ValueError as error:
         raise InputError(f"{path.name} is not JSON ({error}).") from None
 

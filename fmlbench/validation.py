@@ -1,20 +1,58 @@
-"""Pydantic's validation errors, in the words of the file or the call that had them."""
+"""Faults of TOML and pydantic's validation errors, in the words of the file or call with them."""
 
+import re
+import tomllib
 import typing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from fmlbench.errors import suggest
+from fmlbench.errors import InputError, suggest
 
 _LONGEST_VALUE = 100
+_DEEPEST = 50
 
 
 class Problem(NamedTuple):
     key: str  # as the user wrote it, such as `stage[2].timeout`
     message: str  # a clause that begins with the key
     is_unknown_key: bool
+
+
+def parse_toml(text: str, name: str) -> dict[str, Any]:
+    """Parse the TOML file `name`, or say what is wrong with it."""
+    try:
+        table = tomllib.loads(text)
+    except RecursionError:
+        pass
+    except ValueError as error:  # also for a whole number with thousands of digits
+        raise InputError(f"{name} is not valid TOML: {error}.{_hint(error, text)}") from None
+    else:
+        if not _is_too_deep(table):
+            return table
+    raise InputError(f"{name} nests its tables or lists more than {_DEEPEST} deep. Flatten them.")
+
+
+def _is_too_deep(value: object) -> bool:
+    """Tell whether dicts and lists nest more deeply than any file has reason to."""
+    level = [value]
+    for _ in range(_DEEPEST + 1):
+        nested = (each for each in level if isinstance(each, dict | list))
+        level = [v for each in nested for v in (each.values() if isinstance(each, dict) else each)]
+    return bool(level)
+
+
+def _hint(error: ValueError, text: str) -> str:
+    """Quote the line that a TOML error names, if it names one."""
+    if not (place := re.search(r"at line (\d+)", str(error))):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1][:200]
+    # Spelt out, so that a curly quote or a no-break space shows.
+    hint = f" The line is {line!a}."
+    if "\\" in line:
+        hint += " Put text with backslashes in single quotes."
+    return hint
 
 
 def problems(error: ValidationError, model: type[BaseModel]) -> list[Problem]:

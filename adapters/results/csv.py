@@ -7,13 +7,24 @@ from collections.abc import Iterator
 
 from fmlbench.adapters.results import NoResult
 from fmlbench.adapters.results.values import number
+from fmlbench.adapters.results.wrappers import without_options
 
 _DELIMITERS = ",;\t|"
 _NAME = re.compile(r"(?!(?:nan|na|n/a|inf|none|null)$)[a-z_][\w/@.-]*", re.IGNORECASE)
+_MEAN = re.compile(r"mean|avg\.?|average", re.IGNORECASE)
+_SPREAD = re.compile(
+    r"sd|sem?|std?[. _]{0,2}(dev|err)?\.?|standard[ _](deviation|error)|var|variance|±|\+/-",
+    re.IGNORECASE,
+)
+_STATISTIC = re.compile(
+    r"(min|max)(imum)?|median|count|n|sum|total|range|iqr|(\d\d ?% ?)?ci[ _]?\d*|\d\d%",
+    re.IGNORECASE,
+)
 
 
 def read(text: str, key: str) -> float:
     """Return the column's last value, and refuse a table that is cut short or ambiguous."""
+    text = without_options(text)
     try:
         delimiter = _delimiter(text, key)
         rows = _rows(text, delimiter)
@@ -33,7 +44,24 @@ def read(text: str, key: str) -> float:
         raise NoResult("it holds a second table with other columns; give each a file of its own")
     if len(body[-1]) <= max(_filled(header)) or max(_filled(body[-1])) >= len(header):
         raise NoResult("its last row is cut short or has more cells than the header")
+    if _ends_in_statistics(body):
+        raise NoResult(
+            "it ends in rows of statistics, such as mean and std, so its last row is no score; "
+            "leave them out, or read the mean with the adapter regex"
+        )
     return number(_last_cell(body, column), key, decimal_comma=delimiter == ";")
+
+
+def _ends_in_statistics(body: list[list[str]]) -> bool:
+    """Tell whether the last row holds a statistic of those above it, other than their mean."""
+    *above, last = body
+    for place, label in enumerate(last):
+        if _SPREAD.fullmatch(label) or _STATISTIC.fullmatch(label):
+            labels = [row[place] for row in above if place < len(row)]
+            is_numbered = place == 0 and labels and all(map(str.isdecimal, labels))
+            if label not in labels and (is_numbered or any(map(_MEAN.fullmatch, labels))):
+                return True
+    return False
 
 
 def _delimiter(text: str, key: str) -> str:

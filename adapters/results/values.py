@@ -6,9 +6,9 @@ from numbers import Real
 
 from fmlbench.adapters.numbers import AmbiguousNumber, parse_number
 from fmlbench.adapters.results import NoResult
+from fmlbench.adapters.results.wrappers import wrapped_number
 
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\(B")
-_WRAPPED = re.compile(r"(?:tensor|array|np\.(?:float|int)\d+)\(\[?([^\],)]+)\]?(?:,.*)?\)")
 _LONGEST_NUMBER = 400
 
 
@@ -36,8 +36,9 @@ def number(value: object, name: str, *, decimal_comma: bool = False) -> float:
 def _spelled(text: str, name: str, decimal_comma: bool) -> float | None:
     """Parse a printed number, which may end a sentence or be wrapped, as in `tensor(0.75)`."""
     text = text.strip().rstrip(".,;")
-    if wrapped := _WRAPPED.fullmatch(text.removeprefix("'")):
-        text = wrapped[1]
+    wrapped = wrapped_number(text, int(text.startswith("'")))
+    if wrapped and wrapped.end() == len(text):
+        text = wrapped["number"]
     try:
         if "," not in text:  # a program's 1.234 never has thousands
             return parse_number(text, ".")

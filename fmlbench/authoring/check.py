@@ -7,6 +7,7 @@ from typing import Literal
 
 from fmlbench.authoring.findings import CheckResult, scores_text
 from fmlbench.authoring.ladder import check_ladder
+from fmlbench.authoring.leaks import check_leaks
 from fmlbench.authoring.tracing import Use, trace_use
 from fmlbench.diffs import with_edits
 from fmlbench.errors import InputError
@@ -33,6 +34,7 @@ def check_task(task: PreparedTask, config: EvalConfig) -> Iterator[CheckResult]:
     rungs = {rung.stem: _patched_files(task, rung) for rung in ladder(task.folder, task.profile)}
     scoring = "self-reported scores" if task.spec.result else "a trusted scorer"
     yield CheckResult("ok", "task", f"{task.spec.name}, version {task.version}, with {scoring}")
+    yield from check_leaks(task)
     commands: list[CommandRan] = []
     with closing(open_evaluator(task, config)) as evaluator:
 

@@ -5,18 +5,20 @@ import os
 import shutil
 from pathlib import Path
 
+from fmlbench.digests import digest, file_digest
 from fmlbench.errors import InputError
 from fmlbench.places import is_trial
 from fmlbench.task.downloads import fetch_data, is_at_hand
+from fmlbench.task.lfs import FETCH_IT, is_lfs_pointer
 from fmlbench.task.spec import Data, TaskSpec
-from fmlbench.task.walking import listing_digest
+from fmlbench.task.walking import listing_digest, walk_through_links
 
 
 class RawData:
     """The raw data of one profile.
 
     `version_parts` holds what the task file alone does not tell: which alternatives were taken, and
-    what the user's own folders hold.
+    what the user's own folders and the local files hold.
     """
 
     def __init__(self, spec: TaskSpec, profile: str) -> None:
@@ -25,10 +27,16 @@ class RawData:
         needed = [data for data in spec.data if data.profiles is None or profile in data.profiles]
         self.folders = _brought_folders(needed)
         self._files: dict[str, Data] = {}
+        self._local: dict[str, tuple[Path, str]] = {}  # each file's place and checksum
         for data in needed:
             part = f"(data {data.name})"
             if data.folder_env:
                 self.version_parts[part] = listing_digest(self.folders[data.name])
+            elif data.path:
+                files = _local_files(data.name, Path(data.path))
+                checksums = {name: file_digest(path) for name, path in files.items()}
+                self.version_parts[part] = digest(checksums)
+                self._local |= {name: (path, checksums[name]) for name, path in files.items()}
             else:
                 chosen = self._files[data.raw_name] = _choose(data, profile)
                 if chosen is not data:
@@ -45,6 +53,22 @@ class RawData:
                 os.link(fetched, target / name)
             except OSError:
                 shutil.copyfile(fetched, target / name)
+        for name, (path, checksum) in self._local.items():  # copied, since the user may edit them
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            if file_digest(shutil.copyfile(path, target / name)) != checksum:
+                raise InputError(f"{path} changed after the task was read. Put it back as it was.")
+
+
+def _local_files(name: str, place: Path) -> dict[str, Path]:
+    """Return the files at a [[data]] table's `path`, by their names among the raw data."""
+    files = {f"{name}/{below}": path for below, path in walk_through_links(place)} or {name: place}
+    for path in files.values():
+        if not path.is_file():
+            problem = "is an empty folder" if path.is_dir() else "does not exist"
+            raise InputError(f"The data {name} names {path}, which {problem}. Check its `path`.")
+        if is_lfs_pointer(path):
+            raise InputError(f"{path} is a Git LFS pointer, and not the data. {FETCH_IT}")
+    return files
 
 
 def _choose(data: Data, profile: str) -> Data:

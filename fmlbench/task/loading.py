@@ -1,8 +1,6 @@
 """Finds a task by name or folder, and reads its `task.toml`."""
 
 import os
-import re
-import tomllib
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -14,7 +12,7 @@ from fmlbench.places import PACKAGE, StrPath, cpu_scale
 from fmlbench.task.spec import DEFAULT_PROFILE, TaskSpec
 from fmlbench.terminal import warn
 from fmlbench.text import read_text
-from fmlbench.validation import problems
+from fmlbench.validation import parse_toml, problems
 
 BUILT_IN_TASKS = (PACKAGE / "tasks").resolve()
 TASK_FILE = "task.toml"
@@ -95,15 +93,23 @@ def tasks_with(profile: str) -> dict[str, Task]:
 def load_task(folder: Path) -> Task:
     """Read and check the task file in `folder`."""
     path = folder / TASK_FILE
-    text = read_text(path)
     try:
-        spec = TaskSpec.model_validate(tomllib.loads(text))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.{_hint(error, text)}") from None
+        spec = TaskSpec.model_validate(parse_toml(read_text(path), str(path)))
     except ValidationError as error:
         messages = (problem.message for problem in problems(error, TaskSpec))
         raise InputError("\n  ".join([f"{path} is wrong:", *messages])) from None
-    return Task(folder.resolve(), _with_scaled_budgets(spec))
+    return _with_placed_data(Task(folder.resolve(), _with_scaled_budgets(spec)))
+
+
+def _with_placed_data(task: Task) -> Task:
+    """Make the `path` of each [[data]] table absolute."""
+    if not any(data.path for data in task.spec.data):
+        return task
+    placed = [
+        data.model_copy(update={"path": str(task.place(data.path))}) if data.path else data
+        for data in task.spec.data
+    ]
+    return Task(task.folder, task.spec.model_copy(update={"data": placed}))
 
 
 def _with_scaled_budgets(spec: TaskSpec) -> TaskSpec:
@@ -117,15 +123,3 @@ def _with_scaled_budgets(spec: TaskSpec) -> TaskSpec:
         for stage in spec.stage
     ]
     return spec.model_copy(update={"stage": stages})
-
-
-def _hint(error: tomllib.TOMLDecodeError, text: str) -> str:
-    """Quote the line that a TOML error names, if it names one."""
-    if not (place := re.search(r"at line (\d+)", str(error))):
-        return ""
-    line = text.split("\n")[int(place[1]) - 1][:200]
-    # Spelt out, so that a curly quote or a no-break space shows.
-    hint = f" The line is {line!a}."
-    if "\\" in line:
-        hint += " Put text with backslashes in single quotes."
-    return hint

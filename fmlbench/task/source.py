@@ -1,5 +1,6 @@
 """Collects the code that a task hands to the agent, and tells which of it may be edited."""
 
+import shutil
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,12 +9,14 @@ from pathlib import Path
 from typing import Protocol
 
 from fmlbench.digests import digest
-from fmlbench.errors import InputError
+from fmlbench.errors import InputError, suggest
 from fmlbench.task.cache import built_once
 from fmlbench.task.commits import files_at_commit
 from fmlbench.task.downloads import fetch_wheel
+from fmlbench.task.lfs import FETCH_IT, is_lfs_pointer
 from fmlbench.task.loading import TASK_FILE, Task
 from fmlbench.task.walking import fingerprint, listing_digest, walk
+from fmlbench.terminal import first_few, warn
 
 
 @dataclass(frozen=True)
@@ -24,24 +27,42 @@ class SourceFiles:
     digest: str
     links: dict[str, Path]  # by place, relative to a candidate's copy
     contents: str  # a digest that does not depend on where the links lead on this machine
+    withheld: dict[str, Path]  # the further files that preparation alone gets
+    local_data: dict[str, Path]  # what the `path` of each [[data]] table names, by its name
+
+    @property
+    def private_places(self) -> list[Path]:
+        """List the places, in the task's folder or not, that no candidate may read."""
+        return [*self.withheld.values(), *self.local_data.values()]
+
+    def add_withheld(self, tree: Path) -> None:
+        """Copy the files of `source.prepare_only` into preparation's copy of the source."""
+        for name, path in self.withheld.items():
+            (tree / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, tree / name)
 
 
 def collect_source(task: Task) -> SourceFiles:
     """Fetch the source, lay its overlays over it, and leave out what agents must not see."""
     source = task.spec.source
+    local_data = {data.name: Path(data.path) for data in task.spec.data if data.path}
+    links = {place: _link_target(task, to, local_data) for place, to in source.links.items()}
+    # Where the source encloses the task's folder, the agent must not get the judge with it.
+    skipped = {task.folder / name for name in ("", "private", *task.spec.profile_folders)}
+    skipped |= {*local_data.values()}
     roots = []
     if source.pypi and source.sha256:
         roots.append(_unpacked_wheel(source.pypi, source.sha256))
     if source.git and source.commit:
         roots.append(files_at_commit(source.git, source.commit, task.folder))
+        clone = task.place(source.git)
+        in_clone = [path for path in local_data.values() if path.is_relative_to(clone)]
+        skipped |= {roots[0] / path.relative_to(clone) for path in in_clone}
     for folder in source.folders:
         if not (root := task.place(folder)).is_dir():
             key = "path" if folder == source.path else "overlay"
             raise InputError(f"source.{key} names {root}, which is no folder. Fix task.toml.")
         roots.append(root)
-    links = {place: _link_target(task, given) for place, given in source.links.items()}
-    # Where the source encloses the task's folder, the agent must not get the judge with it.
-    skipped = {task.folder / name for name in ("", "private", *task.spec.profile_folders)}
     skipped |= {root / place for root in roots for place in [*links, *source.exclude]}
     files = {
         name: path
@@ -50,12 +71,50 @@ def collect_source(task: Task) -> SourceFiles:
         if path not in skipped and not is_listed(source.exclude, name)
     }
     files = _without_judges(files)
+    _warn_of_pointers(files, roots[0] if source.git else None)
+    withheld = _withheld(files, source.prepare_only)
+    files = {name: path for name, path in files.items() if name not in withheld}
     prints = {name: fingerprint(path) for name, path in files.items()}
-    listings = {place: listing_digest(target) for place, target in links.items()}
+    unfrozen = {place: listing_digest(target) for place, target in links.items()}
+    unfrozen |= {name: fingerprint(path.resolve()) for name, path in withheld.items()}
     inside = {place: target for place, target in links.items() if not place.startswith("../")}
     files |= {place: _link_to(target) for place, target in inside.items()}
     whole = digest(prints | {place: fingerprint(files[place]) for place in inside})
-    return SourceFiles(dict(sorted(files.items())), whole, links, digest(prints | listings))
+    files = dict(sorted(files.items()))
+    return SourceFiles(files, whole, links, digest(prints | unfrozen), withheld, local_data)
+
+
+def _withheld(files: dict[str, Path], patterns: list[str]) -> dict[str, Path]:
+    """Return the files of `source.prepare_only`. A misspelt entry would leak, and so is refused."""
+    withheld = {}
+    for pattern in patterns:
+        names = [name for name in files if is_listed([pattern, f"{pattern}/"], name)]
+        if not names:
+            raise InputError(
+                f"source.prepare_only names {pattern}, which matches no file of the source. "
+                f"{suggest(pattern, files)}"
+            )
+        if broken := [name for name in names if not files[name].is_file()]:
+            raise InputError(
+                f"source.prepare_only matches the link {broken[0]}, which leads to no file. "
+                "Name a folder elsewhere as the `path` of a [[data]] table."
+            )
+        withheld |= {name: files[name] for name in names}
+    return withheld
+
+
+def _warn_of_pointers(files: dict[str, Path], commit: Path | None) -> None:
+    """Name the files that Git LFS has not fetched. The task may well run without them."""
+    pointers = {name: path for name, path in files.items() if is_lfs_pointer(path)}
+    if not pointers:
+        return
+    cure = FETCH_IT
+    if commit and any(path.is_relative_to(commit) for path in pointers.values()):
+        cure = f"Install Git LFS, run `git lfs install`, and delete {commit.parent}."
+    warn(
+        f"the source has a Git LFS pointer in place of {first_few(sorted(pointers))}, so code "
+        f"that reads such a file will fail. {cure} To do without it, list it in source.exclude."
+    )
 
 
 def _without_judges(files: dict[str, Path]) -> dict[str, Path]:
@@ -68,13 +127,19 @@ def _without_judges(files: dict[str, Path]) -> dict[str, Path]:
     return {name: path for name, path in files.items() if not name.startswith(private)}
 
 
-def _link_target(task: Task, given: str) -> Path:
+def _link_target(task: Task, given: str, local_data: dict[str, Path]) -> Path:
     """Resolve a value of `source.links`, and refuse one that would expose private/."""
     target = task.place(given)
     if not target.exists():
         raise InputError(f"source.links names {target}, which does not exist. Fix task.toml.")
     if task.folder.is_relative_to(target) or target.is_relative_to(task.folder / "private"):
         raise InputError(f"source.links names {target}, which would show private/ to candidates.")
+    for name, path in local_data.items():
+        if path.is_relative_to(target) or target.is_relative_to(path):
+            raise InputError(
+                f"source.links names {target}, which would show the data {name} to candidates. "
+                "Keep the two apart."
+            )
     return target
 
 

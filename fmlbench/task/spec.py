@@ -52,6 +52,7 @@ class SourceSpec(StrictModel):
     commit: Text | None = None
     overlay: list[Text] | Text | None = None  # as written, since it is part of the version
     exclude: list[Text] = []
+    prepare_only: list[Text] = []
     links: dict[Text, Text] = {}
 
     @property
@@ -154,11 +155,12 @@ FOLDER_ADVICE = {"hint", "layout"}
 
 
 class Data(StrictModel):
-    """[[data]]: a file, from `url` or from the `member` of a wheel, or a folder of the user's."""
+    """[[data]]: a file from `url` or a wheel's `member`, a local `path`, or a user's folder."""
 
     name: Name
     sha256: Sha256 | None = None
-    url: Annotated[str, Field(pattern=r"^https?://")] | None = None
+    path: Text | None = None
+    url: list[str] | str | None = None  # as written, since it is part of the version
     pypi: Release | None = None
     member: Text | None = None
     unpack: Literal["gzip"] | None = None
@@ -173,13 +175,31 @@ class Data(StrictModel):
         """Return the name under which the task's commands find it."""
         return self.name.removesuffix(".gz") if self.unpack else self.name
 
+    @property
+    def addresses(self) -> list[str]:
+        """List the addresses in `url`, in the order in which to try them."""
+        return [self.url] if isinstance(self.url, str) else self.url or []
+
+    @field_validator("url", mode="before")
+    @classmethod
+    def _web_addresses(cls, url: object) -> object:
+        for each in url if isinstance(url, list) and url else [url]:
+            if not (isinstance(each, str) and re.match("https?://", each)):
+                raise ValueError(
+                    "give an http or https address, or a list of them. A local file takes `path`"
+                )
+        return url
+
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
-        if self.folder_env:
+        if self.path:
+            if extra := self.model_fields_set - {"name", "path", "profiles"}:
+                raise ValueError(f"`{min(extra)}` does not go with `path`")
+        elif self.folder_env:
             if extra := self.model_fields_set - {"name", "folder_env", "profiles", *FOLDER_ADVICE}:
                 raise ValueError(f"`{min(extra)}` does not go with `folder_env`")
         elif self.sha256 is None:
-            raise ValueError("give `sha256` for a file, or `folder_env` for a folder")
+            raise ValueError("give `sha256` for a file, or `folder_env` for a folder, or a `path`")
         elif advice := self.model_fields_set & FOLDER_ADVICE:
             raise ValueError(f"`{min(advice)}` goes only with `folder_env`")
         if self.unpack and not self.name.endswith(".gz"):
@@ -342,6 +362,8 @@ class TaskSpec(StrictModel):
             raise ValueError("two [[data]] tables have the same name")
         if len(set(self.stage_names)) < len(self.stage) or "score" in self.stage_names:
             raise ValueError('each [[stage]] needs a name of its own, other than "score"')
+        if self.source.prepare_only and not self.prepare:
+            raise ValueError("source.prepare_only needs [prepare]; `exclude` hides files from all")
         stand_ins = [other for data in self.data for other in data.alternative]
         declared: list[Data | Alternative] = [*self.data, *stand_ins]
         for data in declared:

@@ -25,7 +25,11 @@ from fmlbench.terminal import first_few, note
 _PRIVATE = "private/"
 _NOTES_AND_LOGS = (".md", ".log", ".out", "~")
 # They differ between machines. What they hold is hashed, or for an interpreter, logged.
-_LOCAL_PLACES = {"source": {"path", "git", "links"}, "environment": {"interpreter"}}
+_LOCAL_PLACES = {
+    "source": {"path", "git", "links"},
+    "environment": {"interpreter"},
+    "data": {"__all__": {"path"}},
+}
 # The parts that each built-in task had in format 1, by the digest of what revision 1 declares.
 _FORMAT_1 = Path(__file__).with_name("format_1.json")
 
@@ -38,6 +42,7 @@ class TaskVersion:
 
     def __init__(self, task: Task, source: SourceFiles, raw: RawData) -> None:
         self.raw = raw
+        self.source = source
         self._files = _judging_files(task, source)
         self._stamps = {name: _stamp(path) for name, path in self._files.items()}
         self.parts = {name: _content(path) for name, path in self._files.items()}
@@ -140,7 +145,7 @@ def _variable_parts(spec: TaskSpec) -> dict[str, str]:
 
 def _judging_files(task: Task, source: SourceFiles) -> dict[str, Path]:
     """List the files that preparation and the scorer may read, by their names in the task."""
-    in_source = set(source.files.values())
+    in_source = {*source.files.values(), *source.withheld.values()}
     origin = task.place(task.spec.source.git) if task.spec.source.git else None
 
     def counts(name: str, path: Path) -> bool:
@@ -158,7 +163,7 @@ def _judging_files(task: Task, source: SourceFiles) -> dict[str, Path]:
         if not (folder := task.place(shared)).is_dir():
             raise InputError(f"`uses` names {folder}, which is no folder. Fix task.toml.")
         files |= {f"{shared}/{name}": path for name, path in walk(folder)}
-    return files
+    return files | {f"(source) {name}": path for name, path in source.withheld.items()}
 
 
 def _declared_parts(task: Task, source: SourceFiles) -> dict[str, str]:

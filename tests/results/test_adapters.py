@@ -16,6 +16,8 @@ from fmlbench.adapters.results.values import as_shown
 from support import edit_task, write_files
 
 BAR = "\x1b[32m 40%|████   | 4/10 [00:01<00:02, acc=0.1]\x1b[0m\r"
+HISTORY = [{"eval_acc": 0.1}, {"eval_acc": 0.75}, {"loss": 1}, {"train_runtime": 9}]
+TRAINER_STATE = stdlib_json.dumps({"best_metric": None, "log_history": HISTORY}, indent=2)
 
 
 @pytest.mark.parametrize(
@@ -29,6 +31,10 @@ BAR = "\x1b[32m 40%|████   | 4/10 [00:01<00:02, acc=0.1]\x1b[0m\r"
         (json, "acc", "{'loss': nan, 'acc': tensor(0.7500, device='cuda:0')}"),
         (json, "acc", "{'acc': np.float64(0.75)}"),
         (jsonl, "acc", '{"acc": 0.1}\r\n\r\n' + BAR + 'INFO {"acc": 0.75}\r\n{"loss": 1}\r\nBye'),
+        *((json, key, TRAINER_STATE) for key in ("eval_acc", "log_history.-1.eval_acc")),
+        (json, "log_history.-3.eval_acc", TRAINER_STATE),
+        (csv, "acc", "seed,acc\n0,0.5\n1,1\nmean,0.75\n"),
+        (csv, "acc", "pool,acc\nsum,0.5\nmax,0.75\n"),
         (jsonl, "acc", '{"acc": 0.1}{"acc": 0.75}'),
         (csv, "acc", "epoch,acc\n1,0.1\n2,0.75\n\n,\n"),
         (csv, "acc", "sep=;\nRun 3\nepoch; Acc\n1;0,1\n2;0,750\n"),
@@ -67,12 +73,69 @@ def test_the_number_is_found(adapter, key, text):
         (csv, "epoch,acc\n1,0.9\nepoch,test_acc\n1,0.1\n", "second table"),
         (csv, "acc,loss\n0.9,2\nloss,acc\n2,0.9\n", "second table"),
         (csv, "epoch,loss\n1,2", "no column acc"),
+        (json, '{"log_history": [{"acc": 0.9}, {"acc": NaN}, {"loss": 1}]}', "finite"),
+        (json, '{"acc": ' + "[" * 100_000, "not valid JSON"),
+        (jsonl, '{"acc": ' + "[" * 100_000 + "]" * 100_000 + "}", "not valid JSON"),
+        (json, "{'acc': " + "(" * 20_000 + ")" * 20_000 + "}", "not valid JSON"),
+        (fml, '{"a":' * 100_000, "cut short"),
+        (csv, "seed,acc\n0,0.5\n1,0.7\nmean,0.6\nstd,0.1\n", "rows of statistics"),
+        (csv, "model;seed;acc\na;0;0,5\na;Average;0,5\na;Std. dev.;0\n", "rows of statistics"),
+        (csv, ",acc\ncount,2\nmean,0.6\nstd,0.1\n75%,0.6\nmax,0.7\n", "rows of statistics"),
+        (csv, "seed,acc\n0,0.5\n1,0.7\nSD,0.1\n", "rows of statistics"),
         (fml, '{"a": {"means": {"acc": null}}}', "finite"),
     ],
+    ids=lambda value: value[:40] if isinstance(value, str) else None,
 )
 def test_what_is_no_result_says_why_and_never_falls_back(adapter, text, reason):
     with pytest.raises(NoResult, match=reason):
         adapter.read(text, "acc")
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        "tensor(0.7500, device='cuda:0')",
+        "tensor([[7.5000e-01]], device='cuda:0', dtype=torch.float64, grad_fn=<MeanBackward0>)",
+        "metatensor(0.75)",
+        "np.float32(0.75)",
+        "array([0.75], dtype=float32)",
+        "Array(0.75, dtype=float32, weak_type=True)",
+        "tf.Tensor(0.75, shape=(), dtype=float32)",
+        "<tf.Tensor: shape=(), dtype=float32, numpy=0.75>",
+        "Tensor(shape=[], dtype=float32, place=Place(gpu:0), stop_gradient=True, 0.75)",
+        "Tensor(shape=[], dtype=Float32, value= 0.75)",
+        "Decimal('0.75')",
+        "[0.75]",
+    ],
+)
+def test_a_number_is_found_however_a_library_wraps_it(printed):
+    assert regex.read(f"acc {printed}, loss {printed}", r"acc (\S+)") == 0.75
+    assert regex.read(f"acc {printed}", r"acc (.+)") == 0.75
+    assert csv.read(f"acc,epoch\n{printed},1", "acc") == 0.75
+    assert csv.read(f'acc,epoch\n"{printed}",1', "acc") == 0.75
+    assert json.read(stdlib_json.dumps({"acc": printed}), "acc") == 0.75
+    assert jsonl.read(f"{{'acc': {printed}, 'loss': {printed}}}", "acc") == 0.75
+
+
+@pytest.mark.parametrize(
+    "printed",
+    ["tensor([0.75, 0.5])", "Fraction(3, 4)", "exp(2)", "tensor(nan, device='cuda:0')", "f(n=3)"],
+)
+def test_a_wrapper_of_anything_but_one_number_is_no_result(printed):
+    for key in (r"acc (\S+)", "acc (.+)"):
+        with pytest.raises(NoResult, match="not a finite number"):
+            regex.read(f"acc {printed}", key)
+
+
+@pytest.mark.parametrize(
+    ("key", "text"),
+    [(r"^((?:\d|\d\d)+)$", "1" * 200 + "!"), (r"\d*\d*x|(!)", ("1" * 300 + "!") * 50_000)],
+    ids=["one slow match", "many quick ones"],
+)
+def test_a_slow_pattern_is_stopped(monkeypatch, key, text):
+    monkeypatch.setattr(regex, "_MOST_SECONDS", 0.2)
+    with pytest.raises(NoResult, match="simplify the pattern"):
+        regex.read(text, key)
 
 
 def test_the_official_format_averages_the_chosen_datasets():

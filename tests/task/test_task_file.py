@@ -125,3 +125,14 @@ def test_a_baseline_that_fails_shows_why_and_starts_no_run(tmp_path, cli):
     ran = cli("run", task, "random-search")
     assert (ran.status, "missing_module" in ran.err) == (1, True)
     assert column("FROM runs") == []
+
+
+@pytest.mark.parametrize(
+    "deep",
+    ["a = " + "[" * 5000 + "]" * 5000, "a = " + "[" * 300 + "]" * 300, "a." * 2000 + "a = 1"],
+    ids=["beyond the parser", "beyond the checks", "dotted keys"],
+)
+def test_deep_nesting_is_refused(task, cli, deep):
+    edit_task(task, "[score]", f"[profile.small.settings]\n{deep}\n[score]")
+    ran = cli("task", "setup", task)
+    assert (ran.status, "more than 50 deep" in ran.err) == (2, True)

@@ -8,16 +8,19 @@ import logging
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.progress import Progress, ProgressColumn
+    from rich.text import Text
 
 # Control characters and the marks that reorder text: either lets text rewrite the screen.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\(B")
 _SECONDS_BETWEEN_PLAIN_LINES = 15
 _WARNING = "Warning: "
 
@@ -56,6 +59,22 @@ def one_line(text: str, width: int) -> str:
     """Put a text on one printable line of at most this many characters."""
     line = printable(" ".join(text.split()))
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def without_terminal_codes(text: str) -> str:
+    """Drop the codes that set colours or titles, or that move the cursor."""
+    return _TERMINAL_CODE.sub("", text)
+
+
+def last_state(line: str) -> str:
+    """Return a line of a program's output as plain text, and of a progress bar the last state."""
+    states = re.split("[\r\x08]", without_terminal_codes(line))
+    return printable(next((state for state in reversed(states) if state.strip()), "").rstrip())
+
+
+def last_line(output: str) -> str:
+    """Return the last line of a program's output that shows anything."""
+    return next(filter(None, map(last_state, reversed(output.split("\n")))), "")
 
 
 def first_few(names: Sequence[str], most: int = 8) -> str:
@@ -108,9 +127,44 @@ def relay(line: str, indent: str = "") -> None:
         note(indent + line)
 
 
+def faint_line(text: str) -> "Text":
+    """Make a line of a live display, which holds no markup and is cut at the terminal's edge."""
+    from rich.text import Text
+
+    return Text(f"  {one_line(text, 1000)}", "dim", no_wrap=True, overflow="ellipsis")
+
+
+def bars_above(
+    lines: Callable[[], Iterable[str]], *columns: "ProgressColumn", redirect_stdout: bool
+) -> "Progress":
+    """Make progress bars with lines of text below, which are asked for anew at each redraw."""
+    from rich.console import RenderableType
+    from rich.progress import Progress
+
+    class WithLines(Progress):
+        def get_renderables(self) -> Iterable[RenderableType]:
+            if self.tasks:
+                yield from super().get_renderables()
+            yield from map(faint_line, lines())
+
+    return WithLines(
+        *columns,
+        console=console(),
+        transient=True,
+        redirect_stdout=redirect_stdout,
+        refresh_per_second=4,
+        disable=not animated(),
+    )
+
+
 @contextmanager
-def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    """Show that slow work is under way. Yields a function that counts the units done."""
+def progress(
+    label: str, total: int | None = None, details: Callable[[], Iterable[str]] = list
+) -> Iterator[Callable[[int], None]]:
+    """Show that slow work is under way. Yields a function that counts the units done.
+
+    On a terminal, the lines that `details` gives at each moment stand below the bar.
+    """
     if not animated():
         yield _plain_progress(label, total)
         return
@@ -122,7 +176,7 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], N
     else:
         columns += [bars.SpinnerColumn(), bars.TimeElapsedColumn()]
     start = time.monotonic()
-    with bars.Progress(*columns, console=console(), transient=True, redirect_stdout=False) as shown:
+    with bars_above(details, *columns, redirect_stdout=False) as shown:
         bar = shown.add_task(printable(label), total=total)
         yield lambda units: shown.advance(bar, units)
     note(f"{label}: {duration(time.monotonic() - start)}")

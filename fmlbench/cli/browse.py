@@ -3,7 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from fmlbench.cli import options
 from fmlbench.cli.option_groups import with_filters
@@ -93,15 +93,38 @@ def show(
         ),
     ] = False,
     store: options.StoreOption = None,
+    conversation: Annotated[
+        bool,
+        Option(
+            "--conversation",
+            help="Print the prompts, replies and commands of the step, or else of every step.",
+        ),
+    ] = False,
+    follow: Annotated[
+        bool, Option("--follow", "-f", help="Print the run as it goes, with each stage's output.")
+    ] = False,
 ) -> None:
     """Show a run's search tree, or one step's idea, diff, output and tokens."""
     from fmlbench.cli.display.show import show_run, show_step
     from fmlbench.store.layout import Store
     from fmlbench.store.views import find_run, open_views
 
+    if sum([patch, conversation, follow]) > 1:
+        raise InputError("Give only one of --patch, --conversation and --follow.")
+    if follow and step is not None:
+        raise InputError("--follow shows the whole run, so it takes no --step.")
     opened = Store.open(store)
-    with open_views(opened, [find_run(opened, run)]) as db:
-        if patch:
+    run_id = find_run(opened, run)
+    if follow:
+        from fmlbench.cli.display.follow import follow_run
+
+        raise Exit(follow_run(opened, run_id))
+    with open_views(opened, [run_id]) as db:
+        if conversation:
+            from fmlbench.cli.display.conversation import show_conversation
+
+            show_conversation(db, step)
+        elif patch:
             from fmlbench.cli.display.patch import show_patch
 
             show_patch(db, step)

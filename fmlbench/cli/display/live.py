@@ -11,9 +11,20 @@ from fmlbench.analysis.sql.connection import define_queries
 from fmlbench.cli.display.tables import Table, cell_text, emit
 from fmlbench.scheduler.grid import Cell
 from fmlbench.scheduler.job import JobEnded, Printed, Report, StepReport
+from fmlbench.store.activity import activities
+from fmlbench.store.activity_text import activity_line
 from fmlbench.store.layout import Store
 from fmlbench.store.views import open_views
-from fmlbench.terminal import animated, console, duration, note, one_line, relay, report_error
+from fmlbench.terminal import (
+    animated,
+    bars_above,
+    console,
+    duration,
+    note,
+    one_line,
+    relay,
+    report_error,
+)
 
 _SUMMARY = """
 SELECT run_id, r.seed, r.status, stop_reason, steps_executed AS steps, steps_valid AS valid,
@@ -54,26 +65,37 @@ def _summarise(store: Store, run_ids: list[str]) -> list[str]:
 
 
 class RunDisplay:
-    """The `Watcher` of `run`: a line for each step and, on a terminal, a bar for each run."""
+    """The `Watcher` of `run`: a line for each step and, on a terminal, a bar for each run.
 
-    def __init__(self, several: bool) -> None:
+    Given their store, it shows below the bars what the runs are doing now.
+    """
+
+    def __init__(self, several: bool, store: Store | None = None) -> None:
+        self._store = store
         self.run_ids: list[str] = []
         self.exit_status = 0
         self._several = several
         self._errors: set[str] = set()
         self._bars: dict[str, bars.TaskID] = {}
-        self._progress = bars.Progress(
+        self._progress = bars_above(
+            self._activity_lines,
             bars.SpinnerColumn(),
             bars.TextColumn("{task.description}"),
             bars.BarColumn(bar_width=20),
             bars.MofNCompleteColumn(),
             bars.TextColumn("{task.fields[state]}"),
-            console=console(),
-            transient=True,
             redirect_stdout=sys.stdout.isatty(),
-            refresh_per_second=4,
-            disable=not animated(),
         )
+
+    def _activity_lines(self) -> list[str]:
+        if self._store is None:
+            return []
+        lines = [
+            f"{run_id if self._several else ''} {activity_line(each)}"
+            for run_id in list(self._bars)  # a copy, since the bars are drawn by another thread
+            for each in activities(self._store, run_id)
+        ]
+        return lines[: max(1, console().height - len(self._bars) - 2)]
 
     def starting(self, cell: Cell, after_step: int | None) -> None:
         """Show nothing: a run announces itself with its baseline."""

@@ -16,10 +16,8 @@ _EMPTY_BLOB, _NO_BLOB = "e69de29", "0000000"
 
 def show_patch(db: Connection, number: int | None) -> None:
     """Print the patch from the baseline to this step, or with None to the selected step."""
-    step = _selected_step(db) if number is None else find_step(db, number)
+    step = applied_step(db, number)
     number = step.step
-    if step.status == "rejected":
-        raise InputError(f"Step {number} was rejected, so its edit was never applied.")
     code = {each.step: each for each in step_code(db, [step.run_id])}
     if not all(each in code and code[each].code_hash for each in (0, number)):
         raise InputError(f"The log lacks the code of step {number} or of the baseline.")
@@ -33,6 +31,14 @@ def show_patch(db: Connection, number: int | None) -> None:
         note(f"Step {number} has the baseline's code, so the patch is empty.")
     sys.stdout.flush()
     sys.stdout.buffer.write((printable(patch) if sys.stdout.isatty() else patch).encode())
+
+
+def applied_step(db: Connection, number: int | None) -> Record:
+    """Find this step, or with None the selected one, and refuse one that has no code of its own."""
+    step = _selected_step(db) if number is None else find_step(db, number)
+    if step.status == "rejected":
+        raise InputError(f"Step {step.step} was rejected, so its edit was never applied.")
+    return step
 
 
 def _selected_step(db: Connection) -> Record:

@@ -18,7 +18,8 @@ from fmlbench.terminal import duration, one_line, printable
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def _say(text: str = "", colour: str | None = None, bold: bool = False) -> None:
+def say(text: str = "", colour: str | None = None, bold: bool = False) -> None:
+    """Print a text with nothing in it that a terminal would obey."""
     typer.secho(printable(text), fg=colour, bold=bold or None)
 
 
@@ -57,18 +58,19 @@ def show_run(db: Connection) -> None:
     steps = records(db, "FROM steps_and_baselines ORDER BY step")
     best, selected = selections(db)[run.run_id]
 
-    _show_heading(run, steps_taken=sum(step.step > 0 for step in steps))
-    _say(f"{run.metric}: {better_word(run.goal)} is better; * is the best on val")
+    show_heading(run)
+    say(state_of(run, steps_taken=sum(step.step > 0 for step in steps)))
+    say(f"{run.metric}: {better_word(run.goal)} is better; * is the best on val")
     if selected is None:
-        _say("No step is selected, since none after the baseline is valid.")
+        say("No step is selected, since none after the baseline is valid.")
     else:
-        _say(selection_message(run, next(step for step in steps if step.step == selected)))
-    _say()
+        say(selection_message(run, next(step for step in steps if step.step == selected)))
+    say()
     _show_tree(steps, best)
     if selected is not None:
         _show_fresh_seeds(db, selected)
     if run.error:
-        _say(f"\n{run.error.rstrip()}", "red")
+        say(f"\n{run.error.rstrip()}", "red")
 
 
 def _show_fresh_seeds(db: Connection, number: int) -> None:
@@ -76,24 +78,28 @@ def _show_fresh_seeds(db: Connection, number: int) -> None:
     scored = records(db, "FROM confirmations WHERE step = ? ORDER BY ts, seed", number)
     if scored:
         fresh = "fresh seeds and draws" if scored[0].draw else "fresh seeds"
-        _say(f"\nTest scores of step {number} on {fresh}", bold=True)
-        _say(f"{'seed':<10} {'step':>8} {'baseline':>8}", bold=True)
+        say(f"\nTest scores of step {number} on {fresh}", bold=True)
+        say(f"{'seed':<10} {'step':>8} {'baseline':>8}", bold=True)
     for each in scored:
         scores = f"{cell_text(each.test_score):>8} {cell_text(each.baseline_test):>8}"
-        _say(f"{each.seed:<10} {scores} {one_line(each.reason or '', 160)}".rstrip())
+        say(f"{each.seed:<10} {scores} {one_line(each.reason or '', 160)}".rstrip())
 
 
-def _show_heading(run: Record, steps_taken: int) -> None:
-    """Print who ran on what, and how the run ended."""
+def show_heading(run: Record) -> None:
+    """Print who ran on what."""
     agent = f"{run.agent} with {run.model}" if run.model else run.agent
     profile = f" ({run.profile})" if run.profile else ""
     draw = Draw(run.draw, run.secret_id).remark
     source = f"seed {run.seed}{draw}" if run.origin == "native" else f"from {run.origin}"
-    _say(f"Run {run.run_id}: {agent} on {run.task}{profile}, {source}", bold=True)
+    say(f"Run {run.run_id}: {agent} on {run.task}{profile}, {source}", bold=True)
+
+
+def state_of(run: Record, steps_taken: int) -> str:
+    """Say how the run ended, and how far it came."""
     ending = f"{run.status} ({run.stop_reason})" if run.stop_reason else run.status
     budget = "" if run.steps_assigned is None else f" of {run.steps_assigned}"
     time = "" if run.seconds is None else f" in {duration(run.seconds)}"
-    _say(f"{ending}; {steps_taken}{budget} steps{time}")
+    return f"{ending}; {steps_taken}{budget} steps{time}"
 
 
 def _show_tree(steps: list[Record], best: int | None) -> None:
@@ -101,14 +107,14 @@ def _show_tree(steps: list[Record], best: int | None) -> None:
     tree = list(_tree(steps))
     pad = max([4, *(len(branch) for branch, _ in tree)])
     room = shutil.get_terminal_size().columns - pad - 33 if sys.stdout.isatty() else 200
-    _say(f"{'step':<{pad}}    {'status':<9} {'val':>8} {'test':>8} idea", bold=True)
+    say(f"{'step':<{pad}}    {'status':<9} {'val':>8} {'test':>8} idea", bold=True)
     for branch, step in tree:
         star, colour = " ", None
         if step.step == best:
             star, colour = "*", "green"
         elif not step.valid:
             colour = "red"
-        _say(
+        say(
             f"{branch:<{pad}} {star}  {step.status:<9} "
             f"{cell_text(step.val_score):>8} {cell_text(step.test_score):>8} "
             f"{one_line(step.idea or '', max(room, 12))}",
@@ -146,38 +152,38 @@ def show_step(db: Connection, number: int) -> None:
     """Print one step's idea, scores, tokens, transcript, diff and output."""
     step = find_step(db, number)
     origin = "" if step.parent_step is None else f", from step {step.parent_step}"
-    _say(f"Step {number} of run {step.run_id}{origin}: {step.status}", bold=True)
+    say(f"Step {number} of run {step.run_id}{origin}: {step.status}", bold=True)
     if step.reason:
-        _say(step.reason, "red")
-    _say(f"Idea: {step.idea or '-'}")
+        say(step.reason, "red")
+    say(f"Idea: {step.idea or '-'}")
     for score in records(db, "FROM scores WHERE step = ? ORDER BY split DESC, metric", number):
-        _say(f"{score.split:<4} {score.metric}: {cell_text(score.value)}")
+        say(f"{score.split:<4} {score.metric}: {cell_text(score.value)}")
     for call in records(db, "FROM llm_calls WHERE step = ? ORDER BY seq", number):
         tokens = f"{cell_text(call.input_tokens)} in, {cell_text(call.output_tokens)} out"
-        _say(f"Tokens: {tokens}; {cell_text(call.cost_usd)} USD; {cell_text(call.model)}")
+        say(f"Tokens: {tokens}; {cell_text(call.cost_usd)} USD; {cell_text(call.model)}")
     _show_transcript(db, number)
     if step.unchanged:
-        _say("The code is the same as its parent's.")
+        say("The code is the same as its parent's.")
     for edit in records(db, "FROM edits WHERE step = ? ORDER BY path", number):
-        _say()
+        say()
         for line in (edit.diff or f"{edit.change} {edit.path}").rstrip("\n").split("\n"):
-            _say(line.removesuffix("\r"), _DIFF_COLOURS.get(line[:1]))
+            say(line.removesuffix("\r"), _DIFF_COLOURS.get(line[:1]))
     commands = records(db, "FROM commands WHERE step = ? ORDER BY seq", number)
     if step.output and not commands:
-        _say(f"\n{step.output.rstrip()}")
+        say(f"\n{step.output.rstrip()}")
     for command in commands:
         ending = f"limit: {command.limit_hit}" if command.limit_hit else f"exit {command.exit_code}"
-        _say(f"\n$ {command.command}  ({ending}, {duration(command.seconds or 0)})", bold=True)
+        say(f"\n$ {command.command}  ({ending}, {duration(command.seconds or 0)})", bold=True)
         for stream in (command.stdout, command.stderr):
             if stream:
-                _say(stream.rstrip())
+                say(stream.rstrip())
 
 
 def _show_transcript(db: Connection, number: int) -> None:
     """Print what an outside agent said and did on its way to this step."""
     entries = records(db, "FROM transcripts WHERE step = ? ORDER BY seq", number)
     if entries:
-        _say("\nTranscript:", bold=True)
+        say("\nTranscript:", bold=True)
     for entry in entries:
         lines = []
         if entry.command:
@@ -185,4 +191,4 @@ def _show_transcript(db: Connection, number: int) -> None:
         if text := (entry.text or "").rstrip():
             lines.append(text)
         ending = f" (exit {entry.exit_code})" if entry.exit_code else ""
-        _say(f"[{entry.kind}{ending}] " + "\n".join(lines))
+        say(f"[{entry.kind}{ending}] " + "\n".join(lines))

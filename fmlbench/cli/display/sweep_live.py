@@ -16,10 +16,13 @@ from fmlbench.scheduler.job import JobEnded, Printed, Report
 from fmlbench.scheduler.placement import Placement
 from fmlbench.scheduler.scheduler import Scheduler
 from fmlbench.scheduler.state import best_score
+from fmlbench.store.activity import activities
+from fmlbench.store.activity_text import activity_line
 from fmlbench.terminal import (
     animated,
     console,
     duration,
+    faint_line,
     note,
     one_line,
     printable,
@@ -76,7 +79,10 @@ class LiveTable:
         estimate = Estimate(self._scheduler.state, self._scheduler.cells)
         if animated():
             self._live.start()  # not earlier, since connecting to a cluster draws its own bar
-            self._live.update(Group(self._rows(estimate), self._total(estimate)), refresh=True)
+            self._live.update(
+                Group(self._rows(estimate), *self._activities(), self._total(estimate)),
+                refresh=True,
+            )
         else:
             note(self._total(estimate).plain)
         # A large sweep is drawn less often, rather than keep its runs waiting.
@@ -113,6 +119,23 @@ class LiveTable:
             table.add_row(f"{len(running) - room:,} more")
         table.show_header = bool(running)
         return table
+
+    def _activities(self) -> list[Text]:
+        """Return a line on what each run is doing now, as far as the rows leave room."""
+        scheduler = self._scheduler
+        room = console().height - 6 - len(scheduler.running)
+        found = [
+            (cell, now[0])
+            for cell in (scheduler.running.values() if room > 0 else ())
+            if (run := scheduler.state.run_of(cell))
+            and (now := activities(scheduler.store, run.run_id))
+        ]
+        found.sort(key=lambda each: not each[1].problem)
+        lines = (
+            f"{cell.task}, {cell.entry.options.agent}, seed {cell.seed}: {activity_line(activity)}"
+            for cell, activity in found[:room]
+        )
+        return [faint_line(line) for line in lines]
 
     def _total(self, estimate: Estimate) -> Text:
         scheduler = self._scheduler

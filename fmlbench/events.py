@@ -49,6 +49,7 @@ class Event(BaseModel):
     version: ClassVar[int] = 1
 
     step: Count | None = None
+    inherited: bool | None = None  # a copy, from the run that this one was made from
 
     @field_validator("*", mode="before")
     @classmethod
@@ -94,6 +95,12 @@ class RunStarted(Event):
     draw: Count | None = None
     secret_id: str | None = None
     fresh_draws_key: str | None = None
+    extended_from: str | None = None  # the run that this one continues
+    # These pass on to any run that is made from this one, since its steps do.
+    forked_from: str | None = None
+    forked_at: Count | None = None
+    forked_agent: str | None = None
+    rescored_from: str | None = None
     settings: JsonValue = None
     task_spec: JsonValue = None
     task_files: JsonValue = None

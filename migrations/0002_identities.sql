@@ -1,6 +1,6 @@
 -- Format 2 adds what identifies an agent (its revisions, and the source of a user's own),
--- confirmations, draws, the plans of sweeps, and a user's decisions about runs. It also names the
--- rules that choose a step.
+-- confirmations, draws, the plans of sweeps, a user's decisions about runs, and runs that are made
+-- from others. It also names the rules that choose a step.
 
 ALTER TABLE journal_log ADD COLUMN agent_revision BIGINT;
 ALTER TABLE journal_log ADD COLUMN proposer_revision BIGINT;
@@ -19,6 +19,25 @@ ALTER TABLE journal_log ADD COLUMN warm BOOLEAN;
 ALTER TABLE journal_log ADD COLUMN draw BIGINT;
 ALTER TABLE journal_log ADD COLUMN secret_id VARCHAR;
 ALTER TABLE journal_log ADD COLUMN fresh_draws_key VARCHAR;
+ALTER TABLE journal_log ADD COLUMN inherited BOOLEAN;
+ALTER TABLE journal_log ADD COLUMN extended_from VARCHAR;
+ALTER TABLE journal_log ADD COLUMN forked_from VARCHAR;
+ALTER TABLE journal_log ADD COLUMN forked_at BIGINT;
+ALTER TABLE journal_log ADD COLUMN forked_agent VARCHAR;
+ALTER TABLE journal_log ADD COLUMN rescored_from VARCHAR;
+
+CREATE OR REPLACE VIEW steps_and_baselines WITH (DEFER_BINDING) AS
+SELECT
+    run_id, step, started.parent_step, started.idea, ended.status, ended.status = 'ok' AS valid,
+    ended.val_score, coalesce(ended.test_score, tested.test_score) AS test_score, ended.code_hash,
+    ended.seconds, ended.reason, ended.unchanged, ended.feedback_text AS output,
+    known_time(ended.ts) AS ended_at, coalesce(ended.inherited, false) AS inherited
+FROM (FROM log WHERE type = 'step_ended') AS ended
+JOIN (FROM log WHERE type = 'step_started') AS started USING (run_id, step, attempt)
+LEFT JOIN (
+    SELECT run_id, step, arg_min(test_score, seq) AS test_score
+    FROM log WHERE type = 'step_tested' GROUP BY ALL
+) AS tested USING (run_id, step);
 
 -- Each run as its own log has it.
 CREATE VIEW logged_runs WITH (DEFER_BINDING) AS
@@ -47,7 +66,8 @@ SELECT
     s.metric_best, s.metric_worst, s.worst_is_baseline,
     s.max_seconds, s.max_tokens, s.max_cost_usd, ended.error, s.hardware::JSON AS hardware,
     s.agent_revision, s.proposer_revision, s.agent_bytes_hash, s.format_1_agent_hash,
-    s.confirm_seeds, if(ever_open, 'open', s.network) AS network, s.draw, s.secret_id
+    s.confirm_seeds, if(ever_open, 'open', s.network) AS network, s.draw, s.secret_id,
+    s.extended_from, s.forked_from, s.forked_at, s.forked_agent, s.rescored_from
 FROM (FROM log WHERE type = 'run_started') AS s
 JOIN latest USING (run_id)
 LEFT JOIN (SELECT run_id AS ended_id, * EXCLUDE (run_id) FROM log WHERE type = 'run_ended') AS ended
@@ -67,6 +87,13 @@ WITH decided AS (
         arg_max({'name': agent, 'merged': merged}, (ts, log_id)) FILTER (agent IS NOT NULL) AS naming
     FROM decisions
     GROUP BY run_id
+),
+extensions AS (
+    SELECT extended_from AS run_id, arg_min(e.run_id, (started_at, e.run_id)) AS extended_by
+    FROM logged_runs AS e
+    LEFT JOIN decided USING (run_id)
+    WHERE exclusion.excluded IS NOT TRUE
+    GROUP BY extended_from
 )
 SELECT
     r.* REPLACE (coalesce(naming.name, r.agent) AS agent),
@@ -74,9 +101,11 @@ SELECT
     coalesce(naming.merged, false) AS merged,
     coalesce(exclusion.excluded, false) AS excluded,
     if(exclusion.excluded, exclusion.why, NULL) AS excluded_why,
-    false AS cut
+    false AS cut,
+    extended_by
 FROM logged_runs AS r
-LEFT JOIN decided USING (run_id);
+LEFT JOIN decided USING (run_id)
+LEFT JOIN extensions USING (run_id);
 
 CREATE VIEW agent_files WITH (DEFER_BINDING) AS
 SELECT run_id, attempt, path, sha256, source_text AS content FROM log WHERE type = 'agent_file';
@@ -86,7 +115,7 @@ SELECT
     run_id, step, stage, command, exit_code,
     coalesce(limit_hit IN ('timeout', 'cpu'), false) AS timed_out,
     seconds, cpu_seconds, max_rss_bytes, stdout, stderr, limit_hit, dropped_bytes, seq,
-    coalesce(warm, false) AS warm
+    coalesce(warm, false) AS warm, coalesce(inherited, false) AS inherited
 FROM step_log
 WHERE type = 'command_ran';
 
@@ -113,13 +142,18 @@ SEMI JOIN timed USING (run_id, command)
 JOIN attempts USING (run_id, attempt)
 GROUP BY ALL;
 
-CREATE OR REPLACE VIEW llm_calls WITH (DEFER_BINDING) AS
+-- The calls behind a run's steps, with those that it inherited.
+CREATE VIEW all_llm_calls WITH (DEFER_BINDING) AS
 SELECT
     run_id, step, model, input_tokens, cached_input_tokens, output_tokens, reasoning_tokens,
     cost_usd, request::JSON AS request, response, cache_write_tokens, seconds, reason, seq,
-    label, result::JSON AS message
+    label, result::JSON AS message, coalesce(inherited, false) AS inherited
 FROM log
 WHERE type = 'model_called';
+
+-- Each call once, under the run that paid for it.
+CREATE OR REPLACE VIEW llm_calls WITH (DEFER_BINDING) AS
+SELECT * EXCLUDE (inherited) FROM all_llm_calls WHERE NOT inherited;
 
 CREATE VIEW confirmations WITH (DEFER_BINDING) AS
 SELECT

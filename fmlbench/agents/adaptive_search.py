@@ -32,7 +32,7 @@ def check(options: RunOptions) -> None:
 def search(lab: Lab) -> None:
     params = DEFAULTS | lab.params
     proposer, retries = Proposer(lab), params["max_debug_retries"]
-    trunk = Climber(proposer, lab.baseline, retries)
+    trunk = Climber.after(proposer, retries)
     curve: list[float] = []  # the incumbent's merit after each step
     while lab.steps_left and (lab.steps_left <= 3 or not _stalled(lab, curve, params)):
         trunk.step()

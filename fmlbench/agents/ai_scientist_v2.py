@@ -46,13 +46,14 @@ def search(lab: Lab) -> None:
     proposer = Proposer(lab, review=True)
     ideas = Ideas(proposer, params["num_reflections"])
     fresh = map(ideas.number, cycle(range(params["num_ideas"])))
-    budgets = [int(share * lab.steps_left + 1e-9) for share in params["stage_budgets"][:-1]]
-    idea_of: dict[Step, str] = {}
-    carried = None  # the best of the latest stage that had a success
-    for number, budget in enumerate([*budgets, lab.steps_left - sum(budgets)], start=1):
-        stage = SearchStage(proposer, params, number, carried)
-        stage.run(budget, fresh, idea_of)
-        carried = next(iter(ranked(lab, stage.journal)), carried)
+    idea_of = {inherited: inherited.idea for inherited in lab.steps}
+    while lab.steps_left:  # the further steps of an extended run go through the stages again
+        budgets = [int(share * lab.steps_left + 1e-9) for share in params["stage_budgets"][:-1]]
+        carried = next(iter(ranked(lab, lab.steps)), None)
+        for number, budget in enumerate([*budgets, lab.steps_left - sum(budgets)], start=1):
+            stage = SearchStage(proposer, params, number, carried)
+            stage.run(budget, fresh, idea_of)
+            carried = next(iter(ranked(lab, stage.journal)), carried)  # the latest stage's best
 
 
 class SearchStage:

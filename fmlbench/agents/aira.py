@@ -29,6 +29,8 @@ def check(options: RunOptions) -> None:
 def search(lab: Lab) -> None:
     params = DEFAULTS | lab.params
     proposer, tree = Proposer(lab, review=True), Tree(lab, params["uct_c"])
+    for inherited in lab.steps:
+        tree.add(inherited)
     while lab.steps_left:
         leaf = tree.descend()
         best, taken = ranked(lab, lab.steps)[:MEMORY], len(lab.steps)

@@ -21,6 +21,6 @@ def check(options: RunOptions) -> None:
 
 def search(lab: Lab) -> None:
     params = DEFAULTS | lab.params
-    climber = Climber(Proposer(lab), lab.baseline, params["max_debug_retries"])
+    climber = Climber.after(Proposer(lab), params["max_debug_retries"])
     while lab.steps_left:
         climber.step()

@@ -42,9 +42,11 @@ def search(lab: Lab) -> None:
     params = DEFAULTS | lab.params
     proposer = Proposer(lab, review=True)
     draft = partial(proposer.propose, "cold_start", lab.baseline, "cold start")
-    angles = [ANGLES[n % len(ANGLES)] for n in range(min(params["cold_start"], lab.steps_left))]
-    drafts = proposer.take(draft(angle=angle, guidance=params["guidance"]) for angle in angles)
-    groups = _clusters(lab, ranked(lab, drafts), params["num_islands"])
+    while (taken := len(lab.steps)) < params["cold_start"] and lab.steps_left:
+        numbers = range(taken, min(params["cold_start"], taken + lab.steps_left))
+        angles = [ANGLES[n % len(ANGLES)] for n in numbers]
+        proposer.take(draft(angle=angle, guidance=params["guidance"]) for angle in angles)
+    groups = _clusters(lab, ranked(lab, lab.steps), params["num_islands"])
     groups += [[lab.baseline]] * (params["num_islands"] - len(groups))
     islands = [Island(f"island {n}", group[::-1]) for n, group in enumerate(groups, start=1)]
     for generation in count(1):

@@ -1,7 +1,7 @@
 """OpenEvolve: a population on islands, with an archive of the best and migration."""
 
 from collections.abc import Mapping
-from itertools import count
+from itertools import count, cycle
 from typing import Any
 
 from fmlbench.agents.lineage import failures, ranked
@@ -45,6 +45,9 @@ def search(lab: Lab) -> None:
     proposer, grid = Proposer(lab, review=True), FeatureGrid(params["feature_bins"])
     islands = [Island(f"island {n + 1}", [lab.baseline]) for n in range(params["num_islands"])]
     grid.add(lab.baseline)
+    for island, inherited in zip(cycle(islands), lab.steps):
+        island.natives.append(inherited)
+        grid.add(inherited)
     for generation in count(1):
         if not lab.steps_left:
             return

@@ -1,33 +1,39 @@
 """`fmlbench resume`."""
 
+from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from typer import Argument, Exit, Option
+from typer import Exit
 
 from fmlbench.cli.options import StoreOption
-from fmlbench.cli.run_options import MovedTaskOption, SandboxOption
+from fmlbench.cli.run_options import (
+    BaseUrlOption,
+    MovedAgentOption,
+    MovedTaskOption,
+    RunArgument,
+    SandboxOption,
+    WorkersOption,
+)
 from fmlbench.terminal import note
+
+if TYPE_CHECKING:
+    from fmlbench.scheduler.job import Job
+    from fmlbench.store.layout import Store
 
 
 def resume(
-    run: Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, or latest.")],
+    run: RunArgument,
     task: MovedTaskOption = None,
-    agent: Annotated[
-        str | None, Option(metavar="FILE", help="The agent's file, if it has moved.")
-    ] = None,
-    workers: Annotated[int | None, Option(metavar="N", min=1, help="Candidates at once.")] = None,
-    base_url: Annotated[
-        str | None, Option(metavar="URL", help="The model's server, if it has moved.")
-    ] = None,
+    agent: MovedAgentOption = None,
+    workers: WorkersOption = None,
+    base_url: BaseUrlOption = None,
     sandbox: SandboxOption = None,
     store: StoreOption = None,
 ) -> None:
     """Continue an interrupted or failed run."""
-    from fmlbench.cli.display.live import RunDisplay, conclude
-    from fmlbench.execution.interrupts import termination_as_interrupt
-    from fmlbench.scheduler.job import run_job
     from fmlbench.scheduler.planning import plan_resume
     from fmlbench.store.journal import seal_if_finished
     from fmlbench.store.layout import Store
@@ -40,13 +46,25 @@ def resume(
         return
     given = {"workers": workers, "base_url": base_url, "sandbox": sandbox}
     changes = {name: value for name, value in given.items() if value is not None}
-    job, interrupted = plan_resume(opened, run_id, task, agent, **changes), False
+    run_in_turn(opened, [plan_resume(opened, run_id, task, agent, **changes)], store)
+
+
+def run_in_turn(
+    store: "Store", jobs: Iterable["Job"], store_option: Path | None, *, several: bool = False
+) -> None:
+    """Run these jobs in this process, one after another. Then print their summary, and exit."""
+    from fmlbench.cli.display.live import RunDisplay, conclude
+    from fmlbench.execution.interrupts import termination_as_interrupt
+    from fmlbench.scheduler.job import run_job
+
+    interrupted = False
     try:
-        with termination_as_interrupt(), closing(RunDisplay(several=False)) as display:
-            run_job(job, partial(display.hear, None))
+        with termination_as_interrupt(), closing(RunDisplay(several=several)) as display:
+            for job in jobs:
+                run_job(job, partial(display.hear, None))
     except KeyboardInterrupt:
         interrupted = True
-    raise Exit(conclude(opened, display, interrupted, store))
+    raise Exit(conclude(store, display, interrupted, store_option))
 
 
 COMMANDS = [resume]

@@ -1,15 +1,24 @@
 """`fmlbench run`."""
 
-import json
 from contextlib import closing
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from fmlbench.cli.options import StoreOption
-from fmlbench.cli.run_options import DrawOption, SandboxOption
-from fmlbench.errors import InputError
-from fmlbench.llm.providers import PROVIDERS
+from fmlbench.cli.run_options import (
+    BaseUrlOption,
+    DrawOption,
+    MaxCostOption,
+    MaxTimeOption,
+    MaxTokensOption,
+    ModelOption,
+    NameOption,
+    PriceOption,
+    SandboxOption,
+    SettingsOption,
+    parse_settings,
+)
 
 
 def run(
@@ -32,27 +41,10 @@ def run(
         int | None,
         Option(metavar="N", min=1, help="For each candidate. Default: $OMP_NUM_THREADS, or 1."),
     ] = None,
-    model: Annotated[
-        str | None,
-        Option(
-            metavar="PROVIDER/NAME",
-            help=f"From {', '.join(PROVIDERS)}; or mutator, which needs no key.",
-        ),
-    ] = None,
-    base_url: Annotated[
-        str | None, Option(metavar="URL", help="The model's server, if not its provider's own.")
-    ] = None,
-    price: Annotated[
-        str | None, Option(metavar="IN,OUT", help="The model's dollars per million tokens.")
-    ] = None,
-    settings: Annotated[
-        list[str] | None,
-        Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="A parameter of the agent, or with model.KEY of its model. Repeatable.",
-        ),
-    ] = None,
+    model: ModelOption = None,
+    base_url: BaseUrlOption = None,
+    price: PriceOption = None,
+    settings: SettingsOption = None,
     profile: Annotated[
         str, Option(metavar="NAME", help="The task's size: small or full.")
     ] = "small",
@@ -60,16 +52,10 @@ def run(
         Literal["val", "test"], Option(help="The score that the agent sees.")
     ] = "val",
     sandbox: SandboxOption = "auto",
-    max_time: Annotated[
-        str | None, Option(metavar="DURATION", help="For each run, such as 90s or 1h30m.")
-    ] = None,
-    max_tokens: Annotated[
-        int | None, Option(metavar="N", min=1, help="For each run, in and out.")
-    ] = None,
-    max_cost: Annotated[float | None, Option(metavar="USD", help="For each run.")] = None,
-    name: Annotated[
-        str | None, Option(metavar="LABEL", help="The agent's name in the tables.")
-    ] = None,
+    max_time: MaxTimeOption = None,
+    max_tokens: MaxTokensOption = None,
+    max_cost: MaxCostOption = None,
+    name: NameOption = None,
     study: Annotated[str | None, Option(metavar="LABEL", help="A label to group runs by.")] = None,
     store: StoreOption = None,
     confirm: Annotated[
@@ -96,7 +82,7 @@ def run(
         rounds=rounds,
         seed=seed,
         name=name,
-        params=dict(map(_parse_setting, settings or [])),
+        params=parse_settings(settings),
         model=model,
         base_url=base_url,
         price=price,
@@ -116,20 +102,6 @@ def run(
     with closing(RunDisplay(several=rounds > 1)) as display:
         scheduler.run(display)
     raise Exit(conclude(scheduler.store, display, scheduler.interrupted, store))
-
-
-def _parse_setting(setting: str) -> tuple[str, Any]:
-    """Read KEY=VALUE. The value is JSON where it reads as such, and text otherwise."""
-    key, equals, text = (part.strip() for part in setting.partition("="))
-    if not key or not equals:
-        raise InputError(f"--set takes KEY=VALUE, not {setting!r}.")
-    spelled = {"True": "true", "False": "false"}.get(text, text)
-    if text[:1] == "." and text[1:].isdigit():
-        spelled = "0" + text
-    try:
-        return key, json.loads(spelled, parse_constant=str)
-    except ValueError:
-        return key, text
 
 
 COMMANDS = [run]

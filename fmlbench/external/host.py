@@ -3,10 +3,10 @@
 import dataclasses
 import math
 import os
-import select
 import tempfile
 import time
 from contextlib import AbstractContextManager, closing
+from multiprocessing.connection import wait
 from pathlib import Path
 
 import psutil
@@ -176,7 +176,7 @@ class _Host:
                 patience = min(patience, _SECONDS_TO_WIND_UP)
             if time.monotonic() - last_step > patience:
                 return True
-            asked = server in select.select([launch.fileno(), server], [], [], _POLL_SECONDS)[0]
+            asked = server in wait([launch.fileno(), server], _POLL_SECONDS)
             transcript.feed(launch.read())  # first, since it belongs to the coming step
             if asked or time.monotonic() > next_poll:
                 transcript.poll_logs(self._home)

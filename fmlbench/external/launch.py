@@ -4,11 +4,11 @@ import contextlib
 import dataclasses
 import math
 import os
-import select
 import shlex
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.connection import wait
 from pathlib import Path
 
 from fmlbench.execution.process import Command, ProcessResult, Supervisor
@@ -57,7 +57,7 @@ class Launch:
             os.write(self._interrupt_pipe, b"\n")
         self._deadline = min(self._deadline, time.monotonic() + _SECONDS_AFTER_SIGINT)
         while not self._future.done() and time.monotonic() < self._deadline:
-            select.select([self], [], [], 0.05)
+            wait([self.fileno()], 0.05)
             yield self.read()
         yield self.read()
 

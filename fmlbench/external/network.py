@@ -2,12 +2,12 @@
 
 import dataclasses
 import secrets
-import select
 import shlex
 import shutil
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from multiprocessing.connection import wait
 from pathlib import Path
 
 from fmlbench.execution.process import Command
@@ -94,7 +94,7 @@ class Gateway:
 
 def _handed_over(inbox: socket.socket, launch: Launch) -> list[socket.socket]:
     """Wait for the sockets that `listen.py` sends. There are none if it has failed."""
-    while not select.select([inbox], [], [], _POLL_SECONDS)[0]:
+    while not wait([inbox], _POLL_SECONDS):
         if launch.finished():
             return []
     descriptors = socket.recv_fds(inbox, 1, len(_PORTS_IN_ITS_OWN_NETWORK))[1]

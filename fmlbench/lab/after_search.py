@@ -40,7 +40,7 @@ def was_confirming(context: RunContext) -> bool:
     for row in context.log.journal.rows():
         is_a_pause = row["type"] in (RunEnded.type, RunResumed.type)
         if not is_a_pause or row.get("status") == "failed":
-            confirming = row["type"] == StepConfirmed.type
+            confirming = row["type"] == StepConfirmed.type and not row.get("inherited")
     return confirming
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from fmlbench.evaluation.evaluator import Announce, EvalConfig, EvaluatorPool
 from fmlbench.lab.budget import Budget
+from fmlbench.lab.inheritance import Inheritance
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.replay import Replay
 from fmlbench.lab.run_log import RunLog
@@ -25,6 +26,7 @@ class RunContext:
     log: RunLog
     announce: Announce
     replay: Replay  # what earlier attempts logged
+    inheritance: Inheritance
     budget: Budget
     rng: CountingRandom
     on_step: Callable[[Step], None]  # hears of each step that ends in this attempt

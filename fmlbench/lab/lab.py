@@ -59,13 +59,13 @@ class Lab:
 
     @property
     def steps(self) -> list[Step]:
-        """The steps so far, from step 1."""
+        """The steps so far, from step 1. In a fork, an agent may find some here as it starts."""
         return [step for number, step in sorted(self._steps.by_number.items()) if number]
 
     @property
     def steps_left(self) -> int:
         """How many more steps may be taken. It is 0 also once time, tokens or money are spent."""
-        return 0 if self.stop_reason else self._context.options.steps - self._steps.taken
+        return 0 if self.stop_reason else self._steps.budget - self._steps.taken
 
     @property
     def stop_reason(self) -> str | None:
@@ -210,12 +210,15 @@ class Lab:
         """
         return self._values.result(self._steps.taken + 1, str(key), function)
 
-    def catch_up(self) -> None:
+    def catch_up(self, through: int | None = None) -> None:
         """Load the logged steps into `steps`, without the agent proposing them again.
 
         `open_lab(resume=...)` calls this for you.
+
+        Args:
+            through: The last step to load. By default the last that has ended.
         """
-        self._steps.catch_up()
+        self._steps.catch_up(self._context.replay.last_ended if through is None else through)
         self._context.replay.forget_calls_before(self._steps.taken + 1)
 
 

@@ -8,6 +8,7 @@ from fmlbench.errors import FmlbenchError, InputError
 from fmlbench.events import RunStarted
 from fmlbench.execution.machine import hardware
 from fmlbench.keys import with_secrets
+from fmlbench.lab.inheritance import Inheritance
 from fmlbench.lab.options import AgentIdentity, RunOptions
 from fmlbench.llm.endpoint import MUTATOR
 from fmlbench.places import StrPath
@@ -48,6 +49,18 @@ class LoggedRun:
     def draw(self) -> Draw:
         """The run's draws, which it keeps in any store."""
         return Draw(self.started.draw, self.started.secret_id, self.started.fresh_draws_key)
+
+    @property
+    def inheritance(self) -> Inheritance:
+        return Inheritance(**self._settings().get("inheritance", {}))
+
+    def known_options(self) -> RunOptions:
+        """Return the run's options, as far as a log without transcripts has them."""
+        if self._settings():
+            return self.options_with({})
+        fields = self.started.model_dump(include=set(RunOptions.model_fields), exclude_none=True)
+        fields.pop("sandbox", None)
+        return RunOptions.checked(**fields, steps=self.started.steps_assigned, threads=self.threads)
 
     def confirm_seeds(self, options: RunOptions) -> int:
         """Return the fresh seeds that the run began with. One that had none must ask for any."""

@@ -21,6 +21,10 @@ class RunJournal(Journal):
             return self._stopped_at
         return super().elapsed - self._uncounted
 
+    def stop_clock_at(self, elapsed: float) -> None:
+        """Give the events that follow this time."""
+        self._stopped_at = elapsed
+
     @contextmanager
     def off_the_clock(self) -> Iterator[None]:
         """Keep the time in this block out of the run's `seconds`, and so out of its budget."""

@@ -1,29 +1,26 @@
 """A run from its first event to its last, in as many attempts as it takes."""
 
 import contextlib
-import socket
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from fmlbench import __version__
 from fmlbench.errors import BudgetSpent, FmlbenchError, InputError, RunStopped
 from fmlbench.evaluation.baseline import baseline_events
 from fmlbench.evaluation.evaluator import EvalConfig, EvaluatorPool
 from fmlbench.evaluation.stages import open_evaluator
-from fmlbench.events import AgentFile, Event, RunEnded, RunResumed, RunStarted
+from fmlbench.events import RunEnded
 from fmlbench.execution.interrupts import Terminated, termination_as_interrupt
-from fmlbench.execution.machine import hardware
-from fmlbench.execution.sandbox_choice import choose_sandbox, way_around_gateway
-from fmlbench.keys import is_key_file, without_written_secrets
+from fmlbench.execution.sandbox_choice import choose_sandbox
 from fmlbench.lab.after_search import score_despite_error, score_selected_step
+from fmlbench.lab.attempt import Attempt, resuming_events, starting_events
 from fmlbench.lab.budget import Budget
 from fmlbench.lab.context import RunContext
+from fmlbench.lab.inheritance import Inheritance
 from fmlbench.lab.lab import Lab
-from fmlbench.lab.options import AgentIdentity, RunOptions
+from fmlbench.lab.options import RunOptions
 from fmlbench.lab.replay import Diverged, Replay
 from fmlbench.lab.resume import LoggedRun
 from fmlbench.lab.run_log import RunJournal, RunLog
@@ -34,27 +31,13 @@ from fmlbench.store.journal import seal_if_finished
 from fmlbench.store.layout import Store
 from fmlbench.store.secret import store_secret
 from fmlbench.store.views import find_run
-from fmlbench.task.draws import Draw, DrawChoice, Draws
-from fmlbench.task.environment import own_packages
+from fmlbench.task.draws import DrawChoice, Draws
 from fmlbench.task.loading import find_task
-from fmlbench.task.prepared import PreparedTask, prepare_task
+from fmlbench.task.prepared import prepare_task
 from fmlbench.task.spec import TaskSpec
 from fmlbench.terminal import warn
-from fmlbench.text import decode_output
 
-MAX_AGENT_SOURCE_BYTES = 2**20
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """What to run: a new run, or the rest of the run `resume`."""
-
-    store: Store
-    task: PreparedTask
-    draw: Draw
-    options: RunOptions
-    agent: AgentIdentity | None = None
-    resume: str | None = None
+OnStep = Callable[[Lab, Step], None]
 
 
 class OpenRun(NamedTuple):
@@ -132,7 +115,7 @@ def draws_in(store: Store, spec: TaskSpec, profile: str, asked: DrawChoice | Non
 @contextmanager
 def open_run(
     attempt: Attempt,
-    on_step: Callable[[Lab, Step], None] = lambda *_: None,
+    on_step: OnStep = lambda *_: None,
     *,
     catch_up: bool = False,
 ) -> Iterator[OpenRun]:
@@ -149,9 +132,9 @@ def open_run(
     evaluators = EvaluatorPool(options.workers, partial(open_evaluator, task, config))
     with termination_as_interrupt(), closing(evaluators):
         if logged:
-            opening = _resuming_events(attempt, logged, config)
+            opening = resuming_events(attempt, logged, config)
         else:
-            opening = _starting_events(attempt, config) + baseline_events(task, config, evaluators)
+            opening = starting_events(attempt, config) + baseline_events(task, config, evaluators)
         with (
             closing(RunJournal(store, attempt.resume)) as journal,
             closing(Announcer(store, journal.run_id)) as announcer,
@@ -167,6 +150,7 @@ def open_run(
                 log=RunLog(journal),
                 announce=announcer.doing,
                 replay=replay,
+                inheritance=logged.inheritance if logged else Inheritance(),
                 budget=Budget(options, journal, replay.calls),
                 rng=CountingRandom(options.seed),
                 on_step=lambda step: on_step(lab, step),
@@ -178,88 +162,14 @@ def open_run(
                 on_step(lab, lab.baseline)
                 if catch_up:
                     lab.catch_up()
+                elif context.inheritance.given:
+                    lab.catch_up(through=context.inheritance.given)
                 yield OpenRun(lab, context)
 
 
 def _tests_late(spec: TaskSpec, options: RunOptions) -> bool:
     every_step = options.feedback == "test" or (spec.result and spec.result.test_every_step)
     return spec.has_test_stages and not every_step
-
-
-def _starting_events(attempt: Attempt, config: EvalConfig) -> list[Event]:
-    task, options, agent = attempt.task, attempt.options, attempt.agent
-    fields = options.model_dump(include=set(RunStarted.model_fields)) | _attempt_fields(
-        attempt, config
-    )
-    fields |= vars(attempt.draw)  # in place of what the options asked for
-    if config.sandbox == "none":  # then an outside program can read the store too
-        fields["agent_isolation"] = "in_process"
-    # By name, so that another installation can resume it.
-    place = task.spec.name if task.is_built_in else str(task.folder)
-    metric = task.spec.metric
-    started = RunStarted(
-        task=task.spec.name,
-        task_version=str(task.version),
-        task_spec=task.spec.model_dump(mode="json", exclude_none=True),
-        task_files=dict(task.version.parts),
-        task_packages=dict(task.environment.packages),
-        metric=metric.name,
-        goal=metric.goal,
-        metric_best=metric.best,
-        metric_worst=None if isinstance(metric.worst, str) else metric.worst,
-        worst_is_baseline=metric.worst == "baseline",
-        scoring="self_reported" if task.spec.result else "trusted",
-        steps_assigned=options.steps,
-        confirm_seeds=options.confirm_seeds,
-        settings={"task": place, "options": options.model_dump()},
-        agent_revision=agent.revision if agent else None,
-        proposer_revision=agent.proposer_revision if agent else None,
-        format_1_agent_hash=agent.format_1_hash if agent else None,
-        **fields,
-    )
-    return [started, *_agent_files(agent)]
-
-
-def _resuming_events(attempt: Attempt, logged: LoggedRun, config: EvalConfig) -> list[Event]:
-    agent = attempt.agent
-    logged.check_task(attempt.task)
-    if agent:
-        logged.check_agent(agent)
-    logged.warn_of_other_hardware(config.threads)
-    events: list[Event] = [RunResumed(**_attempt_fields(attempt, config))]
-    if agent and agent.bytes_hash != logged.started.agent_bytes_hash:
-        events += _agent_files(agent)
-    return events
-
-
-def _attempt_fields(attempt: Attempt, config: EvalConfig) -> dict[str, Any]:
-    """Return the fields that each attempt logs anew."""
-    network, spec = attempt.options.network, attempt.task.spec
-    if network == "gateway" and way_around_gateway(config.sandbox, spec.sandbox.network):
-        network = "open"
-    return {
-        "agent_hash": attempt.options.agent_hash,
-        "agent_bytes_hash": attempt.agent.bytes_hash if attempt.agent else None,
-        "sandbox": config.sandbox,
-        "network": network,
-        "packages": {**own_packages(), "fmlbench": __version__},
-        "hardware": hardware(config.threads),
-        "host": socket.gethostname(),
-    }
-
-
-def _agent_files(agent: AgentIdentity | None) -> Iterator[Event]:
-    """Yield the files of a user's agent, with as much of their text as the limit has room for."""
-    room = MAX_AGENT_SOURCE_BYTES
-    for file in agent.files if agent else ():
-        text = None
-        if (size := file.path.stat().st_size) <= room and not is_key_file(file.name):
-            text = without_written_secrets(decode_output(file.path.read_bytes()))
-        if text is None or "\0" in text:
-            yield AgentFile(path=file.name, sha256=file.sha256)
-        else:
-            room -= size
-            yield AgentFile(path=file.name, sha256=file.sha256, source_text=text)
 
 
 @contextmanager
@@ -287,6 +197,9 @@ def _ending_logged(lab: Lab, context: RunContext) -> Iterator[None]:
         log_unfinished(RunEnded(status="interrupted", stop_reason=reason))
         raise
     except ModelFailed as stop:
+        if _has_only_forgotten_its_model(context):
+            journal.store.journal(lab.run_id).unlink()
+            raise InputError(str(stop)) from None
         log_unfinished(RunEnded(status="failed", stop_reason="provider", error=str(stop)))
         raise FmlbenchError(f"Run {lab.run_id} failed: {stop}") from None
     except RunStopped as stop:
@@ -308,11 +221,23 @@ def _ending_logged(lab: Lab, context: RunContext) -> Iterator[None]:
         raise leaving
 
 
+def _has_only_forgotten_its_model(context: RunContext) -> bool:
+    """Tell whether a run without --model has only its baseline. No resume could mend it."""
+    if context.options.model:
+        return False
+    return all(not row.get("step") and not row["attempt"] for row in context.log.journal.rows())
+
+
 def _finish(lab: Lab, context: RunContext, budget_spent: str | None) -> None:
     """Do what follows the search, and log the run as finished."""
     with context.log.harness_at_work():
         if (taken := len(lab.steps)) < context.replay.last_ended and lab.stop_reason is None:
             raise Diverged(f"it stopped after step {taken}, and the log goes on")
         reason = budget_spent or lab.stop_reason or "agent_stopped"
+        if reason == "agent_stopped" and taken == context.inheritance.last_replayed:
+            warn(
+                f"the agent stopped after the {taken} inherited steps. To use a budget that has "
+                "grown, it must go on `while lab.steps_left`."
+            )
         score_selected_step(lab, context)
         context.log.journal.append(RunEnded(status="finished", stop_reason=reason))

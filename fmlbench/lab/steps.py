@@ -37,6 +37,12 @@ class Steps:
         return len(self.by_number) - 1
 
     @property
+    def budget(self) -> int:
+        """The steps in all that the agent is told of. An inherited step keeps the budget it had."""
+        context = self._context
+        return context.inheritance.budget_after(self.taken) or context.options.steps
+
+    @property
     def stop_reason(self) -> str | None:
         """The budget that is spent, if any. A step that has been paid for may still be taken."""
         context = self._context
@@ -57,10 +63,10 @@ class Steps:
             pairs = zip(numbers, candidates, strict=False)
             return self._take_all([self._proposal(number, each) for number, each in pairs])
 
-    def catch_up(self) -> None:
+    def catch_up(self, through: int) -> None:
         """Take up the logged steps without the agent proposing them again."""
         replay = self._context.replay
-        while (number := self.taken + 1) <= replay.last_ended:
+        while (number := self.taken + 1) <= min(through, replay.last_ended):
             logged = replay.steps[number]
             parent = self.by_number[logged.started.parent_step or 0]
             proposal = ProposedStep(number, parent, logged.started.idea or "", logged.edits, {})

@@ -154,6 +154,10 @@ class Cell:
         return self.entry.options.seed + self.round
 
     @property
+    def options(self) -> RunOptions:
+        return self.entry.options.model_copy(update={"seed": self.seed, "round": self.round})
+
+    @property
     def task(self) -> str:
         return self.on.task.spec.name
 
@@ -177,6 +181,5 @@ class Cell:
     def job(self, store: Store, resume: str | None = None) -> Job:
         """Return the job that fills this cell: with a new run, or by continuing one."""
         assert self.on.version
-        options = self.entry.options.model_copy(update={"seed": self.seed, "round": self.round})
         agent, parts = self.entry.agent.identity, self.on.version.parts
-        return Job(store, self.on.task.folder, options, agent, resume, parts, self.draw)
+        return Job(store, self.on.task.folder, self.options, agent, resume, parts, self.draw)

@@ -7,14 +7,16 @@ from pathlib import Path
 
 from fmlbench.agents.loading.outputs import is_output
 from fmlbench.agents.loading.registry import Agent, describe_exception, find_agent
+from fmlbench.derived.rescore import rescore
 from fmlbench.digests import file_digest
 from fmlbench.errors import FmlbenchError
 from fmlbench.execution.machine import usable_cores
 from fmlbench.lab.after_search import was_confirming
+from fmlbench.lab.attempt import Attempt
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import AgentIdentity, RunOptions
 from fmlbench.lab.resume import LoggedRun
-from fmlbench.lab.session import Attempt, open_run
+from fmlbench.lab.session import open_run
 from fmlbench.lab.types import Step
 from fmlbench.ranking import better_word
 from fmlbench.store.layout import Store
@@ -92,10 +94,20 @@ def run_job(job: Job, listener: Listener) -> None:
 
 
 def _run(job: Job, reporter: "_Reporter") -> None:
-    agent = job.loaded or _unchanged_agent(job)
-    reporter.draw = draw = LoggedRun.read(job.store, job.resume).draw if job.resume else job.draw
-    task = _unchanged_task(job, draw)
-    attempt = Attempt(job.store, task, draw, job.options, job.agent, job.resume)
+    logged = LoggedRun.read(job.store, job.resume) if job.resume else None
+    reporter.draw = draw = logged.draw if logged else job.draw
+
+    def attempt() -> Attempt:
+        task = _unchanged_task(job, draw)
+        return Attempt(job.store, task, draw, job.options, job.agent, job.resume)
+
+    if logged and logged.inheritance.rescoring:
+        rescore(attempt(), logged, reporter.step_ended)
+    else:
+        _search(job.loaded or _unchanged_agent(job), attempt(), reporter)
+
+
+def _search(agent: Agent, attempt: Attempt, reporter: "_Reporter") -> None:
     from_agent: BaseException | None = None
     try:
         with open_run(attempt, reporter.step_ended) as run:

@@ -13,9 +13,11 @@ from fmlbench.lab.session import draws_in
 from fmlbench.llm.preflight import check_server
 from fmlbench.places import StrPath
 from fmlbench.scheduler.backends.slots import resource_slots
+from fmlbench.scheduler.continuing import agent_of, check_entry, continued_options
 from fmlbench.scheduler.grid import Cell, Entry, GridTask
 from fmlbench.scheduler.job import Job
 from fmlbench.scheduler.placement import Local, Placement
+from fmlbench.scheduler.reusable import shorter_runs
 from fmlbench.scheduler.scheduler import Scheduler
 from fmlbench.scheduler.shards import Shard
 from fmlbench.scheduler.sweep_file import SweepFile
@@ -65,9 +67,11 @@ def plan_sweep(
     max_total_cost: float | None = None,
     *,
     dry_run: bool = False,
+    extend: bool = False,
 ) -> Scheduler:
     """Plan one shard of a sweep. Runs that the store holds fill their cells.
 
+    With `extend`, a missing cell continues a run that differs from it only by fewer steps.
     An entry that cannot run is an error, unless this is only a dry run.
     """
     if max_total_cost is not None and not 0 < max_total_cost < math.inf:
@@ -76,6 +80,8 @@ def plan_sweep(
     cells, limit = cells_of(file, secret), max_total_cost or file.spec.max_total_cost
     own_limit = shard.part_of(limit, cells) if limit else None
     scheduler = Scheduler(store, shard.of(cells), placement, limit_usd=own_limit, plan=cells)
+    if extend:
+        scheduler.state.to_extend = shorter_runs(scheduler.state, cells)
     if not dry_run and (refusals := scheduler.refusals()):
         raise InputError("\n  ".join(refusals))
     if not dry_run and isinstance(placement, Local):  # a cluster may reach what we cannot
@@ -88,19 +94,11 @@ def plan_resume(
 ) -> Job:
     """Plan the rest of a run. `task` and `agent` say where those are now, if they have moved."""
     logged = LoggedRun.read(store, run_id)
-    source = agent or logged.options_with({}).agent_source
-    if source is None:
-        raise InputError(
-            f"Run {run_id} belongs to a program with its own main loop. Continue it there, with "
-            f'fmlbench.open_lab(resume="{run_id}").'
-        )
-    found = find_agent(source)
-    changes |= {"agent_source": found.source, "agent_hash": found.identity.hash}
-    changes["network"] = found.network(logged.options_with({}).params)
-    options = logged.options_with(changes)
-    entry = Entry(found, options)
-    entry.check_can_run()
-    _check_servers([entry])
+    if logged.inheritance.rescoring:
+        return Job(store, logged.task(task).folder, logged.options_with(changes), None, run_id)
+    found = agent_of(store, logged, agent, changes)
+    options = continued_options(logged, found, **changes)
+    check_entry(found, options)
     return Job(
         store, logged.task(task).folder, options, found.identity, resume=run_id, loaded=found
     )

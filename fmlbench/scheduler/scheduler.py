@@ -11,8 +11,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
+from fmlbench.derived.extend import begin_extension
+from fmlbench.derived.source import SourceRun
 from fmlbench.errors import FmlbenchError
 from fmlbench.execution.interrupts import termination_as_interrupt
+from fmlbench.lab.attempt import task_place
 from fmlbench.scheduler.backends.protocol import Backend
 from fmlbench.scheduler.claims import Claims
 from fmlbench.scheduler.grid import Cell
@@ -22,6 +25,7 @@ from fmlbench.scheduler.placement import Placement
 from fmlbench.scheduler.state import SETTLED, SweepState
 from fmlbench.store.journal import seal_if_finished
 from fmlbench.store.layout import Store
+from fmlbench.store.progress import RunProgress
 
 _TICK_SECONDS = 0.2
 _MOST_LOSSES = 3  # in a row with no step between them; then the run itself is the likely cause
@@ -190,14 +194,24 @@ class Scheduler:
 
     def _start(self, backend: Backend, cell: Cell, watcher: Watcher) -> None:
         run = self.state.run_of(cell)
-        watcher.starting(cell, run.steps if run else None)
         try:
+            if not run and cell in self.state.to_extend:
+                run = self._extension(cell)
+            watcher.starting(cell, run.steps if run else None)
             backend.start(cell.key, cell.job(self.store, run.run_id if run else None))
         except FmlbenchError as error:
             self._ended(cell, JobEnded(None, error), watcher)
         else:
             self.running[cell.key] = cell
             self._unpriced_before[cell.key] = self.state.unpriced_calls(cell)
+
+    def _extension(self, cell: Cell) -> RunProgress | None:
+        """Begin the cell's run from a shorter one. From then on it is resumed as any other is."""
+        source = SourceRun.read(self.store, self.state.to_extend[cell].run_id)
+        source.logged.check_agent(cell.entry.agent.identity)
+        begin_extension(source, cell.options, task_place(cell.on.task))
+        self.state.refresh()
+        return self.state.run_of(cell)
 
     def _hear(self, watcher: Watcher, cell: Cell, report: Report) -> None:
         if isinstance(report, StepReport):

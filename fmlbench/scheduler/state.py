@@ -1,7 +1,7 @@
 """What a store holds of each cell of a grid."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from operator import itemgetter
 from typing import Literal
 
@@ -11,6 +11,7 @@ from fmlbench.ranking import best_step
 from fmlbench.scheduler.grid import CELL_FIELDS, Cell, cell_key
 from fmlbench.store.layout import Store
 from fmlbench.store.progress import RunProgress, StoreProgress
+from fmlbench.store.rows import Row
 from fmlbench.store.views import open_views
 
 CellState = Literal["done", "running", "interrupted", "failed", "missing", "excluded"]
@@ -19,6 +20,7 @@ SETTLED = ("done", "excluded")  # a sweep leaves these cells alone
 _OF_THE_START = [
     *CELL_FIELDS,
     *("type", "ts", "origin", "goal", "agent_hash", "format_1_agent_hash", "confirm_seeds"),
+    *("forked_from", "extended_from"),
 ]
 _DECISIONS = (RunExcluded.type, RunRenamed.type)
 _CONFIRMED = """
@@ -37,6 +39,8 @@ class SweepState:
         self._new_names: dict[str, str] = {}  # by run
         self._by_cell: dict[str, dict[str, RunProgress]] = defaultdict(dict)
         self.runs = self._progress.runs
+        self.is_live = self._progress.is_live
+        self.to_extend: dict[Cell, RunProgress] = {}  # by the missing cell that each will fill
         self.refresh()
 
     def refresh(self) -> None:
@@ -47,11 +51,25 @@ class SweepState:
             self._by_cell.clear()
             begun = list(self.runs.values())
         for run in begun:
-            if run.started["origin"] == "native":
-                # A renamed run fills its cell whether or not the sweep file has followed suit.
-                logged = run.started["agent"]
-                for name in {logged, self._new_names.get(run.run_id, logged)}:
-                    self._by_cell[cell_key(run.started | {"agent": name})][run.run_id] = run
+            for fields in self._cell_fields(run):
+                self._by_cell[cell_key(fields)][run.run_id] = run
+
+    def _cell_fields(self, run: RunProgress) -> list[Row]:
+        """Describe the cells that a run fills. A fork, or another harness's run, fills none."""
+        if run.started["origin"] != "native" or run.started["forked_from"]:
+            return []
+        # A renamed run fills its cell whether or not the sweep file has followed suit.
+        logged = run.started["agent"]
+        names = {logged, self._new_names.get(run.run_id, logged)}
+        return [run.started | {"agent": name} for name in names]
+
+    def countable(self) -> Iterator[tuple[RunProgress, Row]]:
+        """Yield each run that is neither excluded nor extended, with each cell that it fills."""
+        kept = [run for run in self.runs.values() if run.run_id not in self._excluded]
+        extended = {run.started["extended_from"] for run in kept}
+        for run in kept:
+            if run.run_id not in extended:
+                yield from ((run, fields) for fields in self._cell_fields(run))
 
     def _read_decisions(self) -> None:
         with open_views(self._store) as db:
@@ -69,19 +87,18 @@ class SweepState:
         return max(plans, key=plans.__getitem__, default=None)
 
     def runs_of(self, cell: Cell) -> Collection[RunProgress]:
-        return self._by_cell.get(cell.key, {}).values()
+        return [run for run in self._by_cell.get(cell.key, {}).values() if run.run_id in self.runs]
 
     def run_of(self, cell: Cell) -> RunProgress | None:
         """Return the run that fills the cell, or is nearest to filling it."""
         if not (runs := self.runs_of(cell)):
             return None
-        is_live = self._progress.is_live
         return max(
             runs,
             key=lambda run: (
                 run.run_id not in self._excluded,
                 run.ending == "finished",
-                is_live(run),
+                self.is_live(run),
                 run.steps,
                 run.run_id,
             ),
@@ -94,14 +111,14 @@ class SweepState:
             return "excluded"
         if run.ending == "finished":
             return "done"
-        if self._progress.is_live(run):
+        if self.is_live(run):
             return "running"
         return "failed" if run.ending == "failed" else "interrupted"
 
     def steps_left(self, cell: Cell) -> int:
         if self.of(cell) in SETTLED:
             return 0
-        run = self.run_of(cell)
+        run = self.run_of(cell) or self.to_extend.get(cell)
         return cell.entry.options.steps - (run.steps if run else 0)
 
     def spent(self, cells: Iterable[Cell]) -> float:
@@ -151,7 +168,8 @@ class SweepState:
             for run in self.runs.values()
             if run.started["origin"] and run.run_id not in ours  # a plan's log has no origin
         }
-        missing = (cell.fields for cell in cells if others and not self.runs_of(cell))
+        lacking = (cell for cell in cells if others and cell not in self.to_extend)
+        missing = (cell.fields for cell in lacking if not self.runs_of(cell))
         pairs = [(wanted, found) for wanted in missing if (found := others.get(names(wanted)))]
         return [name for name in CELL_FIELDS if any(a[name] != b[name] for a, b in pairs)]
 

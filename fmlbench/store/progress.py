@@ -18,7 +18,7 @@ from fmlbench.terminal import warn
 _OF_EACH_EVENT = ["type", "step", "elapsed", "status", "val_score", "seconds", "cost_usd", "model"]
 
 
-@dataclass
+@dataclass(eq=False)
 class RunProgress:
     """One run so far."""
 
@@ -63,13 +63,16 @@ class StoreProgress:
         """Read what is new in all logs, or in these. Return the runs read from their start."""
         begun: list[RunProgress] = []
         # Journals first: the other order loses a run that is sealed between the two listings.
-        for run_id in self._unsealed(".jsonl", only):
+        for run_id in (journals := self._unsealed(".jsonl", only)):
             with contextlib.suppress(FileNotFoundError):
                 self._follow(run_id, begun)
         for run_id in self._unsealed(".parquet", only):
             self._sealed.add(run_id)
             self._tails.pop(run_id, None)
             self._read_sealed(self._store.sealed(run_id), begun)
+        for run_id in self._tails.keys() - journals:  # gone, and not by being sealed
+            del self._tails[run_id]
+            self.runs.pop(run_id, None)
         return begun
 
     def is_live(self, run: RunProgress) -> bool:

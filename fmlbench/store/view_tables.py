@@ -54,6 +54,7 @@ _PATH = "The file's path in the task's source."
 _COMMAND = "The command line."
 _AS_IN_RUNS = "As in `runs`."
 _EXIT_CODE = "The command's exit status."
+_INHERITED = "Whether it is a copy from the run that this one was made from, and did not run again."
 
 
 class ViewColumn(NamedTuple):
@@ -193,11 +194,17 @@ class RunRow(ViewRow, table=True):
     )
     draw: int = Field(description=_DRAW)
     secret_id: str = Field(description=_SECRET_ID)
+    extended_from: str = Field(description="The run that this one continues, after `extend`.")
+    forked_from: str = Field(description="The run whose first steps it took over, after `fork`.")
+    forked_at: int = Field(description="The last of those steps.")
+    forked_agent: str = Field(description="The agent and the model that took them.")
+    rescored_from: str = Field(description="The run whose code it scored again, after `rescore`.")
     logged_agent: str = Field(description="The agent's name before any `rename`.")
     merged: bool = Field(description="Whether `rename --merge` pooled it with other code.")
     excluded: bool = Field(description="Whether `exclude` left it out of the tables.")
     excluded_why: str = Field(description="The reason that was given for that.")
     cut: bool = Field(description="Whether an option such as `--at-step` hides its later steps.")
+    extended_by: str = Field(description="The longer run that continues this one.")
 
 
 class StepRow(ViewRow, table=True):
@@ -225,6 +232,7 @@ class StepRow(ViewRow, table=True):
     unchanged: bool = Field(description="Whether its code is the same as its parent's.")
     output: str = Field(description="The output as the agent saw it.")
     ended_at: datetime = Field(sa_type=DateTime, description="Its end, in UTC.")
+    inherited: bool = Field(description=_INHERITED)
 
 
 class EditRow(ViewRow, table=True):
@@ -275,10 +283,11 @@ class CommandRow(ViewRow, table=True):
     dropped_bytes: int = Field(description="How much of the middle of a long output was not kept.")
     seq: int = Field(description=_SEQ)
     warm: bool = Field(description="Whether it started with the task's `preload` imported.")
+    inherited: bool = Field(description=_INHERITED)
 
 
 class LlmCallRow(ViewRow, table=True):
-    """One row per model call. An imported row may sum several."""
+    """One row per model call, under the run that paid for it. An imported row may sum several."""
 
     __tablename__ = "llm_calls"
     __mapper_args__ = _sorted_by("run_id", "seq")

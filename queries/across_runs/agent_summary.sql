@@ -12,7 +12,8 @@
 --   total_tokens_sd:0, cost_usd_mean:2, cost_usd_sd:2, seconds_mean:0, seconds_sd:0
 WITH figures AS (
     SELECT
-        run_id, diversity, embedder, success_rate, completion_rate, total_tokens, cost_usd, seconds
+        run_id, diversity, embedder, success_rate, completion_rate, whole_tokens AS total_tokens,
+        whole_cost_usd AS cost_usd, seconds
     FROM diversity
     JOIN step_rates USING (run_id)
     JOIN cost USING (run_id)

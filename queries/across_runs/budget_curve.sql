@@ -16,13 +16,13 @@
 WITH counted AS MATERIALIZED (
     SELECT
         run_id, entry_id, entry, r.model, r.profile, r.feedback, goal, baseline_test,
-        r.improvement AS final_improvement, c.cost_usd AS final_cost, c.total_tokens AS final_tokens,
+        r.improvement AS final_improvement, whole_cost_usd AS final_cost, whole_tokens AS final_tokens,
         metric_span(metric_best, metric_worst, worst_is_baseline, baseline_test) AS span,
         1 / count(*) OVER (PARTITION BY entry_id, r.task)
             / count(DISTINCT r.task) OVER (PARTITION BY entry_id) AS weight
     FROM results AS r
     JOIN runs USING (run_id)
-    JOIN cost AS c USING (run_id)
+    JOIN cost USING (run_id)
     WHERE on_board AND r.improvement IS NOT NULL
 ),
 grid AS (
@@ -37,7 +37,7 @@ spending AS (
     SELECT
         run_id, coalesce(step, 0) AS step,
         sum(cost_usd) AS usd, sum(input_tokens + output_tokens) AS tokens
-    FROM llm_calls
+    FROM all_llm_calls
     GROUP BY ALL
 ),
 so_far AS (

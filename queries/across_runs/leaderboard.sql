@@ -58,6 +58,8 @@ SELECT
             if(failed_on_seeds, 'failed on fresh seeds', NULL),
             if(excluded > 0, 'runs excluded', NULL),
             if(merged, 'merged', NULL),
+            if(forked, 'forked', NULL),
+            if(rescored, 'rescored', NULL),
             if(other_budgets, 'budgets differ', NULL),
             if(other_draws, 'draws differ', NULL),
             if(several_draws, 'draws pooled', NULL),

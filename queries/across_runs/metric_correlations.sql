@@ -30,7 +30,9 @@ WITH wide AS (
     JOIN step_rates USING (run_id)
     JOIN search_dynamics USING (run_id)
     JOIN (SELECT run_id, best_step, val_test_gap FROM performance) USING (run_id)
-    JOIN cost USING (run_id)
+    JOIN (
+        SELECT * REPLACE (whole_tokens AS total_tokens, whole_cost_usd AS cost_usd) FROM cost
+    ) USING (run_id)
 ),
 long AS MATERIALIZED (
     FROM wide UNPIVOT INCLUDE NULLS (

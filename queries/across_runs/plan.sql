@@ -1,7 +1,7 @@
 -- What became of each run that a sweep planned. Each study's latest plan counts.
 --
 -- A run fills a cell as it does for `sweep`: whatever the agent's code, and under its logged name
--- as well as one that `rename` gave it.
+-- as well as one that `rename` gave it. A fork fills none.
 -- state: missing if no run has been started, and otherwise that of the run (see `entries`).
 -- run_id: the run that counts, or else the latest one. repeats: the further runs of this cell.
 --
@@ -26,6 +26,7 @@ made AS MATERIALIZED (
         ) AS setup
     FROM logged_runs AS l
     JOIN entries AS e USING (run_id)
+    WHERE forked_from IS NULL
 ),
 fates AS (
     SELECT

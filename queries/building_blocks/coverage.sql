@@ -1,7 +1,7 @@
 -- What each entry has, lacks and should be read with. `leaderboard` explains the columns.
 WITH all_runs AS MATERIALIZED (
     SELECT
-        results.*, network, cut, started_at,
+        results.*, network, cut, started_at, forked_from, rescored_from,
         on_board AND improvement IS NOT NULL AND confirmed IS NULL AS lacks_confirmation
     FROM results
     JOIN runs USING (run_id)
@@ -125,6 +125,8 @@ entrants AS (
         bool_or(sandbox = 'none') FILTER (state <> 'excluded') AS unsandboxed,
         bool_or(agent_isolation = 'in_process') FILTER (state <> 'excluded') AS in_process,
         bool_or(network = 'open') FILTER (state <> 'excluded') AS networked,
+        bool_or(forked_from IS NOT NULL) AS forked,
+        bool_or(rescored_from IS NOT NULL) FILTER (state <> 'excluded') AS rescored,
         bool_or(origin <> 'native') FILTER (state <> 'excluded') AS imported
     FROM all_runs
     GROUP BY board, profile, feedback, entry_id, entry, model, ranked, ranked_by

@@ -1,10 +1,11 @@
 -- The entry that each run belongs to, whether tables across runs count it, and if not, why.
 --
 -- entry, code, proposer_revision: see `variants`.
--- counted: the run finished or failed by its agent's fault, is not excluded, and is the first to
---   finish for its entry, task, seed and draw; so running a seed again cannot replace its result.
--- state: finished, agent failed (both counted), repeated, excluded, running, or stopped (by the
---   provider, the machine or the user).
+-- counted: the run finished or failed by its agent's fault, is neither excluded nor extended, and
+--   is the first to finish for its entry, task, seed and draw; so running a seed again cannot
+--   replace its result.
+-- state: finished, agent failed (both counted), repeated, excluded, extended (the longer run counts
+--   in its place), running, or stopped (by the provider, the machine or the user).
 -- replicate: a counted run's round. Where runs started one by one share a round, or have none, its
 --   place in order of seed, from 0.
 -- board: numbers the pairs of profile and feedback mode. No table pools two boards.
@@ -22,8 +23,7 @@ WITH judged AS (
     SELECT
         r.* EXCLUDE (proposer_revision), v.* EXCLUDE (run_id),
         dense_rank() OVER (ORDER BY profile, feedback) AS board,
-        NOT excluded AND (status = 'finished' OR stop_reason IS NOT DISTINCT FROM 'agent_error')
-            AS has_ended,
+        NOT excluded AND NOT superseded AND has_result(status, stop_reason) AS has_ended,
         first(run_id) OVER (
             PARTITION BY
                 task, task_version, profile, feedback, entry, model, has_ended, draw,
@@ -74,6 +74,7 @@ SELECT
     board, code, proposer_revision,
     CASE
         WHEN excluded THEN 'excluded'
+        WHEN superseded THEN 'extended'
         WHEN counted THEN if(status = 'finished', 'finished', 'agent failed')
         WHEN has_ended THEN 'repeated'
         WHEN status = 'running' THEN 'running'
@@ -83,6 +84,7 @@ SELECT
     coalesce(task IN study_tasks, 2 * voters > everyone) AS on_board,
     CASE
         WHEN excluded THEN 'excluded: ' || coalesce(excluded_why, 'no reason given')
+        WHEN superseded THEN 'it was extended as run ' || extended_by
         WHEN state = 'repeated' THEN 'run ' || first_run || ' finished this seed first'
         WHEN state = 'running' THEN 'it is still running'
         WHEN state = 'stopped' THEN

@@ -6,7 +6,8 @@
 -- ranked: its entry has a result on each of the board's tasks.
 -- ranked_by: confirmed_improvement where each run of the ranked entries on the board's tasks has
 --   one, and otherwise mean_improvement. ranking_figure: the run's figure of that kind.
--- MLE-bench reports have no baseline to improve on; see `medals`.
+-- MLE-bench reports have no baseline to improve on; see `medals`. A run that has been extended has
+-- no row, since the longer run holds its steps.
 --
 -- In a terminal: run_id, task, entry, model, seed, state, used, improvement, confirmed
 WITH scored AS (
@@ -26,7 +27,7 @@ WITH scored AS (
     JOIN outcomes USING (run_id)
     LEFT JOIN study_boards AS s
         ON (e.profile, e.feedback) IS NOT DISTINCT FROM (s.profile, s.feedback)
-    WHERE origin NOT LIKE 'mle-bench:%'
+    WHERE origin NOT LIKE 'mle-bench:%' AND state <> 'extended'
 ),
 placed AS (
     SELECT

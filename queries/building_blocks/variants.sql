@@ -1,7 +1,9 @@
 -- The label of the entry that each run belongs to.
 --
 -- entry: the agent's name. Where runs of one agent and model differ in parameters, code or budget,
---   what differs follows in brackets. Excluded runs make no difference.
+--   what differs follows in brackets. Excluded and superseded runs make no difference. A fork is
+--   an entry of its own, and says where it came from.
+-- superseded: `extend` has continued it, and the longer run has ended.
 -- variant: the same without the budget.
 -- code: the agent's hash. A user's agent in a log of format 1 has a hash of raw bytes; it takes the
 --   hash of the first later run whose agent had those same bytes.
@@ -22,7 +24,11 @@ WITH successors AS (
 described AS MATERIALIZED (
     SELECT
         r.*,
-        dense_rank() OVER (ORDER BY r.agent, r.model, r.profile, r.feedback) AS family,
+        dense_rank() OVER (
+            ORDER BY r.agent, r.model, r.profile, r.feedback, r.forked_agent, r.forked_at
+        ) AS family,
+        r.extended_by IN (SELECT run_id FROM runs WHERE has_result(status, stop_reason)) IS TRUE
+            AS superseded,
         coalesce(r.proposer_revision, if(uses_proposer, 1, NULL)) AS proposer,
         coalesce(later_hash, r.agent_hash) AS code,
         bool_or(r.merged) OVER (PARTITION BY r.agent, code) AS pooled,
@@ -47,7 +53,7 @@ families AS (
         count(DISTINCT settings) > 1 AS settings_differ,
         count(DISTINCT if(pooled, 'merged', coalesce(code, ''))) > 1 AS code_differs
     FROM described
-    WHERE NOT excluded
+    WHERE NOT excluded AND NOT superseded
     GROUP BY family
 ),
 budgets AS (
@@ -60,7 +66,7 @@ budgets AS (
         FROM (
             SELECT family, task, own_budget, count(*) OVER (PARTITION BY family, own_budget) AS runs
             FROM described
-            WHERE NOT excluded
+            WHERE NOT excluded AND NOT superseded
         )
     )
     GROUP BY family, own_budget
@@ -78,6 +84,7 @@ labelled AS (
         *,
         list_filter(settings, lambda each: each NOT IN shared_settings) AS own_settings,
         [
+            'forked at step ' || forked_at || ' of ' || forked_agent,
             if(settings_differ, coalesce(reasons(', ', own_settings), 'defaults'), NULL),
             if(code_differs, if(pooled, 'merged', 'code ' || code[:8]), NULL),
             if(budgets_differ, nullif(if(NOT apart, usual_budget, own_budget), ''), NULL)
@@ -90,6 +97,6 @@ labelled AS (
 SELECT
     run_id,
     agent || coalesce(' [' || reasons('; ', differences) || ']', '') AS entry,
-    agent || coalesce(' [' || reasons('; ', differences[:2]) || ']', '') AS variant,
-    code, proposer AS proposer_revision, pooled, logged_status
+    agent || coalesce(' [' || reasons('; ', differences[:3]) || ']', '') AS variant,
+    code, proposer AS proposer_revision, pooled, logged_status, superseded
 FROM labelled

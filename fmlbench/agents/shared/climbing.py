@@ -21,6 +21,14 @@ class Climber:
         self.kept = [start]  # the last is the incumbent
         self.log: list[str] = []
 
+    @classmethod
+    def after(cls, proposer: Proposer, max_crashes: int) -> "Climber":
+        """Start at the best step so far, knowing of the others. Only a fork has any at first."""
+        lab = proposer.lab
+        climber = cls(proposer, lab.best, max_crashes)
+        climber.log += [f"[earlier] {proposer.summary(step)}" for step in lab.steps]
+        return climber
+
     def step(
         self,
         elsewhere: Sequence[str] = (),

@@ -1,10 +1,10 @@
 """Maps programs as OpenEvolve does: by their length, and by how unlike the others they are."""
 
-from difflib import SequenceMatcher
 from functools import cache
 from statistics import fmean
 
 from fmlbench.agents.shared.islands import farthest_first
+from fmlbench.diffs import BoundedMatcher
 from fmlbench.lab.types import Step
 
 Cell = tuple[int, int]
@@ -42,7 +42,7 @@ def _distance(one: Step, other: Step) -> float:
     same = total = 0
     for path in one.files.keys() | other.files.keys():
         a, b = one.files.get(path, "").splitlines(), other.files.get(path, "").splitlines()
-        blocks = [(0, 0, len(a))] if a == b else SequenceMatcher(None, a, b).get_matching_blocks()
+        blocks = [(0, 0, len(a))] if a == b else BoundedMatcher(a, b).get_matching_blocks()
         same += 2 * sum(size for _, _, size in blocks)
         total += len(a) + len(b)
     return 1 - same / total if total else 0

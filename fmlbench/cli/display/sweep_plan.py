@@ -12,10 +12,12 @@ from fmlbench.scheduler.cost import CostEstimate
 from fmlbench.scheduler.estimate import Estimate
 from fmlbench.scheduler.grid import Cell, Entry, GridTask
 from fmlbench.scheduler.placement import Local, Placement
+from fmlbench.scheduler.reusable import runs_on_other_versions, shorter_runs
 from fmlbench.scheduler.scheduler import Scheduler
 from fmlbench.scheduler.shards import Shard
 from fmlbench.scheduler.state import CellState
 from fmlbench.scheduler.sweep_file import SweepFile
+from fmlbench.store.progress import RunProgress
 from fmlbench.terminal import duration, note, warn
 
 STATES: tuple[CellState, ...] = get_args(CellState)
@@ -49,6 +51,7 @@ def introduce(file: SweepFile, shard: Shard, placement: Placement, scheduler: Sc
     unfinished = scheduler.unfinished
     if differing := scheduler.state.near_misses(scheduler.plan):
         note(f"Similar runs in the store do not count, since this differs: {', '.join(differing)}.")
+    _tell_reusable(scheduler)
     _tell_left_alone(scheduler)
     if unfinished:
         note(_placed(placement))
@@ -66,6 +69,33 @@ def introduce(file: SweepFile, shard: Shard, placement: Placement, scheduler: Sc
             f"the code of {name} has changed since some of its runs finished. They count as done; "
             "give it another `name` to run them again."
         )
+
+
+def _tell_reusable(scheduler: Scheduler) -> None:
+    """Say what `--extend` saves or would save, and what `rescore` would."""
+    state, own = scheduler.state, set(scheduler.cells)
+    shorter = [run for cell, run in shorter_runs(state, scheduler.plan).items() if cell in own]
+    if shorter and state.to_extend:
+        note(f"Extending {counted(len(shorter), 'shorter run')} saves {_work_of(shorter)}.")
+    elif shorter:
+        note(
+            f"{counted(len(shorter), 'run')} will start afresh. --extend would continue the "
+            f"store's shorter ones, and save {_work_of(shorter)}."
+        )
+    older = [run for c, run in runs_on_other_versions(state, scheduler.plan).items() if c in own]
+    if older:
+        study = older[0].started["study"]
+        which = f"--study {shlex.quote(study)}" if study else " ".join(run.run_id for run in older)
+        note(
+            f"{counted(len(older), 'run')} will start afresh on a new version of a task. "
+            f"`fmlbench rescore {which}` would fill them with the store's code and no model call, "
+            f"and save the search for {_work_of(older)}."
+        )
+
+
+def _work_of(runs: list[RunProgress]) -> str:
+    steps, paid = counted(sum(run.steps for run in runs), "step"), sum(run.cost_usd for run in runs)
+    return f"{steps} and {dollars(paid)}" if paid else steps
 
 
 def _tell_left_alone(scheduler: Scheduler) -> None:

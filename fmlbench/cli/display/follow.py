@@ -1,7 +1,6 @@
 """Prints a run as it goes: each step's idea, calls, output and scores. It only reads."""
 
 import contextlib
-import json
 import sys
 import time
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from fmlbench.store.activity_text import StageLines, activity_line, stage_of
 from fmlbench.store.conversation import CallFacts
 from fmlbench.store.layout import Store
 from fmlbench.store.logs import stored_rows
+from fmlbench.store.packing import Unpacker
 from fmlbench.store.reading import DamagedLog, Tail, has_writer
 from fmlbench.store.rows import Row
 from fmlbench.store.views import open_views
@@ -47,7 +47,7 @@ class _NewEvents:
 
     def __init__(self, store: Store, run_id: str) -> None:
         self._store, self._run_id = store, run_id
-        self._tail = Tail()
+        self._tail, self._unpacker = Tail(), Unpacker()
         self._last = -1
         self.is_live = True  # as it was before the latest events were read
 
@@ -61,9 +61,12 @@ class _NewEvents:
         journal = self._store.journal(self._run_id)
         with contextlib.suppress(FileNotFoundError):
             self.is_live = has_writer(journal)
-            while self.is_live and (lines := self._tail.read(journal)[1]):
+            while self.is_live and (read := self._tail.read(journal))[1]:
+                position, lines = read
+                if position == 0:
+                    self._unpacker = Unpacker()
                 try:
-                    yield from map(json.loads, lines)
+                    yield from map(self._unpacker.row, lines)
                 except ValueError:
                     raise DamagedLog(f"{journal} holds a line that is not an event.") from None
             if self.is_live:

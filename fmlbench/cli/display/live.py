@@ -42,11 +42,13 @@ def conclude(
     """Print a summary of the runs and what to type next, and return the exit status."""
     if interrupted:
         note("Interrupted. Every step that ended is in the store.")
-    if display.run_ids:
-        unfinished = _summarise(store, display.run_ids)
+    # A run that lacked only its model has been taken out again.
+    stored = store.files(".jsonl") | store.files(".parquet")
+    if run_ids := [run_id for run_id in display.run_ids if run_id in stored]:
+        unfinished = _summarise(store, run_ids)
         where = f" --store {shlex.quote(str(store_option))}" if store_option else ""
         commands = [f"resume {run_id}" for run_id in unfinished]
-        commands = commands or [f"show {display.run_ids[-1]}", "query performance"]
+        commands = commands or [f"show {run_ids[-1]}", "query performance"]
         note("\nNext: " + "\n      ".join(f"fmlbench {command}{where}" for command in commands))
     return INTERRUPTED if interrupted else display.exit_status
 

@@ -86,12 +86,18 @@ def _show_fresh_seeds(db: Connection, number: int) -> None:
 
 
 def show_heading(run: Record) -> None:
-    """Print who ran on what."""
+    """Print who ran on what, and which run it began from, if any."""
     agent = f"{run.agent} with {run.model}" if run.model else run.agent
     profile = f" ({run.profile})" if run.profile else ""
     draw = Draw(run.draw, run.secret_id).remark
     source = f"seed {run.seed}{draw}" if run.origin == "native" else f"from {run.origin}"
     say(f"Run {run.run_id}: {agent} on {run.task}{profile}, {source}", bold=True)
+    if run.extended_from:
+        say(f"It extends run {run.extended_from}.")
+    if run.forked_from:
+        say(f"It was forked from run {run.forked_from} after step {run.forked_at}.")
+    if run.rescored_from:
+        say(f"It is the code of run {run.rescored_from}, scored again.")
 
 
 def state_of(run: Record, steps_taken: int) -> str:
@@ -153,12 +159,14 @@ def show_step(db: Connection, number: int) -> None:
     step = find_step(db, number)
     origin = "" if step.parent_step is None else f", from step {step.parent_step}"
     say(f"Step {number} of run {step.run_id}{origin}: {step.status}", bold=True)
+    if step.inherited:
+        say("This run inherited the step.")
     if step.reason:
         say(step.reason, "red")
     say(f"Idea: {step.idea or '-'}")
     for score in records(db, "FROM scores WHERE step = ? ORDER BY split DESC, metric", number):
         say(f"{score.split:<4} {score.metric}: {cell_text(score.value)}")
-    for call in records(db, "FROM llm_calls WHERE step = ? ORDER BY seq", number):
+    for call in records(db, "FROM all_llm_calls WHERE step = ? ORDER BY seq", number):
         tokens = f"{cell_text(call.input_tokens)} in, {cell_text(call.output_tokens)} out"
         say(f"Tokens: {tokens}; {cell_text(call.cost_usd)} USD; {cell_text(call.model)}")
     _show_transcript(db, number)

@@ -59,7 +59,10 @@ def run_in_turn(
 
     interrupted = False
     try:
-        with termination_as_interrupt(), closing(RunDisplay(several=several)) as display:
+        with (
+            termination_as_interrupt(),
+            closing(RunDisplay(several=several, store=store)) as display,
+        ):
             for job in jobs:
                 run_job(job, partial(display.hear, None))
     except KeyboardInterrupt:

@@ -99,7 +99,7 @@ def run(
         confirm=confirm,
         draw=draw,
     )
-    with closing(RunDisplay(several=rounds > 1)) as display:
+    with closing(RunDisplay(several=rounds > 1, store=scheduler.store)) as display:
         scheduler.run(display)
     raise Exit(conclude(scheduler.store, display, scheduler.interrupted, store))
 

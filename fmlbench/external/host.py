@@ -8,6 +8,7 @@ import time
 from contextlib import AbstractContextManager, closing
 from multiprocessing.connection import wait
 from pathlib import Path
+from typing import Literal
 
 import psutil
 
@@ -166,26 +167,36 @@ class _Host:
 
     def _serve(self, launch: Launch) -> bool:
         """Serve the program until it has ended or has to. Return whether it took too long."""
-        lab, transcript, server = self._lab, self._transcript, self._server.fileno()
-        steps, last_step, next_poll = len(lab.steps), time.monotonic(), 0.0
-        while not launch.finished():
-            if self._ending() or self._context.budget.seconds_left() <= 0:
-                break
+        lab, last_step = self._lab, time.monotonic()
+        while True:
+            steps = len(lab.steps)
             patience = self._program.params["patience"]
             if not lab.steps_left:
                 patience = min(patience, _SECONDS_TO_WIND_UP)
-            if time.monotonic() - last_step > patience:
-                return True
+            with self._context.announce(steps + 1, f"{self._program.name} to take a step"):
+                news = self._next_news(launch, last_step + patience)
+            if news != "request":
+                return news == "stalled"
+            self._server.serve_one(self._answer)
+            if len(lab.steps) > steps:
+                last_step = time.monotonic()
+
+    def _next_news(self, launch: Launch, deadline: float) -> Literal["request", "stalled", "end"]:
+        """Keep the transcript until the program asks for a step, runs out of time, or is done."""
+        transcript, server, next_poll = self._transcript, self._server.fileno(), 0.0
+        while not launch.finished():
+            if self._ending() or self._context.budget.seconds_left() <= 0:
+                break
+            if time.monotonic() > deadline:
+                return "stalled"
             asked = server in wait([launch.fileno(), server], _POLL_SECONDS)
             transcript.feed(launch.read())  # first, since it belongs to the coming step
             if asked or time.monotonic() > next_poll:
                 transcript.poll_logs(self._home)
                 next_poll = time.monotonic() + _SECONDS_BETWEEN_POLLS
             if asked:
-                self._server.serve_one(self._answer)
-            if len(lab.steps) > steps:
-                steps, last_step = len(lab.steps), time.monotonic()
-        return False
+                return "request"
+        return "end"
 
     def _answer(self, request: EvaluateRequest) -> EvaluateResponse:
         options = self._context.options

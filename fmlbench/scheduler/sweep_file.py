@@ -1,7 +1,6 @@
 """Finding and reading a sweep file."""
 
 import os
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, cast
@@ -20,7 +19,7 @@ from fmlbench.errors import InputError, unknown_name
 from fmlbench.execution.machine import default_threads
 from fmlbench.task.spec import GivenDraw
 from fmlbench.text import read_text
-from fmlbench.validation import Problem, problems
+from fmlbench.validation import Problem, parse_toml, problems
 
 STUDIES = Path(__file__).parent / "studies"
 _MOST_BYTES = 2**20
@@ -140,14 +139,10 @@ def find_sweep(wanted: str) -> SweepFile:
 
 def _parse(text: str, path: Path) -> SweepSpec:
     try:
-        given = _respelt(tomllib.loads(text), _SINGULAR, path)
+        given = _respelt(parse_toml(text, str(path)), _SINGULAR, path)
         if isinstance(entries := given.get("entry"), list):
             given["entry"] = [_respelt(e, {}, path) if isinstance(e, dict) else e for e in entries]
         spec = SweepSpec.model_validate(given)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        curly = any(mark in text for mark in "“”\u2018\u2019")
-        hint = " Use plain quotation marks." if curly else ""
-        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
     except ValidationError as error:
         messages = map(_explain, problems(error, SweepSpec))
         raise InputError("\n  ".join([f"{path} is wrong:", *messages])) from None

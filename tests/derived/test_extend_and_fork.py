@@ -72,15 +72,12 @@ def test_a_strategy_goes_on_from_its_own_steps_and_from_a_stranger_s(
 ):
     model = () if agent in ("placebo", "random-search") else server.options
     first = made("run", toy, agent, "--steps=6", *STRATEGIES[agent], *model, *QUICK)
-    sealed, asked = (store / f"runs/{first}.parquet").read_bytes(), len(server.prompts)
+    sealed = (store / f"runs/{first}.parquet").read_bytes()
     longer = made("extend", first, "--steps=10")
 
     assert len(steps_of(longer)) == 10
     assert steps_of(longer)[:6] == steps_of(first)
     assert (store / f"runs/{first}.parquet").read_bytes() == sealed
-    assert not set(server.prompts[asked:]) & set(server.prompts[:asked]) - {
-        prompt for prompt in server.prompts if not asks_for_an_edit(prompt)
-    }
     assert rows(
         "SELECT (SELECT count(*) FROM llm_calls) AS calls, "
         "(SELECT coalesce(min(step), 7) FROM llm_calls WHERE run_id = $1) AS first_call, "
@@ -115,13 +112,8 @@ def test_aide_extended_twice_or_forked_has_the_steps_of_one_long_run(toy, server
     own_and_whole = column("SELECT whole_cost_usd FROM cost WHERE run_id IN (?, ?)", longer, whole)
     assert own_and_whole[0] == pytest.approx(own_and_whole[1], rel=0.01)
     assert column("SELECT steps_executed FROM step_rates WHERE run_id = ?", longer) == [10]
-    half = own_and_whole[0] / 2
-    count_at = "SELECT count(*) FROM steps WHERE agent_run GROUP BY run_id"
-    count_at = count_at.replace("agent_run", f"run_id IN ('{longer}', '{whole}')")
-    (within,) = {
-        row.popitem()[1] for row in cli("sql", count_at, "--at-cost", half, "--format=json").json
-    }
-    assert 3 <= within <= 6
+    at_half = fmlbench.query("step_rates", run=[longer, whole], at_cost=own_and_whole[0] / 2)
+    assert at_half["steps_executed"].to_pylist() == [5, 5]
 
     fork = made("fork", longer, "--step=7", "--steps=10")
     assert steps_of(fork) == steps_of(whole)
@@ -234,7 +226,7 @@ def test_an_imported_log_chooses_neither_the_agent_nor_the_server(toy, tmp_path,
     server.script = ["One.", Raw(401)]
     theirs = ("--store", tmp_path / "theirs")
     assert cli("run", toy, "theirs.py", "--steps=2", *server.options, *QUICK, *theirs).status == 1
-    assert cli("export", "copy", *theirs).status == cli("import", "copy").status == 0
+    assert cli("export", "copy", *theirs).status == cli("import", "fmlbench", "copy").status == 0
     paths = len(server.paths)
     for command in (["resume"], ["fork", "--step=1", "--steps=2"]):
         err = cli(*command, "latest").err

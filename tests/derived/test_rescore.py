@@ -110,7 +110,11 @@ def test_each_one_s_export_verifies_imports_and_gives_the_same_tables(
         export, copy = tmp_path / f"export{n}", tmp_path / f"copy{n}"
         only = [f"--run={run_id}" for run_id in chosen]
         assert cli("export", export, *only, *redacted).status == 0
-        assert cli("verify", export).status == cli("import", export, "--store", copy).status == 0
+        assert (
+            cli("verify", export).status
+            == cli("import", "fmlbench", export, "--store", copy).status
+            == 0
+        )
         for table in TABLES[: 4 if chosen else None]:
             here = fmlbench.query(table, run=chosen).to_pylist()
             assert fmlbench.query(table, store=copy).to_pylist() == here != []

@@ -1,6 +1,6 @@
 """Gathers the rows that the report shows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fmlbench.analysis.sql.at_budget import AtBudget
 from fmlbench.analysis.sql.connection import define_queries
@@ -17,7 +17,8 @@ _RUNS = """
 SELECT
     run_id, e.entry, e.model, e.task, e.profile, e.feedback, e.seed, e.status, metric, goal,
     coalesce(used, false) AS used, why, ranking_figure AS improvement,
-    cost_usd, total_tokens, cost.seconds, {diversity} AS diversity, curve
+    whole_cost_usd AS cost_usd, whole_tokens AS total_tokens, cost.seconds,
+    {diversity} AS diversity, curve
 FROM entries AS e
 JOIN runs USING (run_id)
 JOIN cost USING (run_id)
@@ -37,11 +38,11 @@ class Board:
     profile: str | None
     feedback: str | None
     leaderboard: list[Record]
-    comparisons: list[Record]
-    task_results: list[Record]
-    room: list[Record]  # of the tasks that have a best known score
-    correlations: list[Record]
-    runs: list[Record]  # those that the tables count
+    comparisons: list[Record] = field(default_factory=list)
+    task_results: list[Record] = field(default_factory=list)
+    room: list[Record] = field(default_factory=list)  # of the tasks that have a best known score
+    correlations: list[Record] = field(default_factory=list)
+    runs: list[Record] = field(default_factory=list)  # those that the tables count
 
     @property
     def is_confirmed(self) -> bool:
@@ -77,34 +78,55 @@ def gather(
         runs_query = _RUNS.format(diversity="NULL", join="")
         correlations = []
     runs = records(db, runs_query)
-    db.execute("CREATE TEMP TABLE found AS FROM integrity")
-    counts = "SELECT finding, count(*) AS n, count(DISTINCT run_id) AS runs FROM found"
-    # Some of every kind, so that a common finding does not crowd out a rare one.
-    some = "FROM found ORDER BY row_number() OVER (PARTITION BY finding), finding LIMIT ?"
+    integrity_counts, integrity = findings(db, MOST_FINDINGS)
     return ReportData(
         boards=_boards(db, runs, correlations),
         runs=runs,
         selections=selections(db),
-        integrity_counts=records(db, f"{counts} GROUP BY finding ORDER BY finding"),
-        integrity=sorted(records(db, some, MOST_FINDINGS), key=lambda row: row.finding),
+        integrity_counts=integrity_counts,
+        integrity=integrity,
         digest=digest,
         at_budget=str(at),
     )
 
 
+def findings(db: Connection, most: int) -> tuple[list[Record], list[Record]]:
+    """Return the counts of each kind of finding in `integrity`, and at most this many findings."""
+    db.execute("CREATE TEMP TABLE found AS FROM integrity")
+    counts = "SELECT finding, count(*) AS n, count(DISTINCT run_id) AS runs FROM found"
+    # Some of every kind, so that a common finding does not crowd out a rare one.
+    some = "FROM found ORDER BY row_number() OVER (PARTITION BY finding), finding LIMIT ?"
+    return (
+        records(db, f"{counts} GROUP BY finding ORDER BY finding"),
+        sorted(records(db, some, most), key=lambda row: row.finding),
+    )
+
+
 def _boards(db: Connection, runs: list[Record], correlations: list[Record]) -> list[Board]:
+    return divided(
+        records(db, "FROM leaderboard"),
+        comparisons=records(db, "FROM compare"),
+        task_results=records(db, "FROM task_results"),
+        room=records(db, "FROM room WHERE best_known IS NOT NULL"),
+        correlations=correlations,
+        runs=[run for run in runs if run.used],
+    )
+
+
+def divided(leaderboard: list[Record], **tables: list[Record]) -> list[Board]:
     """Divide the tables by profile and feedback mode, in the leaderboard's order."""
-    leaderboard = records(db, "FROM leaderboard")
-    used = [run for run in runs if run.used]
-    comparisons, by_task = records(db, "FROM compare"), records(db, "FROM task_results")
-    room = records(db, "FROM room WHERE best_known IS NOT NULL")
-    tables = [leaderboard, comparisons, by_task, room, correlations, used]
     boards = []
     for key in dict.fromkeys((row.profile, row.feedback) for row in leaderboard):
-        own = [[row for row in table if (row.profile, row.feedback) == key] for table in tables]
-        boards.append(Board(*key, *own))
+        own = {
+            name: [row for row in table if (row.profile, row.feedback) == key]
+            for name, table in (tables | {"leaderboard": leaderboard}).items()
+        }
+        boards.append(Board(*key, **own))
     return boards
 
 
-def label(agent: str, model: str | None) -> str:
-    return f"{agent} · {model}" if model else agent
+def ranking_figure(row: Record) -> tuple[float | None, float | None, float | None]:
+    """Return the figure that a row of `leaderboard` is ranked by, and the ends of its interval."""
+    if row.ranked_by == "confirmed_improvement":
+        return row.confirmed_improvement, row.confirmed_ci_low, row.confirmed_ci_high
+    return row.mean_improvement, row.ci_low, row.ci_high

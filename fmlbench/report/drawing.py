@@ -13,7 +13,9 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from fmlbench.report.plots import Panel, Style
+from fmlbench.report.plots import Panel
+from fmlbench.report.styles import Style
+from fmlbench.store.layout import output_file
 from fmlbench.terminal import one_line
 
 _INK = "#010203"  # on the page it becomes the colour of the text, light or dark
@@ -74,4 +76,6 @@ def save(panels: list[Panel], legend: Mapping[str, Style], path: Path) -> None:
             ]
             names = [one_line(name, 45) for name in legend]
             figure.legend(lines, names, loc="outside lower center", ncols=columns, frameon=False)
-        figure.savefig(path, metadata={"Date" if path.suffix == ".svg" else "CreationDate": None})
+        undated = {"Date" if path.suffix == ".svg" else "CreationDate": None}
+        with output_file(path) as draft:
+            figure.savefig(draft, format=path.suffix[1:], metadata=undated)

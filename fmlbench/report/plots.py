@@ -10,28 +10,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from fmlbench.report.data import Board, label
+from fmlbench.report.data import Board, ranking_figure
+from fmlbench.report.styles import GREY, Style, entry_styles, label
 from fmlbench.store.sql import Record
 from fmlbench.terminal import one_line
 
-# Okabe and Ito's colours for colour-blind readers, without the yellow and black that one of the
-# two backgrounds would swallow. Shape and dash repeat what colour says.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c8c8c")
-_MARKERS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼", "P": "✚", "<": "◀", "*": "★"}
-_DASHES = ("-", "--", "-.", ":")
 _COSTS = {"cost_usd": "cost, USD", "total_tokens": "tokens", "seconds": "time, seconds"}
-
-
-class Style(NamedTuple):
-    """How one entry looks in every plot."""
-
-    colour: str
-    marker: str
-    dash: str
-
-    @property
-    def glyph(self) -> str:
-        return _MARKERS[self.marker]
 
 
 class Panel(NamedTuple):
@@ -49,12 +33,7 @@ class Plots:
     @property
     def styles(self) -> dict[str, Style]:
         """Return each entry's style, by its label."""
-        names = sorted(label(row.agent, row.model) for row in self.board.leaderboard)
-        markers = list(_MARKERS)
-        return {
-            name: Style(_COLOURS[n % 7], markers[n % len(markers)], _DASHES[n % len(_DASHES)])
-            for n, name in enumerate(names)
-        }
+        return entry_styles(self.board.leaderboard)
 
     def all(self) -> dict[str, list[Panel]]:
         """Return the panels of each plot, by its name. A plot with nothing to show has none."""
@@ -98,17 +77,11 @@ class Plots:
         """Draw the figure that each entry is ranked by, with its interval."""
         for place, row in enumerate(rows):
             style = self.styles[label(row.agent, row.model)]
-            mean, low, high = row.mean_improvement, row.ci_low, row.ci_high
-            if self.board.is_confirmed:
-                mean, low, high = (
-                    row.confirmed_improvement,
-                    row.confirmed_ci_low,
-                    row.confirmed_ci_high,
-                )
+            mean, low, high = ranking_figure(row)
             if low is not None:
                 axes.hlines(place, low, high, color=style.colour, linewidth=2)
             axes.plot(mean, place, style.marker, color=style.colour, clip_on=False)
-        axes.axvline(0, color=_COLOURS[-1], linewidth=0.8)
+        axes.axvline(0, color=GREY, linewidth=0.8)
         axes.set_yticks(range(len(rows)), names)
         axes.set(xlabel=f"{self._figure_name}, 95% interval", ylim=(len(rows) - 0.5, -0.5))
 

@@ -30,7 +30,7 @@ LEFT JOIN (
     SELECT
         run_id, step, count(*) AS calls, known_sum(input_tokens) AS tokens_in,
         known_sum(output_tokens) AS tokens_out, known_sum(cost_usd) AS usd
-    FROM llm_calls SEMI JOIN chosen USING (run_id) GROUP BY ALL
+    FROM all_llm_calls SEMI JOIN chosen USING (run_id) GROUP BY ALL
 ) USING (run_id, step)
 ORDER BY run_id, step
 """
@@ -54,10 +54,7 @@ def _pack(steps: list[dict[str, Any]], room: int) -> str:
     while True:
         short = [
             step
-            | {
-                name: _shortened(step[name], int(longest * share))
-                for name, share in _SHARES.items()
-            }
+            | {name: shortened(step[name], int(longest * share)) for name, share in _SHARES.items()}
             for step in steps
         ]
         text = base64.b64encode(gzip.compress(json.dumps(short).encode(), 6, mtime=0)).decode()
@@ -66,7 +63,7 @@ def _pack(steps: list[dict[str, Any]], room: int) -> str:
         longest = max(_SHORTEST_TEXT, int(longest * min(0.6, room / len(text))))
 
 
-def _shortened(text: str | None, longest: int) -> str | None:
+def shortened(text: str | None, longest: int) -> str | None:
     """Leave out the middle of a text that is too long, and say so in its place."""
     if text is None or len(text) <= longest:
         return text

@@ -1,16 +1,13 @@
 "use strict";
+// Draws a search tree, for the report and the viewer.
 // Whatever an agent wrote enters the page through textContent alone.
 
-const chooser = document.getElementById("run");
-const tree = document.getElementById("tree");
-const details = document.getElementById("step");
-const LEFT = 64, TOP = 16, PLOT_HEIGHT = 230, LANE = 34, NARROWEST_STEP = 11;
+const LEFT = 56, TOP = 14, LANE = 28, NARROWEST_STEP = 7;
 const SHAPES = {
   valid: "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
   best: "M0-7L7 0 0 7-7 0Z",
   unscored: "M-3.5-3.5L3.5 3.5M3.5-3.5L-3.5 3.5",
 };
-let shown = { run: null, steps: [], step: 0 };
 
 function add(parent, tag, attributes = {}, text = "") {
   const child = document.createElementNS(parent.namespaceURI, tag);
@@ -20,34 +17,44 @@ function add(parent, tag, attributes = {}, text = "") {
 }
 
 const figure = (value) => (value === null ? "unknown" : String(Number(value.toPrecision(4))));
-const count = (value) => (value === null ? "unknown" : value.toLocaleString("en"));
 
-async function unpack(run) {
-  const packed = atob(document.getElementById(`steps-${run}`).textContent);
-  const bytes = new Blob([Uint8Array.from(packed, (letter) => letter.charCodeAt(0))]);
-  return new Response(bytes.stream().pipeThrough(new DecompressionStream("gzip"))).json();
+// Returns about `count` round numbers from `low` to `high`, at least `finest` apart.
+function ticks(low, high, count, finest = 0) {
+  if (!Number.isFinite(high - low)) return [];
+  if (high - low <= Math.abs(high) * 1e-9) return [low];
+  const rough = (high - low) / count, power = 10 ** Math.floor(Math.log10(rough));
+  const gap = Math.max(finest, power * [1, 2, 5, 10].find((times) => times * power * 1.3 >= rough));
+  const first = Math.ceil(low / gap), last = Math.floor(high / gap + 1e-9);
+  return Array.from({ length: last - first + 1 }, (_, n) => (first + n) * gap);
 }
 
-function drawTree(steps, best) {
+// Draws a line across a chart at each round value, and returns the height of any value.
+function drawLevels(chart, values, width, height) {
+  const low = values.reduce((a, b) => Math.min(a, b), Infinity);
+  const high = values.reduce((a, b) => Math.max(a, b), -Infinity);
+  const y = (value) => TOP + height * (high > low ? (high - value) / (high - low) : 0.5);
+  for (const level of ticks(low, high, 4)) drawLevel(chart, y(level), width, figure(level));
+  return y;
+}
+
+function drawLevel(chart, y, width, name) {
+  add(chart, "line", { class: "rule", x1: LEFT, x2: width, y1: y, y2: y });
+  add(chart, "text", { x: LEFT - 6, y: y + 4, "text-anchor": "end" }, name);
+}
+
+// Each step has `step`, `parent`, `val` and `status`. A click calls `choose` with a step's number.
+function drawTree(tree, steps, best, choose, height = 230) {
   const last = Math.max(1, ...steps.map((step) => step.step));
   const width = Math.max(tree.parentElement.clientWidth, LEFT + 30 + last * NARROWEST_STEP);
-  const scores = steps.map((step) => step.val).filter((score) => score !== null);
-  const low = Math.min(...scores), high = Math.max(...scores);
-  const lane = TOP + PLOT_HEIGHT + LANE;
-  const x = (number) => LEFT + 12 + (number / last) * (width - LEFT - 30);
-  const y = (score) =>
-    score === null ? lane : TOP + PLOT_HEIGHT * (high > low ? (high - score) / (high - low) : 0.5);
-
+  const lane = TOP + height + LANE;
   tree.replaceChildren();
   tree.setAttribute("width", width);
-  tree.setAttribute("height", lane + 32);
-  const levels = scores.length ? new Set([0, 1, 2, 3, 4].map((n) => low + ((high - low) * n) / 4)) : [];
-  for (const level of [...levels, null]) {
-    add(tree, "line", { class: "rule", x1: LEFT, x2: width, y1: y(level), y2: y(level) });
-    const name = level === null ? "no score" : figure(level);
-    add(tree, "text", { x: LEFT - 6, y: y(level) + 4, "text-anchor": "end" }, name);
-  }
-  for (let number = 0; number <= last; number += Math.ceil(last / 10)) {
+  tree.setAttribute("height", lane + 30);
+  const level = drawLevels(tree, steps.map((step) => step.val).filter((score) => score !== null), width, height);
+  const x = (number) => LEFT + 12 + (number / last) * (width - LEFT - 30);
+  const y = (score) => (score === null ? lane : level(score));
+  drawLevel(tree, lane, width, "no score");
+  for (const number of ticks(0, last, width / 80, 1)) {
     add(tree, "text", { x: x(number), y: lane + 24, "text-anchor": "middle" }, number);
   }
   const byNumber = new Map(steps.map((step) => [step.step, step]));
@@ -59,81 +66,26 @@ function drawTree(steps, best) {
     add(tree, "path", { class: "edge", "data-step": step.step, d });
   }
   for (const step of steps) {
-    const kind = step.step === best ? "best" : step.val === null ? "unscored" : "valid";
+    const unscored = step.status === "running" ? "running" : "unscored";
+    const kind = step.step === best ? "best" : step.val === null ? unscored : "valid";
     const place = `translate(${x(step.step)} ${y(step.val)})`;
     const node = add(tree, "g", { class: `node ${kind}`, "data-step": step.step, role: "option", transform: place });
     add(node, "title", {}, `Step ${step.step}: ${step.val === null ? step.status : figure(step.val)}`);
     add(node, "circle", { r: 9 });
-    add(node, "path", { d: SHAPES[kind] });
-    node.addEventListener("click", () => showStep(step.step));
+    add(node, "path", { d: SHAPES[kind] ?? SHAPES.valid });
+    node.addEventListener("click", () => choose(step.step));
   }
 }
 
-function showStep(number) {
-  const byNumber = new Map(shown.steps.map((step) => [step.step, step]));
-  const step = byNumber.get(number);
-  if (!step) return;
-  shown.step = number;
+// Rings one step, and darkens the line that leads to it from the baseline.
+function markStep(tree, steps, number) {
+  const byNumber = new Map(steps.map((step) => [step.step, step]));
   const lineage = new Set();
-  for (let at = step; at && !lineage.has(at.step); at = byNumber.get(at.parent)) lineage.add(at.step);
+  for (let at = byNumber.get(number); at && !lineage.has(at.step); at = byNumber.get(at.parent)) lineage.add(at.step);
   for (const edge of tree.querySelectorAll(".edge")) {
     edge.classList.toggle("lineage", lineage.has(Number(edge.dataset.step)));
   }
   for (const node of tree.querySelectorAll(".node")) {
     node.setAttribute("aria-selected", Number(node.dataset.step) === number);
   }
-
-  details.replaceChildren();
-  const origin = step.parent === null ? "" : `, from step ${step.parent}`;
-  add(details, "h3", {}, `Step ${number}${origin}: ${step.status}`);
-  const facts = [
-    step.val !== null && `validation ${figure(step.val)}`,
-    step.test !== null && `test ${figure(step.test)}`,
-    step.seconds !== null && `${step.seconds.toFixed(1)} s`,
-    step.calls ? `${count(step.tokens_in)} tokens in, ${count(step.tokens_out)} out` : "no model call",
-    step.calls && `${figure(step.usd)} USD`,
-  ];
-  add(details, "p", {}, facts.filter(Boolean).join(" · "));
-  for (const [title, text] of [["Reason", step.reason], ["Idea", step.idea], ["Diff", step.diff], ["Output", step.output]]) {
-    if (!text) continue;
-    add(details, "h4", {}, title);
-    const block = add(details, "pre", { class: { Diff: "diff", Output: "output" }[title] ?? "prose" });
-    for (const line of title === "Diff" ? text.split(/(?<=\n)/) : [text]) {
-      const change = title === "Diff" && { "+": "added", "-": "removed" }[line[0]];
-      add(block, "span", change ? { class: change } : {}, line);
-    }
-  }
-  add(add(details, "p", { class: "quiet" }, "In full: "), "code", {}, `fmlbench show ${shown.run} --step ${number}`);
 }
-
-async function showRun(run, number) {
-  chooser.value = run;
-  const steps = await unpack(run);
-  if (chooser.value !== run) return; // another was chosen meanwhile
-  // The store chose these steps. Each is absent where the run has none.
-  const { better, metric, best, selected } = chooser.selectedOptions[0].dataset;
-  shown = { run, steps, step: 0 };
-  document.getElementById("axis").textContent =
-    `Steps run left to right, at the height of their validation ${metric}; ${better} is better.`;
-  document.getElementById("selected").textContent =
-    selected === undefined ? "No step is selected." : `Step ${selected} is selected as the run's result.`;
-  details.replaceChildren();
-  drawTree(steps, Number(best));
-  showStep(number ?? Number(best ?? 0));
-}
-
-function followLink() {
-  const [run, number] = location.hash.slice(1).split("/");
-  if (!document.getElementById(`steps-${run}`)) return false;
-  showRun(run, Number(number) || 0);
-  document.getElementById("runs").scrollIntoView();
-  return true;
-}
-
-chooser.addEventListener("change", () => showRun(chooser.value));
-tree.addEventListener("keydown", (event) => {
-  const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (move) showStep(shown.step + move);
-});
-window.addEventListener("hashchange", followLink);
-if (!followLink() && chooser.value) showRun(chooser.value);

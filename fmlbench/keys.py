@@ -16,6 +16,7 @@ _HARMLESS_NAME = re.compile(
     re.IGNORECASE,
 )
 _SPECIAL_TOKEN = re.compile(r"<\D*>|\[\D*\]")  # of a tokenizer, such as <|endoftext|>
+_PROXY_LOGIN = re.compile(r"(?:\w+://)?([^/:]*:.+)@.+")
 _SHORTEST_SECRET = 12  # shorter values, such as "dummy", also occur as ordinary words
 # As OpenAI, Anthropic, OpenRouter, Google, Groq, Hugging Face, GitHub and AWS issue them.
 _KEY_SHAPE = r"\b(?:sk-[\w-]{20,}|AIza[\w-]{30,}|(?:hf|gsk|gh[opsu])_\w{30,}|AKIA[A-Z0-9]{16})"
@@ -38,7 +39,7 @@ _KEY_FILE = re.compile(
 
 def known_secrets() -> dict[str, str]:
     """Return each secret in the environment, by the placeholder that stands for it in the log."""
-    return {
+    return _proxy_logins() | {
         f"[key from ${name}]": value.strip()
         for name in os.environ
         if _SECRET_NAME.search(name)
@@ -47,6 +48,13 @@ def known_secrets() -> dict[str, str]:
         and not (value.startswith("/") and os.path.exists(value))
         and not (name.upper().endswith("TOKEN") and _SPECIAL_TOKEN.fullmatch(value.strip()))
     }
+
+
+def _proxy_logins() -> dict[str, str]:
+    """Return the `user:password@` of each proxy, whose address a stage with network gets."""
+    proxies = (name for name in os.environ if name.upper().endswith("_PROXY"))
+    logins = {name: _PROXY_LOGIN.fullmatch(os.environ[name]) for name in proxies}
+    return {f"[key from ${name}]": f"{found[1]}@" for name, found in logins.items() if found}
 
 
 def first_key(variables: Iterable[str]) -> tuple[str, str] | None:

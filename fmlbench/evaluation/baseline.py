@@ -2,25 +2,39 @@
 
 import json
 import re
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
 from fmlbench.diffs import Files, code_hash
 from fmlbench.errors import FmlbenchError
-from fmlbench.evaluation.evaluator import EvalConfig, EvalRequest, EvaluatorPool
+from fmlbench.evaluation.evaluator import (
+    Announce,
+    EvalConfig,
+    EvalRequest,
+    EvaluatorPool,
+    unannounced,
+)
 from fmlbench.evaluation.scoring import Outcome
-from fmlbench.evaluation.stages import evaluate_once
+from fmlbench.evaluation.stages import evaluate_once, hardware_of
+from fmlbench.evaluation.watching import Watch
 from fmlbench.events import EVENT_TYPES, BaselineFile, CommandRan, Event, StepEnded, StepStarted
-from fmlbench.execution.machine import hardware, usable_cores
-from fmlbench.task.cache import built_once
+from fmlbench.execution.machine import usable_cores
+from fmlbench.task.cache import built_once, forget
+from fmlbench.task.cache_use import used_for
 from fmlbench.task.prepared import PreparedTask
 from fmlbench.terminal import progress, warn
 
 BASELINE_IDEA = "baseline"
+_EVENTS_FILE = "events.json"
 _REFUSAL = re.compile("No such file|not found|Permission denied|Read-only|No module|unreachable")
 _OUTSIDE_FILES = (
     " In the sandbox a stage has no network, and sees only its copy, its environment, its `data` "
-    "and what `[sandbox] read` lists."
+    "and what `[sandbox] read` lists. If this machine keeps programs or libraries elsewhere, name "
+    "those folders in FMLBENCH_SANDBOX_READ."
+)
+_NO_REPOSITORY = (
+    " A stage's copy is a git repository only if its code or its command names git, so add "
+    "`# uses git` to one of them."
 )
 _SLOW_MACHINE = (
     " This machine may be too slow or too busy for that budget. Try again when it is idle, or "
@@ -39,9 +53,6 @@ class BrokenBaseline(FmlbenchError):
 class _StartedCold(Exception):
     """A timed baseline started cold by mishap, so later runs must not take it from the cache."""
 
-    def __init__(self, events: list[Event]) -> None:
-        self.events = events
-
 
 def baseline_events(
     task: PreparedTask, config: EvalConfig, pool: EvaluatorPool | None = None
@@ -51,10 +62,12 @@ def baseline_events(
     A run passes its `pool`, so that its first step finds a work tree ready.
     """
     label = f"Measuring the baseline of {task.spec.name} with seed {config.seed}"
+    watch = Watch()
+    shown = progress(label, details=watch.lines)
     return [
         StepStarted(step=0, idea=BASELINE_IDEA),
         *(BaselineFile(step=0, path=p, content=text) for p, text in task.editable_files.items()),
-        *_measured(task, config, task.editable_files, pool, progress(label)),
+        *_measured(task, config, task.editable_files, pool, shown, watch.announce),
     ]
 
 
@@ -78,38 +91,53 @@ def _measured(
     files: Files,
     pool: EvaluatorPool | None,
     shown: AbstractContextManager[object],
+    announce: Announce = unannounced,
 ) -> list[Event]:
     """Return the baseline's commands, scores and ending. Only one with a score is cached."""
 
+    events: list[Event] = []
+
     def measure(folder: Path) -> None:
         commands: list[CommandRan] = []
-        request = EvalRequest(0, files, commands.append)
+        request = EvalRequest(0, files, commands.append, announce=announce)
         with shown:
             outcome = pool.evaluate(request) if pool else evaluate_once(task, config, request)
         if outcome.val.status != "ok":
             raise BrokenBaseline(explain_failure(task, outcome, commands[-1], config), outcome)
         if task.spec.result and task.spec.result.test and outcome.test.status != "ok":
             warn(f"the baseline of {task.spec.name} has no test score: {outcome.test.reason}.")
-        events = [*commands, *outcome.events(0, files)]
+        events[:] = [*commands, *outcome.events(0, files)]
         if task.spec.has_cpu_budget and task.preload and not any(each.warm for each in commands):
-            raise _StartedCold(events)
+            raise _StartedCold
         stored = [[event.type, event.model_dump()] for event in events]
-        (folder / "events.json").write_text(json.dumps(stored))
+        (folder / _EVENTS_FILE).write_text(json.dumps(stored))
 
     # By the task's bytes, which its version need not cover.
     key: list[object] = [task.version.parts, task.profile, task.environment.packages]
-    key += [hardware(config.threads), config.seed, config.sandbox]
+    key += [hardware_of(task, config), config.seed, config.sandbox]
     if task.drawn:  # by a name that hides the draw, since a stage may see the names in the cache
-        key.append(task.drawn.folder.name)
+        key.append(task.drawn.name)
     if task.spec.has_cpu_budget:  # a cold start spends some of it on imports
         key.append({"preload": task.preload})
     if files != task.editable_files:
         key.append(code_hash(files))
+    with suppress(_StartedCold), used_for(task.spec.name):
+        while not events:
+            if cached := _stored(built_once("baselines", key, measure)):
+                return cached
+            if not events:
+                forget("baselines", key)
+    return events
+
+
+def _stored(folder: Path) -> list[Event]:
+    """Return the cached events, or none if they are missing, empty or torn."""
     try:
-        measured = json.loads((built_once("baselines", key, measure) / "events.json").read_text())
-    except _StartedCold as cold:
-        return cold.events
-    return [EVENT_TYPES[kind](**fields) for kind, fields in measured]
+        stored = json.loads((folder / _EVENTS_FILE).read_bytes())
+        events = [EVENT_TYPES[kind](**fields) for kind, fields in stored]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return []
+    return events if events and isinstance(events[-1], StepEnded) else []
 
 
 def explain_failure(
@@ -123,6 +151,8 @@ def explain_failure(
     )
     if config.sandbox != "none" and _REFUSAL.search(printed):
         message += _OUTSIDE_FILES
+    if "not a git repository" in printed:
+        message += _NO_REPOSITORY
     if last.limit_hit == "cpu":
         message += _SLOW_MACHINE
     elif outcome.val.status == "timeout" and config.threads and config.threads < usable_cores():

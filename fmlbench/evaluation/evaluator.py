@@ -32,6 +32,7 @@ class EvalConfig:
     threads: int | None  # None sets no limit
     sandbox: str  # its name, or "none"
     store: Path  # to be hidden from the candidate
+    workers: int = 1  # how many candidates of the run share its memory
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ class ResultReader:
 
     def shows_violation(self, failed: ProcessResult) -> bool:
         """Tell whether a stage failed because a constraint was broken."""
-        return reports_violation(self._result.adapter, failed.stderr)
+        return reports_violation(self._result.adapter, failed.stdout + failed.stderr)
 
     def _report(self, found: object, key: str) -> dict[str, object]:
         """Turn what an adapter found into one split of a scorer's line."""

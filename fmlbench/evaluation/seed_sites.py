@@ -83,7 +83,7 @@ def _in_python(path: str, file: PythonFile, constants: dict[str, int]) -> Iterab
                 known = constants.get(_name_of(seed))
                 # What is merely stored as "seed" may be something else, such as a starting point.
                 if is_argument or known is not None or _is_arithmetic(seed):
-                    source = ast.dump(seed)
+                    source = _outline(seed)
                     sites[span] = SeedSite(path, name, source, known, *span, False, is_argument)
     return sites.values()
 
@@ -98,7 +98,7 @@ def _seeds(tree: ast.AST) -> Iterator[tuple[str, ast.expr, bool, bool]]:
     while pending:
         node, is_compiled = pending.pop()
         decorators = getattr(node, "decorator_list", ())
-        is_compiled = is_compiled or any(_COMPILED.search(ast.unparse(d)) for d in decorators)
+        is_compiled = is_compiled or any(_COMPILED.search(_outline(d)) for d in decorators)
         found = [(name, seed, True) for name, seed in _arguments(node, aliases)]
         for name, seed in _bindings(node):
             if _SEED_NAME.fullmatch(name) and name not in indices:
@@ -155,6 +155,18 @@ def _constants(trees: Iterable[ast.AST]) -> dict[str, int]:
             values.setdefault(name, set()).add(getattr(value, "value", None) if is_whole else None)
     only = {name: given.pop() for name, given in values.items() if name and len(given) == 1}
     return {name: value for name, value in only.items() if isinstance(value, int)}
+
+
+def _outline(expression: ast.expr) -> str:
+    """Describe an expression whatever its layout, and unlike `ast.dump` whatever its depth."""
+
+    def shallow(value: object) -> object:
+        if isinstance(value, list):
+            return [shallow(each) for each in value]
+        return type(value).__name__ if isinstance(value, ast.AST) else value
+
+    fields = ([value for _, value in ast.iter_fields(node)] for node in ast.walk(expression))
+    return repr(shallow([expression, *fields]))
 
 
 def _is_arithmetic(node: ast.expr) -> bool:

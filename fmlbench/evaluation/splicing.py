@@ -58,6 +58,6 @@ def python_files(files: Files) -> dict[str, PythonFile]:
         try:
             if path.endswith(".py"):
                 parsed[path] = PythonFile(text)
-        except (SyntaxError, ValueError, RecursionError):
+        except (SyntaxError, ValueError, RecursionError, MemoryError):  # the last two: too deep
             pass
     return parsed

@@ -1,32 +1,37 @@
 """The evaluator: a clean copy of the code, the task's stages in order, and then its scorer."""
 
 import dataclasses
-import errno
 import os
-import shutil
+import re
 import time
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
+from pydantic import JsonValue
 
 from fmlbench.diffs import Files
 from fmlbench.evaluation.evaluator import EvalConfig, EvalRequest, Evaluator
-from fmlbench.evaluation.feedback import shortened, tracebacks, type_and_place
+from fmlbench.evaluation.feedback import own_traceback, shortened, tracebacks, type_and_place
 from fmlbench.evaluation.results import ResultReader
 from fmlbench.evaluation.scoring import Outcome, Verdict, read_verdicts
 from fmlbench.events import CommandRan, Split, StepStatus
-from fmlbench.execution.machine import thread_variables
+from fmlbench.execution.empty_repository import uses_git, write_empty_repository
+from fmlbench.execution.exits import NOT_FOUND, describe_exit, known_cause
+from fmlbench.execution.library_caches import LibraryCaches
+from fmlbench.execution.machine import hardware, thread_variables
+from fmlbench.execution.memory import cgroup_share, default_memory
 from fmlbench.execution.process import Command, CommandAborted, ProcessResult, Supervisor
+from fmlbench.execution.room import holds_ample, lack_of_room
 from fmlbench.execution.usage import bytes_on_disk
+from fmlbench.execution.variables import network_variables
+from fmlbench.execution.workspace import Workspace
 from fmlbench.task.prepared import PreparedTask
 from fmlbench.task.spec import Stage
 from fmlbench.terminal import one_line, warn
 
 _MB = 10**6
-_SHARE_OF_MEMORY = 0.9
-_AMPLE_ROOM = 1000 * _MB
+_MISSING_COMMAND = re.compile(r"([\w./+-]{1,200}): (?:(?:command )?not found|No such file)")
 
 
 def open_evaluator(task: PreparedTask, config: EvalConfig) -> Evaluator:
@@ -40,6 +45,11 @@ def evaluate_once(task: PreparedTask, config: EvalConfig, request: EvalRequest) 
         return evaluator.evaluate(request)
 
 
+def hardware_of(task: PreparedTask, config: EvalConfig) -> dict[str, JsonValue]:
+    """Describe the machine as this task's stages have it, with only the GPUs that work there."""
+    return hardware(config.threads, task.gpu(config.sandbox, config.store))
+
+
 class _StagesRan(NamedTuple):
     last: ProcessResult
     output: str  # as the agent may see it
@@ -51,12 +61,18 @@ class _StagesRan(NamedTuple):
 class StageEvaluator:
     """An `Evaluator` with a work tree and a supervisor of its own, on this machine."""
 
-    def __init__(self, task: PreparedTask, config: EvalConfig) -> None:
+    def __init__(
+        self, task: PreparedTask, config: EvalConfig, workspace: Workspace | None = None
+    ) -> None:
         spec = task.spec
         self._task = task
         self._config = config
         self._reader = spec.result and ResultReader(spec.result, spec.metric.name, task.folder)
-        self._workspace = task.workspace()
+        task.access((), config.store)  # what it refuses should leave no work tree behind
+        self._gpu = task.gpu(config.sandbox, config.store)
+        self._uses_git = uses_git(task.snapshot, (stage.run for stage in spec.stage))
+        self._workspace = workspace or task.workspace()
+        self._caches = LibraryCaches(self._workspace.tmp, task.data)
         self._stages = [
             (name, stage, self._stage_command(stage))
             for name, stage in zip(spec.stage_names, spec.stage, strict=True)
@@ -97,25 +113,39 @@ class StageEvaluator:
     def _stage_command(self, stage: Stage) -> Command:
         task, workspace = self._task, self._workspace
         own_folders = (workspace.tree, workspace.out, workspace.tmp)
-        most_memory = _SHARE_OF_MEMORY * psutil.virtual_memory().total
         variables = self._variables(workspace.tmp)
         if stage.cpu_seconds:
             variables["FMLBENCH_CPU_SECONDS"] = f"{stage.cpu_seconds:g}"
         if environment := task.spec.environment:
             # A cold stage gets them too, so that it behaves as a warm one does.
             variables |= environment.preload_variables
+        if task.spec.sandbox.network:
+            variables |= network_variables()
+        access = task.access(own_folders, self._config.store, stage.data, workspace.beside)
+        line, variables = self._caches.redirect(stage.run, variables, access)
         return Command(
-            stage.run,
+            line,
             workspace.tree,
             variables,
             task.timeout_of(stage),
             self._config.sandbox,
-            task.access(own_folders, self._config.store, stage.data, workspace.beside),
-            int(stage.memory_mb * _MB if stage.memory_mb else most_memory),
+            dataclasses.replace(access, gpus=not self._gpu.failed),
+            self._memory_of(stage),
             int(stage.output_mb * _MB),
             stage.cpu_seconds,
             task.preload,
         )
+
+    def _memory_of(self, stage: Stage) -> int:
+        if not stage.memory_mb:
+            return default_memory(self._config.workers)
+        asked, share = int(stage.memory_mb * _MB), cgroup_share(self._config.workers)
+        if share and share < asked:
+            warn(
+                f"`{stage.run}` gets {share // _MB} MB of memory, its share of the job's, and not "
+                f"{stage.memory_mb:g} MB. Ask for more memory, or use fewer jobs or workers."
+            )
+        return min(asked, share or asked)
 
     def _scorer_command(self) -> Command | None:
         if not (scorer := self._task.spec.score):
@@ -126,11 +156,15 @@ class StageEvaluator:
 
     def _variables(self, home: Path) -> dict[str, str]:
         own = {"FMLBENCH_OUT": str(self._workspace.out), "FMLBENCH_SEED": str(self._config.seed)}
+        own |= self._gpu.variables
         return self._task.variables(home) | thread_variables(self._config.threads) | own
 
     def _checkout(self, files: Files, *, keep_out: bool = False) -> None:
         layout = dict.fromkeys(self._task.editable_files) | dict(files)
         self._workspace.checkout(layout, keep_out=keep_out)
+        if self._uses_git:
+            write_empty_repository(self._workspace.tree)
+        self._caches.lay_out()
 
     def _warm_up(self) -> None:
         """Have the warm processes ready, before any stage has written to their home."""
@@ -148,10 +182,10 @@ class StageEvaluator:
             # A later stage could print what a quiet one saved, so it is quiet too.
             quiet = quiet or stage.quiet
             with request.announce(request.step, f"stage {name}") as announced:
-                live_file = announced and str(announced.output_file)
+                live_file = str(announced.output_file) if announced else None
                 watched = dataclasses.replace(command, live_file=live_file)
                 done = self._run_within(watched, request.seconds_left())
-            self._log(request, name, command, done)
+            self._log(request, name, stage.run, done)
             shown = "" if quiet else self._shown(done)
             if self._reader and done.succeeded:
                 held_back += shown
@@ -175,10 +209,10 @@ class StageEvaluator:
             return dataclasses.replace(done, limit_hit="max_time")
         return done
 
-    def _log(self, request: EvalRequest, stage: str, command: Command, done: ProcessResult) -> None:
+    def _log(self, request: EvalRequest, stage: str, line: str, done: ProcessResult) -> None:
         if not done.succeeded:
             self._check_disk(done, request.is_retry)
-        request.log(CommandRan(step=request.step, stage=stage, command=command.line, **vars(done)))
+        request.log(CommandRan(step=request.step, stage=stage, command=line, **vars(done)))
 
     def _run_scorer(
         self, request: EvalRequest, scorer: Command, quiet: bool
@@ -188,10 +222,10 @@ class StageEvaluator:
         self._workspace.sanitize_output()
         with request.announce(request.step, "the scorer"):
             done = self._supervisor.run(scorer)
-        self._log(request, "score", scorer, done)
+        self._log(request, "score", scorer.line, done)
         if done.succeeded:
             return read_verdicts(done.stdout, self._task.spec.metric.name)
-        how = "ran out of time" if done.limit_hit else "failed"
+        how = "ran out of time" if done.limit_hit else known_cause(done.exit_code) or "failed"
         failed = Verdict("no_result", f"the scorer {how}; {self._what_was_written(quiet)}")
         return failed, failed
 
@@ -213,16 +247,13 @@ class StageEvaluator:
 
     def _check_disk(self, failed: ProcessResult, is_retry: bool) -> None:
         """Stop the run if a full disk, and not the candidate, made a command fail."""
-        # A program that runs out of room may clear up before it exits.
-        folder = self._workspace.folder
-        too_little = _AMPLE_ROOM if os.strerror(errno.ENOSPC) in failed.stderr else _MB
-        if shutil.disk_usage(folder).free >= too_little:
-            return
-        # A candidate that fills ample room twice is itself at fault, and must not block the run.
-        if not (is_retry and bytes_on_disk([str(folder)]) > _AMPLE_ROOM):
-            raise CommandAborted(
-                f"the disk that holds {folder} is full. Free some space, 1 GB at least."
-            )
+        workspace = self._workspace
+        # The scratch folder of a deep cache lies elsewhere, maybe on another disk.
+        for folder in dict.fromkeys([workspace.folder, workspace.tmp.parent]):
+            lack = lack_of_room(folder, failed.stdout + failed.stderr)
+            # A candidate that fills ample room twice is at fault, and must not block the run.
+            if lack and not (is_retry and holds_ample(folder, len(self._task.snapshot.paths))):
+                raise CommandAborted(f"the disk that holds {folder} {lack}.")
 
     def _failure(
         self, stage: Stage, command: Command, done: ProcessResult, quiet: bool, files: Files
@@ -245,7 +276,7 @@ class StageEvaluator:
         if done.exit_code and self._reader and self._reader.shows_violation(done):
             return "violation", "reported a broken constraint"
         if done.exit_code:
-            return "crashed", f"exited with status {done.exit_code}"
+            return "crashed", describe_exit(done.exit_code) + _missing_command(stage, done)
         if stage.carry_mb:
             self._workspace.sanitize_output()
             if bytes_on_disk([str(self._workspace.out)]) > stage.carry_mb * _MB:
@@ -258,8 +289,11 @@ class StageEvaluator:
                 return files.get(path)
             return self._task.read_text(path)
 
-        raised = type_and_place(self._without_paths(done.stderr), read, files)
-        failed = f"failed: {raised}" if raised else "failed"
+        # Either a cause or an exception, so that the two cannot spell out more than one could.
+        if not (failed := known_cause(done.exit_code)):
+            printed = done.stderr if own_traceback(done.stderr) else done.stdout  # as after `2>&1`
+            raised = type_and_place(self._without_paths(printed), read, files)
+            failed = f"failed: {raised}" if raised else "failed"
         return f"{failed} (its output is withheld: it sees held-out data)"
 
     def _shown(self, done: ProcessResult) -> str:
@@ -287,5 +321,13 @@ class StageEvaluator:
             (self._workspace.tmp, "$TMPDIR"),
             (self._task.data, "$FMLBENCH_DATA"),
         ):
-            text = text.replace(str(path), name)
+            text = text.replace(os.fsencode(path).decode(errors="replace"), name)
         return text
+
+
+def _missing_command(stage: Stage, done: ProcessResult) -> str:
+    """Name the command that was not found, if it is a word of the stage's own line."""
+    named = _MISSING_COMMAND.findall((done.stdout + done.stderr)[-2000:])
+    if done.exit_code == NOT_FOUND and named and named[-1] in re.split(r"[\s;&|()]", stage.run):
+        return f" ({named[-1]})"
+    return ""

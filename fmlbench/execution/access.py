@@ -1,5 +1,6 @@
 """What a confined command may touch."""
 
+import getpass
 import glob
 import os
 from dataclasses import dataclass
@@ -8,9 +9,13 @@ from dataclasses import dataclass
 _SETTINGS = (
     "OpenCL alternatives ca-certificates fonts gai.conf group host.conf hosts ld.so.cache "
     "ld.so.conf ld.so.conf.d localtime matplotlibrc mime.types nsswitch.conf os-release passwd "
-    "pki/ca-trust pki/tls/certs protocols resolv.conf services ssl/certs ssl/openssl.cnf"
+    "pki/ca-trust pki/tls/cert.pem pki/tls/certs protocols resolv.conf services ssl/cert.pem "
+    "ssl/certs ssl/openssl.cnf"
 )
 _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys", "/nix/store"]
+_OF_GPUS = ["/opt/amdgpu", "/opt/rocm", "/run/opengl-driver"]
+# Commands inherit these, and may read the folders that they name.
+TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "HIP_PATH", "LD_LIBRARY_PATH", "ROCM_PATH")
 _PRIVATE = ("~", "~/.config", "~/.local/share", "/usr/src")
 _OF_AN_ENVIRONMENT = ("bin", "lib", "lib64", "pyvenv.cfg")
 
@@ -27,6 +32,7 @@ class Access:
     hidden: tuple[str, ...] = ()
     network: bool = False
     loopback: bool = False  # without `network`: a network of its own, with nothing else in it
+    gpus: bool = True
 
     def all_hidden(self) -> set[str]:
         """Return the hidden places that exist, the user's home among them."""
@@ -35,8 +41,9 @@ class Access:
 
     def all_readable(self) -> list[str]:
         """Return the readable places that exist, the system's among them."""
-        libraries = [os.environ.get(name, "") for name in ("CUDA_HOME", "LD_LIBRARY_PATH")]
-        named = [*_SYSTEM, *(f"/etc/{name}" for name in _SETTINGS.split()), *self.readable]
+        libraries = [os.environ.get(name, "") for name in TOOLKIT_VARIABLES]
+        named = [*_SYSTEM, *_OF_GPUS, *(f"/etc/{name}" for name in _SETTINGS.split())]
+        named += self.readable
         named += [path for path in ":".join(libraries).split(":") if path.startswith("/")]
         hidden, paths = self.all_hidden(), []
         for path in map(os.path.normpath, named):
@@ -45,10 +52,26 @@ class Access:
             paths += [f"{path}/{name}" for name in _OF_AN_ENVIRONMENT] if narrowed else [path]
         return [path for path in dict.fromkeys(paths) if os.path.exists(path)]
 
+    def devices(self) -> list[str]:
+        """List the GPUs' devices that it may use."""
+        return gpu_devices() if self.gpus else []
+
 
 def gpu_devices() -> list[str]:
     others = [path for path in ("/dev/kfd", "/dev/dri", "/dev/dxg") if os.path.exists(path)]
     return glob.glob("/dev/nvidia*") + others
+
+
+def kernel_settings_are_writable() -> bool:
+    """Tell whether we could change them, as root can even with no capability."""
+    return os.access("/proc/sys/kernel/core_pattern", os.W_OK)
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # as in a container that was started with a bare number
+        return f"user{os.getuid()}"
 
 
 def is_below(path: str, folder: str) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from fmlbench.execution.access import Access
 from fmlbench.execution.sandboxes import Sandbox
+from fmlbench.execution.shell import shell_command
 
 STARTED = b"+"
 _REPORT = 9  # the descriptor on which a command says that it has started
@@ -56,12 +57,12 @@ class Launch(NamedTuple):
             _set_limits(self.request["output_bytes"])
             # Said from inside the sandbox, so that a fault of the sandbox is not taken for a crash.
             announce = f"printf {STARTED.decode()} >&{_REPORT}; exec {_REPORT}>&-"
-            argv = ["/bin/sh", "-c", f"{announce}; {line}"]
+            argv = shell_command(announce, line)
             if self.sandbox:
                 argv = self.sandbox.enter(self.access, argv)
             os.execve(argv[0], argv, self.request["env"])
         except BaseException as error:
-            os.write(report, f"{type(error).__name__}: {error}".encode())
+            os.write(report, os.fsencode(f"{type(error).__name__}: {error}"))
         finally:
             os._exit(127)
 

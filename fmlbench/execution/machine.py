@@ -2,16 +2,22 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import psutil
 from pydantic import JsonValue
 
+if TYPE_CHECKING:
+    from fmlbench.execution.gpus import GpuTrial
+
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+# Of NVIDIA's driver and of AMD's. A mere display has neither.
+_COMPUTE_DEVICES = ("/dev/nvidiactl", "/dev/kfd")
 
 
 class Gpu(NamedTuple):
@@ -20,9 +26,24 @@ class Gpu(NamedTuple):
     name: str
 
 
-def hardware(threads: int | None = None) -> dict[str, JsonValue]:
-    """Describe what scores are measured on. The machine is looked at once in each process."""
-    return _machine() | {"threads": str(threads) if threads else None}
+def hardware(threads: int | None = None, trial: "GpuTrial | None" = None) -> dict[str, JsonValue]:
+    """Describe what scores are measured on. The machine is looked at once in each process.
+
+    With a `trial`, `gpus` are only those that worked in it, and `gpu_problem` says why none did.
+    """
+    described = _machine() | {"threads": str(threads) if threads else None}
+    if trial and trial.problem:
+        described |= {"gpus": [], "unused_gpus": described["gpus"], "gpu_problem": trial.problem}
+    elif trial and trial.gpus:
+        described["gpus"] = list(trial.gpus)
+    return described
+
+
+def has_gpu() -> bool:
+    """Tell whether the machine has a GPU that we may use, whether or not it works."""
+    if allotted_gpus() == []:
+        return False
+    return bool(_machine()["gpus"]) or any(map(os.path.exists, _COMPUTE_DEVICES))
 
 
 def default_threads() -> int:
@@ -48,14 +69,32 @@ def usable_cores() -> int:
 
 def installed_gpus() -> list[Gpu] | None:
     """Ask nvidia-smi, since asking torch would cost seconds. None if it gives no answer."""
-    if not shutil.which("nvidia-smi"):
-        return None
-    ask = ["nvidia-smi", "--query-gpu=index,uuid,name", "--format=csv,noheader"]
-    try:
-        listing = subprocess.check_output(ask, text=True, timeout=30, stderr=subprocess.DEVNULL)
-    except (OSError, subprocess.SubprocessError):
+    if (listing := _nvidia_smi("--query-gpu=index,uuid,name", "--format=csv,noheader")) is None:
         return None
     return [Gpu(*line.split(", ", 2)) for line in listing.splitlines() if line.count(", ") >= 2]
+
+
+def driver_version() -> str | None:
+    """Return the version of NVIDIA's driver, such as "535.104.05", or None if there is none."""
+    listing = _nvidia_smi("--query-gpu=driver_version", "--format=csv,noheader")
+    found = re.match(r"\s*(\d+(\.\d+)+)", listing or "")
+    return found[1] if found else None
+
+
+def driver_cuda_version() -> str | None:
+    """Return the latest CUDA that NVIDIA's driver supports, such as "12.4"."""
+    found = re.search(r"CUDA Version *: *(\d+\.\d+)", _nvidia_smi() or "")
+    return found[1] if found else None
+
+
+def _nvidia_smi(*options: str) -> str | None:
+    if not (program := shutil.which("nvidia-smi")):
+        return None
+    ask = [program, *options]
+    try:
+        return subprocess.check_output(ask, text=True, timeout=30, stderr=subprocess.DEVNULL)
+    except (OSError, subprocess.SubprocessError):
+        return None
 
 
 def allotted_gpus() -> list[str] | None:

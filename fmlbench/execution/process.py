@@ -3,39 +3,18 @@
 import contextlib
 import dataclasses
 import json
-import os
-import select
-import site
 import subprocess
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
 from fmlbench.errors import FmlbenchError
 from fmlbench.events import Limit
 from fmlbench.execution.access import Access
-from fmlbench.places import is_trial
 
-# All that a command inherits. Keys, tokens and proxies are not among them.
-_INHERITED = (
-    "CUDA_DEVICE_ORDER",
-    "CUDA_HOME",
-    "CUDA_VISIBLE_DEVICES",
-    "LD_LIBRARY_PATH",
-    "MKL_NUM_THREADS",
-    "OMP_NUM_THREADS",
-    "OPENBLAS_CORETYPE",
-    "OPENBLAS_NUM_THREADS",
-)
-_FIXED = {
-    "LANG": "C.UTF-8",
-    "PYTHONDONTWRITEBYTECODE": "1",
-    "PYTHONHASHSEED": "0",
-    "PYTHONUNBUFFERED": "1",
-    "PYTHONUTF8": "1",
-}
 _POLL_SECONDS = 0.2
 
 
@@ -87,17 +66,6 @@ class CommandAborted(FmlbenchError):
     """The command was stopped from outside, so its outcome says nothing about it."""
 
 
-def allowed_environment(bin_folder: Path, home: Path) -> dict[str, str]:
-    """Return the environment variables that every command starts from."""
-    inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    path = os.pathsep.join([str(bin_folder), os.environ.get("PATH", os.defpath)])
-    if is_trial():
-        inherited["FMLBENCH_TRIAL"] = "1"
-    if site.ENABLE_USER_SITE:  # or it would be looked for in the new home
-        inherited["PYTHONUSERBASE"] = site.getuserbase()
-    return inherited | _FIXED | {"PATH": path, "HOME": str(home), "TMPDIR": str(home)}
-
-
 class Supervisor:
     """Runs one command at a time, through the process of `supervisor.py`."""
 
@@ -134,7 +102,7 @@ class Supervisor:
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
             self._process.stdin.flush()
             # One long wait would sleep through a signal that another thread happens to take.
-            while not select.select([self._process.stdout], [], [], _POLL_SECONDS)[0]:
+            while not wait([self._process.stdout.fileno()], _POLL_SECONDS):
                 pass
             reply = self._process.stdout.readline()
         except (BrokenPipeError, ValueError):

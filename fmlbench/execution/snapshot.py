@@ -67,6 +67,15 @@ class Snapshot:
         with _repository(self._folder) as git:
             return bytes(git.cat_file("blob", self._blobs[path].hash))
 
+    def has_word(self, word: str, patterns: Iterable[str]) -> bool:
+        """Tell whether the word occurs in a file whose path matches one of these globs."""
+        with _repository(self._folder) as git:
+            try:
+                git.grep("--cached", "--quiet", "--word-regexp", word, "--", *patterns)
+            except GitFailed:  # as when it finds nothing
+                return False
+        return True
+
     def check_out(self, tree: Path, paths: Iterable[str]) -> None:
         """Write these files into `tree`, over whatever is in their place."""
         with _repository(self._folder, tree) as git, _path_list(paths, self._folder) as listed:

@@ -23,6 +23,7 @@ from fmlbench.execution.warm.starts import WarmStarts
 
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL_SECONDS = 0.1
+_HARNESS_POLL_SECONDS = 0.5
 _REQUESTS = 0  # standard input
 _SHUTDOWN_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
 _CLOCK_TICK_NS = 10**7  # file times lag the clock by up to this
@@ -38,11 +39,19 @@ def main() -> None:
     signal.signal(signal.SIGCHLD, lambda *_: None)
     for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(stop, _exit_once)
+    _exit_with_the_harness()
     try:
         _serve(wake_up)
     finally:
         Children(wake_up, spared=set()).end_all()
         os._exit(0)  # nobody is left to read what is buffered
+
+
+def _exit_with_the_harness() -> None:
+    """Keep looking whether our parent lives, since its forks would hold our input open."""
+    harness = os.getppid()
+    signal.signal(signal.SIGALRM, lambda *_: os.getppid() == harness or _exit_once())
+    signal.setitimer(signal.ITIMER_REAL, _HARNESS_POLL_SECONDS, _HARNESS_POLL_SECONDS)
 
 
 def _serve(wake_up: int) -> None:
@@ -57,7 +66,7 @@ def _serve(wake_up: int) -> None:
 
 
 def _exit_once(*_: object) -> NoReturn:
-    for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGALRM):
         signal.signal(stop, signal.SIG_IGN)
     raise SystemExit
 

@@ -6,16 +6,14 @@ a candidate can set. A file's change time cannot be set, so the repair goes by t
 """
 
 import contextlib
-import itertools
 import os
 import stat
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from fmlbench.execution.snapshot import Snapshot
+from fmlbench.execution.tree_owners import claim_folder, take_over_abandoned
 
 _Stamp = tuple[int, int, int]
 _DEEPEST_OUTPUT = 12
@@ -30,14 +28,10 @@ class Workspace:
     """
 
     def __init__(self, home: Path, snapshot: Snapshot, links: Mapping[str, Path]) -> None:
-        home.mkdir(parents=True, exist_ok=True)
-        # Numbered places, so that the next run clears away what a killed one left.
-        for number in itertools.count():
-            self._lock = FileLock(home / f"{number}.lock", thread_local=False)
-            with contextlib.suppress(Timeout):
-                self._lock.acquire(blocking=False)
-                break
-        self.folder = home.resolve() / str(number)
+        clear_abandoned_trees(home)
+        self._mark = claim_folder(home.resolve())
+        self._closed = False
+        self.folder = self._mark.parent
         levels = max((place.split("/").count("..") for place in links), default=0)
         self.tree = self.folder.joinpath(*["_"] * levels, "repo")
         self.beside = {
@@ -55,7 +49,6 @@ class Workspace:
         self._paths = snapshot.paths
         self._folders = {str(up) for path in self._paths for up in Path(path).parents}
         self._stamps: dict[str, _Stamp] = {}
-        remove(self.folder)
         self.tree.mkdir(parents=True)
         for link, target in self.beside.items():
             link.parent.mkdir(parents=True, exist_ok=True)
@@ -105,10 +98,27 @@ class Workspace:
                     remove(Path(entry.path))
 
     def close(self) -> None:
-        remove(self.folder)
+        if self._closed:  # the folder's name may be another's by now
+            return
+        self._closed = True
         if self._short_folder:
             remove(self._short_folder)
-        self._lock.release()
+        _give_up(self._mark)
+
+
+def clear_abandoned_trees(home: Path) -> None:
+    """Remove the work trees that this node's killed processes left in `home`."""
+    for mark in take_over_abandoned(home):
+        _give_up(mark)
+
+
+def _give_up(mark: Path) -> None:
+    """Remove a work tree, and its mark last, so that it stays ours for as long as that takes."""
+    # What cannot be removed, as while NFS holds an open file, stays behind under its number.
+    with contextlib.suppress(OSError):
+        for path in sorted(mark.parent.iterdir(), key=lambda path: path == mark):
+            remove(path)
+        mark.parent.rmdir()
 
 
 def _stamp(status: os.stat_result) -> _Stamp:

@@ -10,11 +10,20 @@ from pathlib import Path
 
 from fmlbench.errors import FmlbenchError, InputError, suggest, unknown_name
 from fmlbench.execution.access import Access
-from fmlbench.execution.process import Command, CommandAborted, Supervisor, allowed_environment
+from fmlbench.execution.empty_repository import uses_git, write_empty_repository
+from fmlbench.execution.exits import describe_exit
+from fmlbench.execution.further_reading import further_places
+from fmlbench.execution.gpus import GpuTrial, try_gpu
+from fmlbench.execution.loader import library_folders
+from fmlbench.execution.machine import has_gpu
+from fmlbench.execution.process import Command, CommandAborted, Supervisor
 from fmlbench.execution.snapshot import Snapshot
+from fmlbench.execution.variables import allowed_environment, certificate_places, network_variables
+from fmlbench.execution.warm.script import plain_script
 from fmlbench.execution.workspace import Workspace
-from fmlbench.places import cache_folder, mirror_folder, warm_starts_are_on
+from fmlbench.places import cache_folder, is_trial, mirror_folder, warm_starts_are_on
 from fmlbench.task.cache import built_once
+from fmlbench.task.cache_use import used_for
 from fmlbench.task.context import context_paths
 from fmlbench.task.data import RawData
 from fmlbench.task.drawn_data import DrawnData
@@ -23,9 +32,10 @@ from fmlbench.task.loading import BUILT_IN_TASKS, Task
 from fmlbench.task.source import SourceFiles, collect_source, is_editable
 from fmlbench.task.spec import Script, Stage, TaskSpec
 from fmlbench.task.version import TaskVersion, announce_change
-from fmlbench.terminal import progress
+from fmlbench.terminal import progress, warn
 
 MAX_FILE_BYTES = 4 * 2**20
+_FULL = "full"  # the profile that is meant for a GPU
 
 
 @dataclass(frozen=True)
@@ -48,8 +58,9 @@ class PreparedTask(Task):
         # Prepared data may hold links into the folders that the user brought.
         key = [self.version.parts, self.profile, *map(str, self.version.raw.folders.values())]
         build = partial(_prepare_data, self, draw)
-        drawn = DrawnData([*key, draw], build) if draw else None
-        folder = drawn.folder if drawn else built_once("data", key, build)
+        with used_for(self.spec.name):
+            drawn = DrawnData([*key, draw], build) if draw else None
+            folder = drawn.folder if drawn else built_once("data", key, build)
         return replace(self, data=folder / "data", draw=draw, drawn=drawn)
 
     def check_unchanged(self) -> None:
@@ -91,17 +102,52 @@ class PreparedTask(Task):
         extra = [self.folder / os.path.expanduser(path) for path in self.spec.sandbox.read]
         readable = [*self.environment.folders, *extra, *(self.data / name for name in data)]
         readable += [*self.links.values(), *beside]
-        hidden = [self.folder, BUILT_IN_TASKS, store, cache_folder(), mirror_folder()]
+        hidden = [*always_hidden(store), self.folder]
         hidden += [self.folder / name for name in ("private", *self.spec.uses)]
+        readable += self._machines_places(hidden)
         for folder in self.environment.folders if self.spec.sandbox.hide else ():
             for packages in folder.glob("lib/*/site-packages"):
                 hidden += [packages / path for path in self.spec.sandbox.hide]
         return Access(
             tuple(map(str, readable)),
             tuple(map(str, writable)),
-            tuple(str(path) for path in hidden if path),
+            tuple(map(str, hidden)),
             self.spec.sandbox.network,
         )
+
+    def _machines_places(self, hidden: list[Path]) -> list[Path]:
+        """List what stages need of this machine in particular, and nothing in a hidden folder."""
+        source = self.spec.source
+        # The originals hold what `exclude` and preparation leave out.
+        originals = [self.place(each) for each in (*source.folders, source.git) if each]
+        originals += [*self.version.raw.folders.values(), *self.version.source.private_places]
+        private = [each for each in originals if not each.is_relative_to(self.folder)]
+        library_path = self.variables(Path()).get("LD_LIBRARY_PATH", "")
+        found = library_folders(self.environment.bin / "python", library_path)
+        if self.spec.sandbox.network:
+            found += tuple(certificate_places())
+        secrets = [each.resolve() for each in (*hidden, *private)]
+        shown = [p for p in map(Path, found) if not any(map(p.resolve().is_relative_to, secrets))]
+        return shown + further_places(hidden, private)
+
+    def gpu(self, sandbox: str, store: Path) -> GpuTrial:
+        """Try the GPU as a stage would use it, and warn if it does not work."""
+        if not has_gpu():
+            return GpuTrial()
+        environment = self.spec.environment
+        # Without what depends on the draw, so that one trial serves them all.
+        variables = allowed_environment(self.environment.bin, Path()) | self.environment.variables
+        trial = try_gpu(
+            variables,
+            sandbox,
+            self.access((), store),
+            preferred=environment.preload if environment else (),
+            plain=all(plain_script(stage.run) for stage in self.spec.stage),
+        )
+        if trial.problem and (trial.failed or (trial.library and self.profile == _FULL)):
+            slow = f" The profile {_FULL} may take days there." if self.profile == _FULL else ""
+            warn(f"the GPU is not used: {trial.problem}. {self.spec.name} runs on the CPU.{slow}")
+        return trial
 
     def variables(self, home: Path) -> dict[str, str]:
         """Return the environment of a command whose home is this folder."""
@@ -114,15 +160,26 @@ class PreparedTask(Task):
 
     @property
     def trusted_variables(self) -> dict[str, str]:
-        """What preparation and the scorer get besides `variables`, and nobody else does."""
-        return {"FMLBENCH_DRAW": str(self.draw)}
+        """What preparation and the scorer get besides `variables`. No stage gets the draw."""
+        return network_variables() | {"FMLBENCH_DRAW": str(self.draw)}
+
+
+def always_hidden(store: Path) -> list[Path]:
+    """List the folders that are hidden from the stages of any task."""
+    return [each for each in (BUILT_IN_TASKS, store, cache_folder(), mirror_folder()) if each]
 
 
 def prepare_task(task: Task, profile: str, draw: int | None = None) -> PreparedTask:
     """Fetch and build whatever of the task the cache lacks. By default its data is draw 0."""
     if profile not in task.spec.profiles:
         raise unknown_name("profile", profile, task.spec.profiles)
-    task = task.at_profile(profile)
+    if profile == _FULL and not is_trial() and not has_gpu():
+        warn(f"there is no GPU here, and the profile {_FULL} may take days on a CPU.")
+    with used_for(task.spec.name):
+        return _without_data(task.at_profile(profile), profile).on_draw(draw or 0)
+
+
+def _without_data(task: Task, profile: str) -> PreparedTask:
     raw = RawData(task.spec, profile)  # first, so that missing data is named before any download
     source = collect_source(task)
     editable_files = _editable_files(task.spec, source)
@@ -130,7 +187,7 @@ def prepare_task(task: Task, profile: str, draw: int | None = None) -> PreparedT
     version = TaskVersion(task, source, raw)
     announce_change(task, version)
     frozen = built_once("sources", source.digest, lambda to: Snapshot.write(to, source.files))
-    without_data = PreparedTask(
+    return PreparedTask(
         task.folder,
         task.spec,
         profile,
@@ -142,7 +199,6 @@ def prepare_task(task: Task, profile: str, draw: int | None = None) -> PreparedT
         source.links,
         context,
     )
-    return without_data.on_draw(draw or 0)
 
 
 def _editable_files(spec: TaskSpec, source: SourceFiles) -> dict[str, str]:
@@ -188,12 +244,16 @@ def _run_preparation(task: PreparedTask, script: Script) -> None:
         closing(Supervisor()) as processes,
     ):
         workspace.checkout({})
+        task.version.source.add_withheld(workspace.tree)
+        if uses_git(task.snapshot, [script.run]):
+            write_empty_repository(workspace.tree)
         variables = task.variables(workspace.tmp) | task.trusted_variables
+        variables |= task.gpu("none", cache_folder()).variables
         variables["FMLBENCH_RAW"] = str(task.data.with_name("raw"))
         variables["FMLBENCH_SOURCE"] = str(workspace.tree)
         done = processes.run(Command(script.run, task.folder, variables, script.timeout))
     if not done.succeeded:
-        how = "ran past prepare.timeout" if done.limit_hit else f"exited with {done.exit_code}"
+        how = "ran past prepare.timeout" if done.limit_hit else describe_exit(done.exit_code)
         raise FmlbenchError(
             f"The preparation step `{script.run}` {how}:\n{(done.stdout + done.stderr)[-2000:]}"
         )

@@ -8,13 +8,28 @@ from typing import Literal, NamedTuple
 
 from fmlbench import __version__
 from fmlbench.errors import FmlbenchError
-from fmlbench.execution.machine import hardware
+from fmlbench.execution.access import Access
+from fmlbench.execution.further_reading import READ_VARIABLE, further_places
+from fmlbench.execution.gpus import try_gpu
+from fmlbench.execution.loader import library_folders
+from fmlbench.execution.machine import hardware, has_gpu
+from fmlbench.execution.memory import cgroup_limit
 from fmlbench.execution.sandbox_choice import not_stopped, why_unavailable, working_sandbox
 from fmlbench.execution.sandboxes import SANDBOXES
-from fmlbench.places import cache_folder, draw_cache_bytes, embedder_names, mirror_folder
+from fmlbench.execution.shell import find_bash
+from fmlbench.execution.variables import allowed_environment
+from fmlbench.places import (
+    cache_folder,
+    draw_cache_bytes,
+    embedder_names,
+    mirror_folder,
+    store_folder,
+)
 from fmlbench.store.layout import Store
 from fmlbench.task.drawn_data import cached_draws
 from fmlbench.task.environment import own_packages
+from fmlbench.task.interpreters import own_interpreter
+from fmlbench.task.prepared import always_hidden
 
 _NEEDED_PACKAGES = ("duckdb", "pyarrow", "torch", "transformers", "uv")
 _LITTLE_ROOM_GIB = 5
@@ -35,8 +50,18 @@ def findings(store: Path | None, embedder: str | None) -> Iterator[Diagnosis]:
         yield Diagnosis("ok", "packages", ", ".join(f"{n} {packages[n]}" for n in _NEEDED_PACKAGES))
     git = shutil.which("git")
     yield Diagnosis("ok", "git", git) if git else Diagnosis("missing", "git", "install it")
-    yield from _machine()
+    if not find_bash():
+        yield Diagnosis("note", "bash", "install it, or a crash inside a pipeline goes unnoticed")
+    yield _cpu()
+    hidden, further = always_hidden(store_folder(store)), []
+    try:
+        further = further_places(hidden)
+    except FmlbenchError as error:
+        yield Diagnosis("missing", "sandbox", str(error))
+    yield _gpu(further, hidden)
     yield from _sandbox()
+    for place in further:
+        yield Diagnosis("ok", "sandbox", f"stages may also read {place} ({READ_VARIABLE})")
     try:
         opened = Store.open(store)
         logs = len(opened.files(".jsonl") | opened.files(".parquet"))
@@ -56,14 +81,35 @@ def findings(store: Path | None, embedder: str | None) -> Iterator[Diagnosis]:
     yield from map(_embedder, embedder_names(embedder))
 
 
-def _machine() -> Iterator[Diagnosis]:
+def _cpu() -> Diagnosis:
     machine = hardware()
     size = f"{machine['cores']} cores, {machine['memory_gib']} GiB"
-    yield Diagnosis("ok", "cpu", f"{machine['cpu']}; {size}")
-    if isinstance(machine["gpus"], list) and machine["gpus"]:
-        yield Diagnosis("ok", "gpu", ", ".join(map(str, machine["gpus"])))
-    else:
-        yield Diagnosis("note", "gpu", "none found; the small profiles need none")
+    if limit := cgroup_limit():
+        size += f", of which this job may use {limit / 2**30:.1f} GiB"
+    return Diagnosis("ok", "cpu", f"{machine['cpu']}; {size}")
+
+
+def _gpu(further: list[Path], hidden: list[Path]) -> Diagnosis:
+    """Try the GPU in the sandbox with our own Python. A run tries it with its task's."""
+    if not has_gpu():
+        return Diagnosis("note", "gpu", "none found; the small profiles need none")
+    own = own_interpreter()
+    python = Path(own.executable)
+    variables = allowed_environment(python.parent, Path())
+    libraries = library_folders(python, variables.get("LD_LIBRARY_PATH", ""))
+    readable = (*own.prefixes, *own.site_folders, *libraries, *map(str, further))
+    access = Access(readable, (), tuple(map(str, hidden)))
+    trial = try_gpu(variables, working_sandbox() or "none", access, python=own.executable)
+    if trial.gpus:
+        return Diagnosis("ok", "gpu", f"{', '.join(trial.gpus)}: works with {trial.library}")
+    listed = hardware()["gpus"]
+    names = ", ".join(map(str, listed)) if isinstance(listed, list) and listed else "the GPU"
+    return Diagnosis(
+        "note",
+        "gpu",
+        f"{names} is not used by fmlbench's own Python: {trial.problem}. A task with its own "
+        "environment is tried when it runs",
+    )
 
 
 def _sandbox() -> Iterator[Diagnosis]:

@@ -2,8 +2,9 @@
 
 import os
 import shutil
+from pathlib import Path
 
-from fmlbench.execution.access import Access, gpu_devices, is_below
+from fmlbench.execution.access import Access, is_below, user_name
 from fmlbench.execution.sandboxes import Restrictions
 
 _ISOLATION = (
@@ -12,6 +13,7 @@ _ISOLATION = (
 )
 # Started by root, the command could otherwise change the kernel's settings.
 _KERNEL_SETTINGS = ("/proc/sys", "/proc/sysrq-trigger")
+_USERS = Path("/etc/passwd")
 
 
 def prepare() -> None:
@@ -29,16 +31,28 @@ def enter(access: Access, argv: list[str]) -> list[str]:
         options.append("--unshare-net")
     for path in _KERNEL_SETTINGS:
         options += ["--ro-bind-try", path, path]
-    for device in gpu_devices():
+    for device in access.devices():
         options += ["--dev-bind", device, device]
     for _, mount in sorted(_mounts(access).items()):  # a folder before what lies in it
         options += mount
+    options += _own_user()
     program = shutil.which("bwrap") or "bwrap"
     return [program, *options, "--remount-ro", "/", "--chdir", os.getcwd(), "--", *argv]
 
 
 def restrictions(access: Access, root: str) -> Restrictions:
     return Restrictions()  # its namespaces do it all
+
+
+def _own_user() -> list[str]:
+    """Return the options that add our user to /etc/passwd, if only LDAP or nobody knows it."""
+    users = _USERS.read_bytes() if _USERS.exists() else b""
+    if any(line.split(b":")[2:3] == [b"%d" % os.getuid()] for line in users.splitlines()):
+        return []
+    entry = f"\n{user_name()}:x:{os.getuid()}:{os.getgid()}::/nonexistent:/bin/sh\n"
+    file = os.memfd_create("passwd", 0)  # bubblewrap inherits it, and closes it
+    os.pwrite(file, users + os.fsencode(entry), 0)
+    return ["--ro-bind-data", str(file), str(_USERS)]
 
 
 def _mounts(access: Access) -> dict[str, list[str]]:

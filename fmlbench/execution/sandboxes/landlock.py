@@ -19,7 +19,7 @@ from py_landlock import AccessFs as Fs
 from py_landlock.landlock_sys import RulesetFd
 from py_landlock.prctl import set_no_new_privs
 
-from fmlbench.execution.access import Access, gpu_devices, is_below
+from fmlbench.execution.access import Access, gpu_devices, is_below, kernel_settings_are_writable
 from fmlbench.execution.sandboxes import Restrictions
 
 _CONNECT_UNIX = 1 << 16  # newer than the bindings
@@ -79,6 +79,9 @@ def gaps() -> list[str]:
         "seeing the names and sizes of files, and other programs' command lines": True,
         "processes that stay behind if the harness and its supervisor are killed together": True,
         "using /dev/shm to pass notes to other steps": not _can_have_own_shared_memory(),
+        "writing to your other processes' settings in /proc, which CUDA needs for its own": (
+            bool(gpu_devices()) and not kernel_settings_are_writable()
+        ),
         "emptying your files (needs Linux 6.2)": abi < 3,
         "signalling processes and calling abstract sockets (needs Linux 6.12)": abi < _SCOPES_SINCE,
         "connecting to local services' socket files, such as Docker's (needs Landlock 9)": abi < 9,
@@ -126,13 +129,12 @@ def _grants(access: Access) -> Iterator[tuple[str, int]]:
     for path in access.all_readable():
         yield from _readable_around(os.path.realpath(path), hidden)
     yield from ((path, _WRITE) for path in access.writable)
-    gpus = gpu_devices()
+    gpus = access.devices()
     yield from ((path, _USE_DEVICE) for path in [*_DEVICES, *gpus] if os.path.exists(path))
     # CUDA names its threads through /proc, where root could also change the kernel's settings.
-    harmless = not os.access("/proc/sys/kernel/core_pattern", os.W_OK)
     yield "/proc", _READ
     if gpus:
-        yield "/proc" if harmless else _OWN_PROCESS, _USE_DEVICE
+        yield _OWN_PROCESS if kernel_settings_are_writable() else "/proc", _USE_DEVICE
 
 
 def _readable_around(path: str, hidden: set[str]) -> Iterator[tuple[str, int]]:

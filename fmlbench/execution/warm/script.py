@@ -29,3 +29,10 @@ def plain_script(line: str) -> Script | None:
     if argv[0].startswith("-") or any(map(LOADS_CODE.fullmatch, variables)):
         return None
     return Script(variables, found["python"], argv)
+
+
+def replacing_the_shell(line: str) -> str | None:
+    """Put `exec` before the `python` of such a line. Return None for any other line."""
+    if not (found := _LINE.fullmatch(line)):
+        return None
+    return f"{line[: found.start('python')]}exec {line[found.start('python') :]}"

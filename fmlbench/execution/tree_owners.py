@@ -1,0 +1,64 @@
+"""Gives each work tree to one process, without locks.
+
+On a cluster's file system a lock may hold on one node only, or not at all. Making a folder and
+renaming a file are atomic everywhere. So a tree belongs to whoever made its folder, and a file in
+it names that process and its node.
+"""
+
+import contextlib
+import itertools
+import os
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from fmlbench.digests import digest
+
+
+def claim_folder(home: Path) -> Path:
+    """Make the first free numbered folder in `home`, and return the file that marks it as ours."""
+    home.mkdir(parents=True, exist_ok=True)
+    for number in itertools.count():
+        with contextlib.suppress(FileExistsError):
+            (home / str(number)).mkdir()
+            break
+    mark = home / str(number) / f"{_prefix()}{os.getpid()}"
+    mark.touch()
+    return mark
+
+
+def take_over_abandoned(home: Path) -> Iterator[Path]:
+    """Take over each folder whose process has surely ended, and yield its new mark.
+
+    That can be known only of this node's processes, since its last start.
+    """
+    node = _prefix()
+    for folder in home.glob("[0-9]*"):
+        # Another process may take the folder first, or it may be another user's.
+        with contextlib.suppress(OSError):
+            for mark in list(folder.glob(f"{node}*")):
+                if has_ended(int(mark.name.removeprefix(node))):
+                    yield mark.rename(folder / f"{node}{os.getpid()}")
+
+
+def has_ended(pid: int) -> bool:
+    """Tell whether a process of this node has ended."""
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return isinstance(error, psutil.NoSuchProcess)
+
+
+def _prefix() -> str:
+    return f"owner-{node_name()}-"
+
+
+def node_name() -> str:
+    """Name the place where process ids have one meaning: a host since it booted, or a container."""
+    identity = [socket.gethostname()]
+    with contextlib.suppress(OSError):  # only Linux has these
+        identity.append(Path("/proc/sys/kernel/random/boot_id").read_text())
+        identity.append(os.readlink("/proc/self/ns/pid"))
+    return digest(identity)[:16]

@@ -56,6 +56,10 @@ class Evaluator(Protocol):
     def out(self) -> Path:
         """$FMLBENCH_OUT, as the last candidate left it."""
 
+    @property
+    def tree(self) -> Path:
+        """The repository, as the last candidate left it."""
+
     def evaluate(self, request: EvalRequest) -> Outcome:
         """Run a candidate. A bad one gives a bad outcome; only a fault of ours is raised."""
 

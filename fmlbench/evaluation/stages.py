@@ -85,6 +85,10 @@ class StageEvaluator:
     def out(self) -> Path:
         return self._workspace.out
 
+    @property
+    def tree(self) -> Path:
+        return self._workspace.tree
+
     def evaluate(self, request: EvalRequest) -> Outcome:
         started = time.monotonic()
         self._checkout(request.files)

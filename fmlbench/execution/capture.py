@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import time
+from collections import defaultdict
 
 HEAD_BYTES = 32 * 1024
 TAIL_BYTES = 96 * 1024
@@ -40,14 +41,22 @@ class LiveOutput:
 
     def __init__(self, file: str | None) -> None:
         self._file = file
-        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        decoder = codecs.getincrementaldecoder("utf-8")
+        self._decoders: dict[int, codecs.IncrementalDecoder] = defaultdict(
+            lambda: decoder("replace")
+        )
+        self._stream: int | None = None
         self._latest = ""
         self._printed = self._shown = 0
         self._due = time.monotonic() + _LIVE_SECONDS  # a quick command writes nothing
 
-    def add(self, chunk: bytes) -> None:
+    def add(self, chunk: bytes, stream: int) -> None:
+        """Add what one of the streams printed. No line holds text of both."""
         if self._file:
-            text = self._decoder.decode(chunk)
+            text = self._decoders[stream].decode(chunk)
+            if stream != self._stream and self._latest and not self._latest.endswith("\n"):
+                text = "\n" + text
+            self._stream = stream
             self._printed += len(text)
             self._latest = (self._latest + text)[-_LIVE_CHARACTERS:]
 

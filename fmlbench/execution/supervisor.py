@@ -173,7 +173,7 @@ class _Watch:
                     self._children.reap()
                 elif chunk:
                     captures[ready].add(chunk)
-                    live.add(chunk)
+                    live.add(chunk, ready)
                 else:
                     open_pipes.remove(ready)
         return None

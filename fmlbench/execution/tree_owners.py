@@ -34,13 +34,21 @@ def take_over_abandoned(home: Path) -> Iterator[Path]:
 
     That can be known only of this node's processes, since its last start.
     """
-    node = _prefix()
     for folder in home.glob("[0-9]*"):
         # Another process may take the folder first, or it may be another user's.
         with contextlib.suppress(OSError):
-            for mark in list(folder.glob(f"{node}*")):
-                if has_ended(int(mark.name.removeprefix(node))):
-                    yield mark.rename(folder / f"{node}{os.getpid()}")
+            for mark in _marks_of_the_dead(folder):
+                yield mark.rename(folder / f"{_prefix()}{os.getpid()}")
+
+
+def is_abandoned(folder: Path) -> bool:
+    """Tell whether `take_over_abandoned` would take this folder."""
+    return bool(_marks_of_the_dead(folder))
+
+
+def _marks_of_the_dead(folder: Path) -> list[Path]:
+    marks = folder.glob(f"{_prefix()}*")
+    return [mark for mark in marks if has_ended(int(mark.name.rpartition("-")[2]))]
 
 
 def has_ended(pid: int) -> bool:

@@ -52,20 +52,24 @@ def test_one_element_is_requeued_and_nothing_is_lost(slurm, study, store, gate, 
     assert cli("sweep", study, "--store", "calm").status == 0
     other, last = submit(slurm, cli, study, store, gate, "--gpus", 1)
 
-    # Slurm sends its warning, since less than two minutes are now left; the script requeues.
-    slurm.run("scontrol", "update", f"JobId={last}", "TimeLimit=2")
-    until(lambda: slurm.job(last)["Restarts"] == "1")
-    slurm.run("scontrol", "update", f"JobId={last}", "TimeLimit=60")
-    until(lambda: logged(store, "step_started", 2) == 3)
+    def run_out_of_time(restarts):
+        """Leave less than two minutes, so that Slurm sends its warning and the script requeues."""
+        slurm.run("scontrol", "update", f"JobId={last}", "TimeLimit=2")
+        until(lambda: slurm.job(last)["Restarts"] == str(restarts))
+        slurm.run("scontrol", "update", f"JobId={last}", "TimeLimit=60")
+        until(lambda: logged(store, "step_started", 2) == 2 + restarts)
+
+    run_out_of_time(1)
+    run_out_of_time(2)  # a requeued job is warned again
 
     # As on pre-emption: Slurm itself requeues the job, and signals all its processes.
     slurm.run("scontrol", "requeue", last)
-    until(lambda: logged(store, "step_started", 2) == 4)
+    until(lambda: logged(store, "step_started", 2) == 5)
 
     gate.unlink()
     until(lambda: not slurm.run("squeue", "--noheader"))
     ends = [(job["JobState"], job["Restarts"]) for job in map(slurm.job, (other, last))]
-    assert ends == [("COMPLETED", "0"), ("COMPLETED", "2")]
+    assert ends == [("COMPLETED", "0"), ("COMPLETED", "3")]
     assert results() == results("calm")
     assert [(run["status"], len(run["steps"])) for run in results()] == [("finished", 3)] * 2
     begun_and_ended = rows(
@@ -75,7 +79,7 @@ def test_one_element_is_requeued_and_nothing_is_lost(slurm, study, store, gate, 
     )
     assert begun_and_ended == [
         {"begun": [1, 2, 3], "ended": [1, 2, 3]},
-        {"begun": [1, 2, 2, 2, 3], "ended": [1, 2, 3]},
+        {"begun": [1, 2, 2, 2, 2, 3], "ended": [1, 2, 3]},
     ]
     printed = column("SELECT stdout FROM commands WHERE stage <> 'score' AND step = 3")
     assert sorted(printed) == ["GPU 0\n", "GPU 1\n"]

@@ -50,5 +50,6 @@ def _take_up(folder: Path, room: Room) -> None:
     with tempfile.TemporaryDirectory(dir=folder) as trial:
         for number in range(room.files):
             Path(trial, str(number)).touch()
-        with open(Path(trial, "large"), "wb") as large:
-            os.posix_fallocate(large.fileno(), 0, room.size)
+        if hasattr(os, "posix_fallocate"):  # macOS lacks it
+            with open(Path(trial, "large"), "wb") as large:
+                os.posix_fallocate(large.fileno(), 0, room.size)

@@ -158,6 +158,16 @@ def test_stages_read_the_places_that_this_machine_names(task, tmp_path, back_end
 
 
 @cold_only
+def test_private_files_below_such_a_place_are_named(task, tmp_path, monkeypatch, capfd):
+    other = write_task(tmp_path / "other")
+    monkeypatch.setenv("FMLBENCH_SANDBOX_READ", str(tmp_path))
+    scripted_run(task, [])
+    warned = capfd.readouterr().err
+    assert f"{task} in it stays hidden" in warned
+    assert (warned.count("can read"), f"can read {other}/private" in warned) == (1, True)
+
+
+@cold_only
 @pytest.mark.parametrize(
     "place", ["toy/private", "toy", "store/runs", "cache/data", "link", "code", "other/runs", "/"]
 )

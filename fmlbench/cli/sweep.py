@@ -56,6 +56,9 @@ def sweep(
         list[str] | None,
         Option(metavar="NAME", help="Use this in place of the file's models. May be repeated."),
     ] = None,
+    extend: Annotated[
+        bool, Option("--extend", help="Continue the store's shorter runs where `steps` has grown.")
+    ] = False,
     show_file: Annotated[
         bool, Option("--show-file", help="Print the sweep file, to begin your own from it.")
     ] = False,
@@ -112,11 +115,15 @@ def sweep(
         passed_on = [f"--model={name}" for name in model or []]
         if max_total_cost:
             passed_on.append(f"--max-total-cost={max_total_cost}")
+        if extend:
+            passed_on.append("--extend")
         return show_script(sbatch_script(found, opened, array, passed_on), array, planned, output)
     if shards or time_limit:
         raise InputError("--shards and --time-limit go with --slurm-script. Add it, or drop them.")
     placement = choose_placement(found, jobs, gpus, ray)
-    scheduler = plan_sweep(opened, found, placement, part, max_total_cost, dry_run=dry_run)
+    scheduler = plan_sweep(
+        opened, found, placement, part, max_total_cost, dry_run=dry_run, extend=extend
+    )
     sweep_plan.introduce(found, part, placement, scheduler)
     if not dry_run:
         with closing(LiveTable(scheduler, placement)) as table:

@@ -40,8 +40,8 @@ def test_the_sweeps_options_are_passed_on_and_keys_are_not(task, cli, monkeypatc
     monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
     study = write_sweep(task.parent, agents=["aide"])
     models = ["--model", "openai/a;b", "--model", "anthropic/c"]
-    ran = cli("sweep", study, "--slurm-script", *models, "--max-total-cost", 12.5)
-    assert " '--model=openai/a;b' --model=anthropic/c --max-total-cost=12.5 " in ran.out
+    ran = cli("sweep", study, "--slurm-script", *models, "--max-total-cost", 12.5, "--extend")
+    assert " '--model=openai/a;b' --model=anthropic/c --max-total-cost=12.5 --extend " in ran.out
     assert "sk-not" not in ran.out
     assert re.search("Warning: .*ANTHROPIC_API_KEY", ran.err), ran.err
 

@@ -6,11 +6,13 @@ own environment. Inside a git hook, those point at the user's repository.
 
 import os
 import shutil
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fmlbench.errors import FmlbenchError
+from fmlbench.tether import tethered
 from fmlbench.text import decode_output
 
 if TYPE_CHECKING:
@@ -26,9 +28,11 @@ _SETTINGS = [
     "core.autocrlf=false",
     "core.eol=lf",
     "core.symlinks=true",
+    "core.sparseCheckout=false",
 ]
 # How the names of the variables begin that reaching a private repository may need.
 _ACCESS = ("GIT_SSH", "GIT_SSL", "GIT_ASKPASS", "GIT_CONFIG_", "GIT_PROXY", "GIT_EXEC_PATH")
+_MAY_WAIT_FOR_A_SERVER = {"fetch", "checkout", "submodule"}  # a checkout does with Git LFS
 _LONGEST_MESSAGE = 2000
 
 
@@ -88,14 +92,18 @@ def _git_class() -> "type[Git]":
             unwanted = os.environ.keys() - self.environment().keys()
             if unset := [f"-u{name}" for name in unwanted if name.startswith("GIT_")]:
                 command = ["env", *unset, *command]
-            status, stdout, stderr = super().execute(
-                command,
-                with_extended_output=True,
-                with_exceptions=False,
-                stdout_as_string=False,
-                strip_newline_in_stdout=False,
-                **options,
-            )
+            may_wait = _MAY_WAIT_FOR_A_SERVER.intersection(command)
+            given = command, options.pop("istream", None)
+            with tethered(command) if may_wait else nullcontext(given) as (line, standard_input):
+                status, stdout, stderr = super().execute(
+                    line,
+                    istream=standard_input,
+                    with_extended_output=True,
+                    with_exceptions=False,
+                    stdout_as_string=False,
+                    strip_newline_in_stdout=False,
+                    **options,
+                )
             if status:
                 raise GitFailed(decode_output(os.fsencode(stderr)).strip()[-_LONGEST_MESSAGE:])
             assert isinstance(stdout, bytes)

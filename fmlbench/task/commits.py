@@ -71,7 +71,8 @@ def _check_out(tree: Path, address: str, commit: str) -> None:
             raise InputError(f"{address} has no commit {commit}. Check source.commit.") from None
         git.checkout(commit, detach=True, quiet=True)
     if (tree / ".gitmodules").exists():  # this fetches those that the mirror did not give
-        git.submodule("update", "--quiet", "--init", "--recursive")
+        # With --checkout and a path, the user's submodule.* settings leave none out.
+        git.submodule("update", "--quiet", "--init", "--recursive", "--checkout", "--", ".")
 
 
 def _check_out_from_mirror(tree: Path, commit: str) -> bool:

@@ -1,11 +1,8 @@
 """Sets up the Python environment in which a task's commands run."""
 
 import os
-import platform
 import re
 import shlex
-import subprocess
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,25 +10,20 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from fmlbench.errors import FmlbenchError, InputError
+from fmlbench.task.building import built_environment
 from fmlbench.task.cache import built_once
 from fmlbench.task.editable_installs import safe_editable_installs
 from fmlbench.task.interpreters import (
     Interpreter,
     activation,
     conda_interpreter,
+    is_prerelease,
     named_interpreter,
     own_interpreter,
 )
 from fmlbench.task.loading import Task
-from fmlbench.terminal import progress
+from fmlbench.terminal import warn
 from fmlbench.text import decode_output, read_text
-
-# uv does not read pip's settings.
-_PIP_SETTINGS = {
-    "PIP_FIND_LINKS": "UV_FIND_LINKS",
-    "PIP_INDEX_URL": "UV_DEFAULT_INDEX",
-    "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL",
-}
 
 
 @dataclass(frozen=True)
@@ -67,21 +59,7 @@ def set_up_environment(task: Task) -> PythonEnvironment:
         return _existing(task, named_interpreter(wanted.interpreter, task.folder))
     if wanted.conda:
         return _existing(task, conda_interpreter(wanted.conda))
-    python = wanted.python or ".".join(platform.python_version_tuple()[:2])
-    requirements = requirement_lines(task)
-
-    def build(folder: Path) -> None:
-        (folder / "requirements.txt").write_text("\n".join(requirements), encoding="utf-8")
-        venv = str(folder / "venv")
-        with progress(f"Building the environment of {task.spec.name} (once; a minute or so)"):
-            _uv(folder, "venv", "--no-project", "--python", python, venv)
-            if requirements:
-                # Stages write no bytecode, so without this each would compile its imports anew.
-                install = ("pip", "install", "--compile-bytecode", "-r", "requirements.txt")
-                _uv(folder, *install, "--python", venv)
-
-    key = [python, requirements, sys.platform, platform.machine()]
-    venv = built_once("environments", key, build) / "venv"
+    venv = built_environment(task.spec.name, wanted.python, requirement_lines(task))
     interpreter = (venv / "bin" / "python").resolve()
     if not interpreter.exists():
         raise FmlbenchError(
@@ -130,6 +108,12 @@ def _lines_of(path: Path) -> list[str]:
 
 def _existing(task: Task, found: Interpreter) -> PythonEnvironment:
     """Describe the environment of an interpreter that exists already."""
+    if is_prerelease(found.version):
+        warn(
+            f"{found.executable} is Python {found.version}, which is no release, and libraries "
+            "such as torch can crash on it. Give the task `requirements` in [environment], or "
+            "another `interpreter`."
+        )
     named = [*found.prefixes, *found.site_folders]
     folders = [Path(name) for name in dict.fromkeys(named) if os.path.isdir(name)]
     folders += safe_editable_installs(task, found.site_folders)
@@ -146,25 +130,3 @@ def _write_launcher(found: Interpreter, folder: Path) -> None:
     for name in ("python", "python3"):
         (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(found.executable)} "$@"\n')
         (folder / name).chmod(0o755)
-
-
-def _uv(folder: Path, *arguments: str) -> None:
-    """Run uv in `folder`, with the package indexes that pip's variables name."""
-    from uv import find_uv_bin
-
-    env = dict(os.environ)
-    for pip_name, uv_name in _PIP_SETTINGS.items():
-        if value := env.get(pip_name):
-            env.setdefault(uv_name, ",".join(value.split()) if "LINKS" in uv_name else value)
-    done = subprocess.run(
-        [find_uv_bin(), "--color", "never", *arguments],
-        cwd=folder,
-        env=env,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    )
-    if done.returncode:
-        raise FmlbenchError(
-            "Could not build the task's environment. Check the network and the [environment] "
-            f"table of task.toml. uv said:\n{decode_output(done.stderr).strip()[-2000:]}"
-        )

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import platform
+import re
 import shutil
 import site
 import subprocess
@@ -37,6 +38,11 @@ def own_interpreter() -> Interpreter:
         sites = [site.getusersitepackages(), *sites]
     prefixes = [sys.prefix, sys.base_prefix]
     return Interpreter(sys.executable, platform.python_version(), prefixes, sites)
+
+
+def is_prerelease(version: str) -> bool:
+    """Tell whether a version of Python is an alpha, a beta or a candidate, such as 3.11.0rc1."""
+    return bool(re.search(r"\d(a|b|rc)\d", version))
 
 
 def locate(given: str, beside: Path) -> str:

@@ -160,7 +160,7 @@ class Data(StrictModel):
     name: Name
     sha256: Sha256 | None = None
     path: Text | None = None
-    url: list[str] | str | None = None  # as written, since it is part of the version
+    url: list[str] | str | None = None
     pypi: Release | None = None
     member: Text | None = None
     unpack: Literal["gzip"] | None = None

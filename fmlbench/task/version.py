@@ -91,6 +91,8 @@ def deciding_settings(spec: TaskSpec, left_out: Any) -> dict[str, Any]:
     for data in settings.get("data", []):
         for key in FOLDER_ADVICE:
             data.pop(key, None)
+        if isinstance(data.get("url"), list):  # so that a further address keeps the version
+            data["url"] = data["url"][0]
     for key in ("preload", "preload_variables"):
         _drop(settings, ["environment", key])
     for name in spec.profile:

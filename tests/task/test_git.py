@@ -69,6 +69,7 @@ def script(path, text):
         "[core]\nautocrlf = true",
         "[core]\neol = crlf",
         "[core]\nsymlinks = false",
+        '[submodule]\nactive = other\n[submodule "lib"]\nupdate = none',
         '[filter "shout"]\nsmudge = tr a-z A-Z\nclean = cat\nrequired = true',
     ],
 )
@@ -136,6 +137,22 @@ def test_a_fetch_gets_the_users_credentials(task, origin, home, web):
     with pytest.raises(FmlbenchError, match="your access to it"):
         scripted_run(task, [])
     configure(home, '[credential]\nhelper = "!f() { echo username=me; echo password=secret; }; f"')
+    assert scripted_run(task, []).baseline.score == 0.5
+
+
+@pytest.mark.parametrize("through", ["configuration", "variable"])
+def test_a_fetch_goes_through_the_users_proxy(task, origin, home, web, monkeypatch, through):
+    # A proxy is asked for the whole address, which the server takes for a path.
+    served = web.folder / "http:/127.0.0.1:9/a.git"
+    git(web.folder, "clone", "-q", "--bare", origin, served)
+    git(served, "update-server-info")
+    edit_task(task, str(origin), "http://127.0.0.1:9/a.git")
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    if through == "variable":
+        monkeypatch.setenv("http_proxy", web.url)
+    else:
+        configure(home, f"[http]\nproxy = {web.url}\n")
     assert scripted_run(task, []).baseline.score == 0.5
 
 

@@ -1,0 +1,36 @@
+"""Keeps the part of a download that has arrived, so that a later process can go on from there."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from fmlbench.task.cache import place_for
+from fmlbench.task.cache_users import Use, is_abandoned, own_name
+
+_GIVEN_UP = "given_up"
+
+
+@contextlib.contextmanager
+def partial_file(key: str) -> Iterator[Path]:
+    """Yield a file of this process's own, with what a failed or killed download of `key` left.
+
+    The block moves the file away once it is whole.
+    """
+    place = place_for("partial-downloads", key)
+    use = Use(place)
+    file = place / own_name()
+    place.mkdir(parents=True, exist_ok=True)
+    for left in [place / _GIVEN_UP, *filter(is_abandoned, place.glob("*-*-*"))]:
+        with contextlib.suppress(OSError):  # of several processes, the one that renames it has it
+            left.rename(file)
+    try:
+        file.touch()
+        yield file
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            if file.stat().st_size:
+                file.rename(place / _GIVEN_UP)
+            file.unlink()
+        with contextlib.suppress(OSError):  # it holds a part
+            place.rmdir()
+        del use

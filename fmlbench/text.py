@@ -5,6 +5,7 @@ Source code that must be written back unchanged takes neither: it is strict UTF-
 
 import codecs
 import math
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,11 @@ def decode_output(data: bytes) -> str:
     A stray byte becomes U+FFFD, and never changes how the rest is read.
     """
     return data.decode("utf-16" if data.startswith(_UTF_16_MARKS) else "utf-8-sig", "replace")
+
+
+def is_utf8(name: str) -> bool:
+    """Tell whether a file's name is UTF-8. Python holds any other byte as a lone surrogate."""
+    return not re.search("[\ud800-\udfff]", name)
 
 
 def decode_saved(data: bytes, name: str) -> str:

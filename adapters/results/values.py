@@ -7,14 +7,14 @@ from numbers import Real
 from fmlbench.adapters.numbers import AmbiguousNumber, parse_number
 from fmlbench.adapters.results import NoResult
 from fmlbench.adapters.results.wrappers import wrapped_number
+from fmlbench.terminal import without_terminal_codes
 
-_TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\(B")
 _LONGEST_NUMBER = 400
 
 
 def as_shown(text: str) -> str:
     """Drop colour codes, and put each state of a progress line on a line of its own."""
-    return re.sub(r"\r\n|\r|\x08+", "\n", _TERMINAL_CODE.sub("", text)).removeprefix("\ufeff")
+    return re.sub(r"\r\n|\r|\x08+", "\n", without_terminal_codes(text)).removeprefix("\ufeff")
 
 
 def number(value: object, name: str, *, decimal_comma: bool = False) -> float:

@@ -11,7 +11,7 @@ from fmlbench.errors import InputError, unknown_name
 from fmlbench.places import PACKAGE, StrPath, cpu_scale
 from fmlbench.task.spec import DEFAULT_PROFILE, TaskSpec
 from fmlbench.terminal import warn
-from fmlbench.text import read_text
+from fmlbench.text import is_utf8, read_text
 from fmlbench.validation import parse_toml, problems
 
 BUILT_IN_TASKS = (PACKAGE / "tasks").resolve()
@@ -93,6 +93,11 @@ def tasks_with(profile: str) -> dict[str, Task]:
 def load_task(folder: Path) -> Task:
     """Read and check the task file in `folder`."""
     path = folder / TASK_FILE
+    if not is_utf8(str(folder.resolve())):
+        warn(
+            f"the path {folder.resolve()} is not UTF-8, so a run cannot log it. Rename the folder, "
+            "or name it with --task whenever you resume or verify a run."
+        )
     try:
         spec = TaskSpec.model_validate(parse_toml(read_text(path), str(path)))
     except ValidationError as error:

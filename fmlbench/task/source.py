@@ -17,6 +17,7 @@ from fmlbench.task.lfs import FETCH_IT, is_lfs_pointer
 from fmlbench.task.loading import TASK_FILE, Task
 from fmlbench.task.walking import fingerprint, listing_digest, walk
 from fmlbench.terminal import first_few, warn
+from fmlbench.text import is_utf8
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,9 @@ def collect_source(task: Task) -> SourceFiles:
     }
     files = _without_judges(files)
     _warn_of_pointers(files, roots[0] if source.git else None)
+    for name in files:
+        if not is_utf8(name) and is_listed(task.spec.editable, name):
+            warn(f"the name {name} is not UTF-8, so agents cannot edit that file. Rename it.")
     withheld = _withheld(files, source.prepare_only)
     files = {name: path for name, path in files.items() if name not in withheld}
     prints = {name: fingerprint(path) for name, path in files.items()}
@@ -167,8 +171,8 @@ class EditRules(Protocol):
 
 
 def is_editable(spec: EditRules, path: str) -> bool:
-    """Tell whether a path matches `editable` and not `protected`."""
-    return is_listed(spec.editable, path) and not is_listed(spec.protected, path)
+    """Tell whether a path matches `editable` and not `protected`, and an agent can spell it."""
+    return is_listed(spec.editable, path) and not is_listed(spec.protected, path) and is_utf8(path)
 
 
 def is_listed(patterns: Sequence[str], path: str) -> bool:

@@ -52,6 +52,8 @@ def _hint(error: ValueError, text: str) -> str:
     hint = f" The line is {line!a}."
     if "\\" in line:
         hint += " Put text with backslashes in single quotes."
+    if any(mark in line for mark in "“”\u2018\u2019"):
+        hint += " Use plain quotation marks."
     return hint
 
 

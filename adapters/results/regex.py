@@ -24,9 +24,11 @@ def read(text: str, key: str) -> float:
     if not last:
         raise NoResult(f"nothing in it matches {key}")
     # A group such as (\S+) ends at the first space inside tensor(0.75, device='cuda:0').
-    wrapped = last[0][1] and wrapped_number(text, last[0].start(1))
-    is_cut = wrapped and wrapped.end() > last[0].end(1)
-    return number(wrapped["number"] if is_cut else last[0][1], "the last match")
+    found = last[0]
+    wrapped = wrapped_number(text, found.start(1)) if found[1] else None
+    return number(
+        wrapped[0] if wrapped and wrapped.end() > found.end(1) else found[1], "the last match"
+    )
 
 
 def check_key(key: str) -> None:

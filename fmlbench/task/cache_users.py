@@ -7,17 +7,12 @@ not see.
 import contextlib
 import os
 import secrets
-import socket
 import time
 import weakref
-from functools import cache
 from pathlib import Path
 
-import psutil
+from fmlbench.execution.tree_owners import has_ended, node_name
 
-from fmlbench.digests import digest
-
-# Nothing tells whether a process on another machine still lives, so it is believed for this long.
 _FOREIGN_SECONDS = 14 * 24 * 3600
 
 
@@ -52,20 +47,22 @@ def last_use(place: Path) -> float | None:
 
 def own_name() -> str:
     """Make a new name for a file, by which `is_abandoned` knows this process as its owner."""
-    return f"{_machine()}-{os.getpid()}-{secrets.token_hex(4)}"
+    return f"{node_name()}-{os.getpid()}-{secrets.token_hex(4)}"
 
 
-def is_abandoned(path: Path) -> bool:
-    """Tell whether the process has ended that took the end of this file's name from `own_name`."""
-    machine, pid, _ = path.stem.split("-")[-3:]
+def is_abandoned(path: Path, foreign_seconds: float = _FOREIGN_SECONDS) -> bool:
+    """Tell whether the process has ended that took the end of this file's name from `own_name`.
+
+    That cannot be known of another node, or of this one before a restart. Such a process counts as
+    ended once the file has not changed for `foreign_seconds`.
+    """
+    node, pid, _ = path.stem.split("-")[-3:]
+    if node == node_name():
+        return has_ended(int(pid))
     try:
-        if machine == _machine():
-            return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-        return time.time() - path.lstat().st_mtime > _FOREIGN_SECONDS
-    except (psutil.NoSuchProcess, FileNotFoundError):
+        return time.time() - path.lstat().st_mtime > foreign_seconds
+    except FileNotFoundError:
         return True
-    except psutil.AccessDenied:
-        return False
 
 
 def _marks(place: Path) -> Path:
@@ -74,10 +71,3 @@ def _marks(place: Path) -> Path:
 
 def _marks_of(place: Path) -> list[Path]:
     return list(_marks(place).glob("*-*-*"))
-
-
-@cache
-def _machine() -> str:
-    """Name the place where process ids have one meaning: a host, or a container on it."""
-    namespace = Path("/proc/self/ns/pid")
-    return digest([socket.gethostname(), namespace.exists() and namespace.stat().st_ino])[:8]

@@ -8,6 +8,7 @@ from fmlbench.task.cache import place_for
 from fmlbench.task.cache_users import Use, is_abandoned, own_name
 
 _GIVEN_UP = "given_up"
+_STALLED_SECONDS = 900  # a living download gives up sooner
 
 
 @contextlib.contextmanager
@@ -20,7 +21,8 @@ def partial_file(key: str) -> Iterator[Path]:
     use = Use(place)
     file = place / own_name()
     place.mkdir(parents=True, exist_ok=True)
-    for left in [place / _GIVEN_UP, *filter(is_abandoned, place.glob("*-*-*"))]:
+    killed = [part for part in place.glob("*-*-*") if is_abandoned(part, _STALLED_SECONDS)]
+    for left in [place / _GIVEN_UP, *killed]:
         with contextlib.suppress(OSError):  # of several processes, the one that renames it has it
             left.rename(file)
     try:

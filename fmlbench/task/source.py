@@ -90,7 +90,7 @@ def collect_source(task: Task) -> SourceFiles:
 
 def _withheld(files: dict[str, Path], patterns: list[str]) -> dict[str, Path]:
     """Return the files of `source.prepare_only`. A misspelt entry would leak, and so is refused."""
-    withheld = {}
+    withheld: dict[str, Path] = {}
     for pattern in patterns:
         names = [name for name in files if is_listed([pattern, f"{pattern}/"], name)]
         if not names:

@@ -9,7 +9,7 @@ from fmlbench.authoring.leaks import check_leaks
 from fmlbench.task.loading import load_task
 from fmlbench.task.prepared import prepare_task
 
-from support import edit_task, write_files, write_task
+from support import edit_task, model, scripted_run, write_files, write_task
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
 LOCAL = '[[data]]\nname = "labels"\npath = "{}"'
@@ -37,6 +37,17 @@ def test_local_data_leaves_the_source_and_its_bytes_make_the_version(shipped, pa
     below = "labels" if path.endswith(".csv") else "labels/a.csv"
     assert [(each.data / below).read_text() for each in (first, second)] == ["1,0,1", "1,1,1"]
     assert first.snapshot.paths == ["data/train.csv", "model.py", "train.py"]
+    assert str(first.version) != str(second.version)
+
+
+def test_files_for_preparation_reach_no_candidate_and_make_the_version(shipped):
+    task = shipped("[prepare]\nrun = 'cp $FMLBENCH_SOURCE/data/held/a.csv $FMLBENCH_DATA/y'")
+    edit_task(task, "[source]", '[source]\nprepare_only = ["data/held"]')
+    lab = scripted_run(task, [model(1.0, before="open('data/held/a.csv')")])
+    assert "FileNotFoundError" in lab.steps[0].output
+    first = ready(task)
+    second = ready(write_files(task, {"repo/data/held/a.csv": "1,1,1"}))
+    assert [(each.data / "y").read_text() for each in (first, second)] == ["1,0,1", "1,1,1"]
     assert str(first.version) != str(second.version)
 
 
@@ -79,7 +90,6 @@ def test_check_warns_of_labels_that_candidates_can_read(shipped, cli):
     assert "read data/held/a.csv, which is named by preparation" in said
     assert "read y_test.npy, which is named like held-out labels" in said
     assert "train.csv" not in said
-    edit_task(task, "cut -c1 $FMLBENCH_SOURCE/data/held/a.csv", "echo a.csv")
     edit_task(task, "[source]", '[source]\nprepare_only = ["data/held", "copy", "*.npy"]')
     assert list(check_leaks(ready(task))) == []
 

@@ -101,7 +101,8 @@ class _Follower:
 
     def _catch_up(self) -> None:
         """Print one line for each step that has ended, and all that has happened since."""
-        ideas, since = {}, list[Row]()
+        ideas: dict[int, str | None] = {}
+        since: list[Row] = []
         for row in self._events.read():
             if row["type"] == "step_ended":
                 self._print(row["step"], _ending(row, ideas.pop(row["step"], None)))

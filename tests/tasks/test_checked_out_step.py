@@ -11,8 +11,10 @@ CLASS = "aif360/algorithms/inprocessing/adversarial_debiasing.py"
 
 def test_the_run_sh_of_a_step_of_fairness_gives_its_score(user_cache, cli, tmp_path):
     with open_lab("fairness", steps=1) as lab:
-        shorter = lab.baseline.files[CLASS].replace("num_epochs=50", "num_epochs=20")
-        assert lab.step({CLASS: shorter}).score not in (None, lab.baseline.score)
+        shorter = lab.baseline.files[CLASS].replace("num_epochs=50", "num_epochs=10")
+        # Without the adversary it is quick, and well above the floor of accuracy.
+        plain = shorter.replace("debias=True", "debias=False")
+        assert lab.step({CLASS: plain}).score not in (None, lab.baseline.score)
     assert cli("checkout", "latest", "fairness").status == 0
 
     printed = subprocess.check_output(["./run.sh"], cwd=tmp_path / "fairness", text=True)

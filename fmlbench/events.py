@@ -34,7 +34,11 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def _without_surrogates(value: Any) -> Any:
     """Replace lone surrogates, which are legal in a Python string but not in UTF-8 or Arrow."""
     if isinstance(value, str):
-        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+        try:
+            value.encode()  # many times quicker than the search
+        except UnicodeEncodeError:
+            return _SURROGATE.sub("\ufffd", value)
+        return value
     if isinstance(value, dict):
         return {_without_surrogates(key): _without_surrogates(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

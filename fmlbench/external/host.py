@@ -14,6 +14,7 @@ import psutil
 
 from fmlbench.errors import BudgetSpent, FmlbenchError
 from fmlbench.events import AgentActed, ModelCalled
+from fmlbench.execution.memory import cgroup_share
 from fmlbench.execution.process import Command, ProcessResult
 from fmlbench.execution.sandbox_choice import way_around_gateway
 from fmlbench.execution.workspace import Workspace
@@ -147,6 +148,7 @@ class _Host:
         context, program, tmp = self._context, self._program, self._workspace.tmp
         variables = context.task.variables(self._home) | {"TMPDIR": str(tmp)}
         variables |= {"FMLBENCH_PROMPT": str(prompt), "FMLBENCH_SEED": str(context.options.seed)}
+        variables |= context.task.gpu(context.config.sandbox, context.config.store).variables
         variables |= program.variables
         variables["PATH"] = os.pathsep.join([str(self._tools), variables["PATH"]])
         del variables["FMLBENCH_DATA"]
@@ -161,7 +163,7 @@ class _Host:
             math.inf,  # `_serve` keeps the time
             context.config.sandbox,
             dataclasses.replace(access, readable=readable, network=True),
-            int(_SHARE_OF_MEMORY * psutil.virtual_memory().total),
+            int(_SHARE_OF_MEMORY * (cgroup_share() or psutil.virtual_memory().total)),
             _DISK_BYTES,
         )
 
@@ -222,7 +224,7 @@ class _Host:
             waited = duration(self._program.params["patience"])
             return f"took no step for {waited}, and was stopped; `patience` sets that time."
         if done.limit_hit == "memory":
-            return f"used over {_SHARE_OF_MEMORY:.0%} of the machine's memory."
+            return f"used over {_SHARE_OF_MEMORY:.0%} of the memory."
         if done.limit_hit:
             return f"wrote over {_DISK_BYTES // 10**9} GB."
         if not done.exit_code and not self._program.failure:

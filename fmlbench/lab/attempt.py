@@ -7,8 +7,8 @@ from typing import Any
 
 from fmlbench import __version__
 from fmlbench.evaluation.evaluator import EvalConfig
+from fmlbench.evaluation.stages import hardware_of
 from fmlbench.events import AgentFile, Event, RunResumed, RunStarted
-from fmlbench.execution.machine import hardware
 from fmlbench.execution.sandbox_choice import way_around_gateway
 from fmlbench.keys import is_key_file, without_written_secrets
 from fmlbench.lab.options import AgentIdentity, RunOptions
@@ -91,7 +91,7 @@ def resuming_events(attempt: Attempt, logged: LoggedRun, config: EvalConfig) -> 
     logged.check_task(attempt.task)
     if agent:
         logged.check_agent(agent)
-    logged.warn_of_other_hardware(config.threads)
+    logged.warn_of_other_hardware(hardware_of(attempt.task, config))
     events: list[Event] = [RunResumed(**attempt_fields(attempt, config))]
     if agent and agent.bytes_hash != logged.started.agent_bytes_hash:
         events += agent_files(agent)
@@ -109,7 +109,7 @@ def attempt_fields(attempt: Attempt, config: EvalConfig) -> dict[str, Any]:
         "sandbox": config.sandbox,
         "network": network,
         "packages": {**own_packages(), "fmlbench": __version__},
-        "hardware": hardware(config.threads),
+        "hardware": hardware_of(attempt.task, config),
         "host": socket.gethostname(),
     }
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from fmlbench.errors import FmlbenchError, InputError
 from fmlbench.events import RunStarted
-from fmlbench.execution.machine import hardware
 from fmlbench.keys import with_secrets
 from fmlbench.lab.inheritance import Inheritance
 from fmlbench.lab.options import AgentIdentity, RunOptions
@@ -115,8 +114,8 @@ class LoggedRun:
         if not unchanged:
             warn(f"the agent's code has changed since run {self.run_id} began; the log says so.")
 
-    def warn_of_other_hardware(self, threads: int | None) -> None:
-        if hardware(threads) != self.started.hardware:
+    def warn_of_other_hardware(self, present: object) -> None:
+        if present != self.started.hardware:
             warn(f"run {self.run_id} measured its baseline on other hardware; the log says so.")
 
     def _has_prompts_of_the_proposer(self, agent: AgentIdentity) -> bool:

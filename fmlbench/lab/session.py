@@ -128,7 +128,8 @@ def open_run(
     store.migrate()  # a store that cannot be written should not wait for the baseline to say so
     logged = LoggedRun.read(store, attempt.resume) if attempt.resume else None
     threads = logged.threads if logged else options.threads
-    config = EvalConfig(options.seed, threads, choose_sandbox(options.sandbox), store.folder)
+    sandbox = choose_sandbox(options.sandbox)
+    config = EvalConfig(options.seed, threads, sandbox, store.folder, options.workers)
     evaluators = EvaluatorPool(options.workers, partial(open_evaluator, task, config))
     with termination_as_interrupt(), closing(evaluators):
         if logged:

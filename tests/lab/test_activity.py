@@ -27,7 +27,7 @@ def test_a_running_stage_shows_its_output_and_a_call_the_error_that_it_waits_out
             step = threads.submit(lab.step, model(0.6, before=waits))
             stage = seen(lab, "output")
             go.touch()
-            assert (stage.step, stage.doing, stage.output) == (1, "stage train", "epoch 1\n")
+            assert (stage.step, stage.doing, stage.output) == (1, "stage stage-1", "epoch 1\n")
             assert step.result().valid
 
             server.answer = lambda _: Raw(429, headers={"retry-after": "0.1"})

@@ -108,13 +108,13 @@ def _constants_in(path: str, text: str) -> tuple[Constant, ...]:
     code = text.removeprefix("\ufeff")
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError):
+            numbers = list(_numbers(ast.parse(code), "", 1))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):  # the last two by deep nesting
         return ()
     data = text.encode()
     line_starts = [len(data) - len(code.encode()), *(end.end() for end in _LINE_END.finditer(data))]
     found = []
-    for node, name, weight in _numbers(tree, "", 1):
+    for node, name, weight in numbers:
         assert isinstance(node.value, int | float)
         assert node.end_col_offset is not None
         line = line_starts[node.lineno - 1]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from fmlbench.errors import InputError
 from fmlbench.execution.machine import allotted_gpus, installed_gpus
+from fmlbench.execution.memory import JOBS_VARIABLE
 from fmlbench.terminal import warn
 
 
@@ -15,6 +16,7 @@ class ResourceSlot:
 
     cores: tuple[int, ...] = ()  # none means any
     gpu: str | None = None
+    jobs: int = 1  # how many share the machine's memory
 
     @property
     def variables(self) -> dict[str, str]:
@@ -22,7 +24,7 @@ class ResourceSlot:
         if self.gpu and "CUDA_VISIBLE_DEVICES" not in os.environ:
             # The order in which nvidia-smi lists them.
             gpu["CUDA_DEVICE_ORDER"] = os.environ.get("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
-        return gpu
+        return gpu | {JOBS_VARIABLE: str(self.jobs)}
 
 
 def resource_slots(jobs: int, threads: int, gpus: Sequence[str] = ()) -> list[ResourceSlot]:
@@ -32,7 +34,7 @@ def resource_slots(jobs: int, threads: int, gpus: Sequence[str] = ()) -> list[Re
     if each < threads:
         each = 0  # the kernel shares too few cores more fairly than we could
     return [
-        ResourceSlot(tuple(cores[n * each :][:each]), gpus[n] if gpus else None)
+        ResourceSlot(tuple(cores[n * each :][:each]), gpus[n] if gpus else None, jobs)
         for n in range(jobs)
     ]
 

@@ -1,12 +1,15 @@
 """Sets up the templates that the report and the viewer share."""
 
+import re
 from pathlib import Path
 
 import jinja2
+from markupsafe import Markup, escape
 
 from fmlbench import __version__
 from fmlbench.ranking import better_word, goal_sign
 from fmlbench.report.styles import label
+from fmlbench.terminal import printable
 
 ASSETS = Path(__file__).parent / "assets"
 
@@ -21,7 +24,7 @@ def template_environment(*folders: Path) -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters["figure"] = figure
+    templates.filters.update(figure=figure, with_code=_with_code)
     templates.globals.update(
         label=label, better_word=better_word, goal_sign=goal_sign, version=__version__
     )
@@ -34,3 +37,8 @@ def figure(value: float | None, digits: int = 3) -> str:
         return "–"
     tiny = 0 < abs(value) < 0.5 * 10**-digits
     return (f"{value:.1e}" if tiny else f"{value:,.{digits}f}").replace("-", "−")
+
+
+def _with_code(message: str) -> Markup:
+    """Set the commands in one of fmlbench's messages as code."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(printable(message)))))

@@ -26,6 +26,8 @@ _CLASSES = {
     Name.Decorator: "name",
 }
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@")
+_FENCED = re.compile(r"^```(\w+).*\n((?:(?!```).*\n)*)```", re.MULTILINE)
+_ENDINGS = {"python": "py", "shell": "sh"}
 _KINDS = {"+": "added", "-": "removed", " ": "same"}
 
 Pieces = list[tuple[str, str]]  # of one line, each as its class and its text
@@ -63,6 +65,17 @@ def code_lines(path: str, content: str) -> list[Line]:
     lines = [Line("same", text, new=n) for n, text in enumerate(_split(content), start=1)]
     _colour(path, lines)
     return lines
+
+
+def with_coloured_code(reply: str) -> Markup:
+    """Return a reply as it is, but with colours in each block of code that names its language."""
+    parts, at = [], 0
+    for block in _FENCED.finditer(reply[:_MOST_CHARACTERS]):
+        ending = _ENDINGS.get(block[1], block[1])
+        lines = code_lines(f"code.{ending}", block[2])
+        parts += [_html(reply[at : block.start(2)]), *(f"{line.html}\n" for line in lines)]
+        at = block.end(2)
+    return Markup("".join([*parts, _html(reply[at:])]))
 
 
 def diff_lines(path: str, diff: str, content: str | None) -> list[Line]:

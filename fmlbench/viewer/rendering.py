@@ -2,21 +2,19 @@
 
 import json
 import math
-import re
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
 import jinja2
-from markupsafe import Markup, escape
 
 from fmlbench.report.data import ranking_figure
 from fmlbench.report.styles import entry_styles, nth_style
 from fmlbench.report.templates import figure, template_environment
 from fmlbench.report.trees import shortened
 from fmlbench.terminal import duration, last_state, printable
-from fmlbench.viewer.highlight import code_lines, diff_lines
+from fmlbench.viewer.highlight import code_lines, diff_lines, with_coloured_code
 
 
 def viewer_templates(token: str) -> jinja2.Environment:
@@ -49,7 +47,7 @@ def viewer_templates(token: str) -> jinja2.Environment:
         settings=_settings,
         as_on_screen=_as_on_screen,
         shortened=shortened,
-        with_code=_with_code,
+        with_coloured_code=with_coloured_code,
     )
     return templates
 
@@ -101,8 +99,3 @@ def _settings(text: str | None) -> str:
 def _as_on_screen(output: str) -> str:
     """Return a command's output without colours, and each progress bar in its last state."""
     return "\n".join(map(last_state, output.rstrip().split("\n")))
-
-
-def _with_code(message: str) -> Markup:
-    """Set the commands in one of fmlbench's messages as code."""
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(printable(message)))))

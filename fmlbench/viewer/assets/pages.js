@@ -73,16 +73,14 @@ function showPicked() {
 // Scrolls the list of steps and the trees, but not the page, to the open step.
 function revealStep() {
   const row = $("#steps [aria-current]"), list = $("#steps");
-  if (row && (row.offsetTop < list.scrollTop || row.offsetTop + row.offsetHeight > list.scrollTop + visibleHeight(list))) {
-    list.scrollTop = row.offsetTop - visibleHeight(list) / 2;
+  if (row && (row.offsetTop < list.scrollTop || row.offsetTop + row.offsetHeight > list.scrollTop + list.clientHeight)) {
+    list.scrollTop = row.offsetTop - list.clientHeight / 2;
   }
   for (const node of all('.tree [aria-selected="true"]')) {
     const frame = node.closest(".scroll"), x = node.getBoundingClientRect().x - frame.getBoundingClientRect().x;
     if (x < 0 || x > frame.clientWidth - 20) frame.scrollLeft += x - frame.clientWidth / 2;
   }
 }
-
-const visibleHeight = (list) => Math.max(120, Math.min(list.clientHeight, innerHeight - list.getBoundingClientRect().top));
 
 // Returns the server's answer. If there is none, it says so on the page and returns null.
 async function ask(address, shown, signal) {

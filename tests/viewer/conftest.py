@@ -1,0 +1,44 @@
+"""One browser, and one viewer over a study that no test changes."""
+
+from types import SimpleNamespace
+
+import pytest
+from viewer.study import write_the_study
+
+from browsing import CHROMIUM, chromium, viewer, watched_page
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("needs chromium on the PATH")
+    with chromium() as opened:
+        yield opened
+
+
+@pytest.fixture
+def page(browser):
+    """A page that must end without a console error, and without a request to a second server."""
+    opened = watched_page(browser, viewport={"width": 1280, "height": 800})
+    opened.set_default_timeout(60_000)
+    yield opened
+    opened.context.close()
+    assert opened.faults == []
+    servers = {address.split("/")[2] for address in opened.requests_made}
+    assert len(servers) == 1 and servers.pop().startswith("127.0.0.1:")
+
+
+@pytest.fixture(scope="package")
+def study(tmp_path_factory):
+    """The viewer's `at`, `origin` and `address`, with the `store` and the ids of some runs."""
+    folder = tmp_path_factory.mktemp("study")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FMLBENCH_STORE", str(store := folder / "store"))
+        patch.setenv("FMLBENCH_CACHE", str(folder / "cache"))
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        runs = write_the_study(folder)
+        logs = {log: log.read_bytes() for log in store.glob("runs/*")}
+        with viewer(store) as server:
+            patch.undo()
+            yield SimpleNamespace(**vars(server), **runs, store=store)
+    assert {log: log.read_bytes() for log in store.glob("runs/*")} == logs

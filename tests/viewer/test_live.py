@@ -1,0 +1,111 @@
+"""An open page follows the store, from empty, through a real run, to damage and repair."""
+
+import threading
+
+from playwright.sync_api import expect
+from studies import write_run
+
+from fmlbench import open_lab
+
+from browsing import viewer
+from model_server import ModelServer, Raw, Say
+from support import column, model, write_task
+
+# It says where it waits, since a stage can see little beyond its own folders.
+WAITING = """
+import os, time
+print("epoch 1 in", os.environ["FMLBENCH_OUT"], flush=True)
+while not os.path.exists(os.environ["FMLBENCH_OUT"] + "/go"):
+    time.sleep(0.05)
+"""
+
+
+def test_a_page_follows_a_run_without_a_reload(page, task, store, cli):
+    may_reply, may_end = threading.Event(), threading.Event()
+
+    def search():
+        with open_lab(task, model="local", base_url=provider.url, steps=1) as lab:
+            lab.ask("What next?")
+            lab.step(model(0.75, before=WAITING), idea="train for longer")
+            may_end.wait(120)
+
+    def answer(_):
+        busy = Raw(429, {"error": {"message": "slow down"}}, {"retry-after": "3"})
+        return Say("Train for longer.") if may_reply.is_set() else busy
+
+    with ModelServer() as provider, viewer(store) as server:
+        provider.answer = answer
+        page.goto(server.address)
+        page.evaluate("window.neverReloaded = true")
+        assert "There are no runs yet" in page.inner_text("main")
+        assert not store.exists()
+
+        (searching := threading.Thread(target=search, daemon=True)).start()
+        page.click("#runs a.id")
+        expect(page.locator("#notices")).to_contain_text("Step 1 is waiting for a reply from")
+        expect(page.locator("#notices b")).to_contain_text("slow down")
+        may_reply.set()
+        expect(page.locator(".live pre")).to_contain_text("epoch 1")
+        assert "waiting for stage" in page.inner_text("#notices")
+        assert "VAL = 0.75" in page.inner_text("#diff")
+        page.click("[data-kind=reply] summary")
+
+        open(page.inner_text(".live pre").split()[-1] + "/go", "w").close()
+        expect(page.locator("#to-1")).to_contain_text("0.7500")
+        assert page.get_attribute(".tree .best", "data-step") == "1"
+        assert page.get_attribute("[data-kind=reply]", "open") is None  # as the reader left it
+        may_end.set()
+        expect(page.locator("h1")).to_contain_text("finished")
+        searching.join()
+
+        assert cli("exclude", "latest", "--why", "a trial").status == 0
+        expect(page.locator("#notices")).to_contain_text("leave this run out: a trial")
+        assert page.evaluate("window.neverReloaded")
+        page.goto("about:blank")
+
+
+def test_runs_link_to_those_that_they_come_from(page, store, cli, tmp_path):
+    task = write_task(tmp_path / "toy")
+    assert cli("run", task, "random-search", "--steps", 1).status == 0
+    [first] = column("SELECT run_id FROM runs")
+    with viewer(store) as server:
+        page.goto(server.at(f"/runs/{first}/2"))
+        assert "has no step 2. Its last is 1." in page.inner_text("article")
+        assert cli("extend", first, "--steps", 2).status == 0
+        page.click(".facts span:has-text('extended as') a")
+        expect(page.locator("#steps .inherited")).to_have_text(["0", "1"])
+        page.click(f".facts span:has-text('extends') a:text-is('{first}')")
+        expect(page.locator("#steps a")).to_have_count(2)
+        page.keyboard.press("1")
+        expect(page.locator(f"#run-{first} .pill")).to_have_text(["finished", "extended"])
+
+        assert cli("fork", first, "--step", 1, "--steps", 2).status == 0
+        page.click("#runs tr:has(.pill:text-is('fork')) a")
+        page.click(".facts span:has-text('forked from') a")
+        expect(page).to_have_title(f"Step 1 of {first} · fmlbench")
+        page.goto("about:blank")
+
+
+def test_damaged_runs_are_named_and_the_rest_goes_on(page, store, cli):
+    sound, cut = write_run([0.5]), write_run([0.6, 0.7], seed=1)
+    journal = store / f"runs/{cut}.jsonl"
+    whole = journal.read_bytes()
+    journal.write_bytes(b"".join(whole.splitlines(keepends=True)[:6]) + b"garbage\n")
+    (store / "runs/broken.parquet").write_bytes(b"garbage")
+    with viewer(store) as server:
+        page.goto(server.at(f"/runs/{cut}"))
+        assert "broken.parquet is damaged" in page.inner_text("#problems")
+        assert f"line 7 of {journal}" in page.inner_text("#problems")
+        assert "unfinished" in page.inner_text("#to-2")
+        assert "its log is damaged" in page.request.get(server.at("/runs/broken")).text()
+
+        journal.write_bytes(whole)
+        (store / "runs/broken.parquet").unlink()
+        expect(page.locator("#to-2")).to_contain_text("0.7000")
+        expect(page.locator("#problems p")).to_have_count(0)
+        page.keyboard.press("1")
+        expect(page.locator(f"#run-{sound}")).to_be_visible()
+    expect(page.locator("#offline")).to_be_visible()
+    assert all("net::ERR_" in fault for fault in page.faults)
+    page.close()
+    page.faults.clear()

@@ -1,9 +1,11 @@
 """Gathers the rows that the report shows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from fmlbench.analysis.sql.at_budget import AtBudget
 from fmlbench.analysis.sql.connection import define_queries
+from fmlbench.report.boards import Board, divided
+from fmlbench.report.findings import findings
 from fmlbench.store.layout import Store
 from fmlbench.store.selection import Selection, selections
 from fmlbench.store.sql import Connection, Record, records
@@ -29,25 +31,6 @@ LEFT JOIN (
 {join}
 ORDER BY e.task, e.entry, e.model, e.seed, run_id
 """
-
-
-@dataclass(frozen=True)
-class Board:
-    """The tables of one profile and feedback mode. Nothing is compared across boards."""
-
-    profile: str | None
-    feedback: str | None
-    leaderboard: list[Record]
-    comparisons: list[Record] = field(default_factory=list)
-    task_results: list[Record] = field(default_factory=list)
-    room: list[Record] = field(default_factory=list)  # of the tasks that have a best known score
-    correlations: list[Record] = field(default_factory=list)
-    runs: list[Record] = field(default_factory=list)  # those that the tables count
-
-    @property
-    def is_confirmed(self) -> bool:
-        """Tell whether the board is ranked by the figures on fresh seeds."""
-        return bool(self.leaderboard[0].ranked_by == "confirmed_improvement")
 
 
 @dataclass(frozen=True)
@@ -90,18 +73,6 @@ def gather(
     )
 
 
-def findings(db: Connection, most: int) -> tuple[list[Record], list[Record]]:
-    """Return the counts of each kind of finding in `integrity`, and at most this many findings."""
-    db.execute("CREATE TEMP TABLE found AS FROM integrity")
-    counts = "SELECT finding, count(*) AS n, count(DISTINCT run_id) AS runs FROM found"
-    # Some of every kind, so that a common finding does not crowd out a rare one.
-    some = "FROM found ORDER BY row_number() OVER (PARTITION BY finding), finding LIMIT ?"
-    return (
-        records(db, f"{counts} GROUP BY finding ORDER BY finding"),
-        sorted(records(db, some, most), key=lambda row: row.finding),
-    )
-
-
 def _boards(db: Connection, runs: list[Record], correlations: list[Record]) -> list[Board]:
     return divided(
         records(db, "FROM leaderboard"),
@@ -111,22 +82,3 @@ def _boards(db: Connection, runs: list[Record], correlations: list[Record]) -> l
         correlations=correlations,
         runs=[run for run in runs if run.used],
     )
-
-
-def divided(leaderboard: list[Record], **tables: list[Record]) -> list[Board]:
-    """Divide the tables by profile and feedback mode, in the leaderboard's order."""
-    boards = []
-    for key in dict.fromkeys((row.profile, row.feedback) for row in leaderboard):
-        own = {
-            name: [row for row in table if (row.profile, row.feedback) == key]
-            for name, table in (tables | {"leaderboard": leaderboard}).items()
-        }
-        boards.append(Board(*key, **own))
-    return boards
-
-
-def ranking_figure(row: Record) -> tuple[float | None, float | None, float | None]:
-    """Return the figure that a row of `leaderboard` is ranked by, and the ends of its interval."""
-    if row.ranked_by == "confirmed_improvement":
-        return row.confirmed_improvement, row.confirmed_ci_low, row.confirmed_ci_high
-    return row.mean_improvement, row.ci_low, row.ci_high

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from fmlbench.report.data import Board, ranking_figure
+from fmlbench.report.boards import Board, ranking_figure
 from fmlbench.report.styles import GREY, Style, entry_styles, label
 from fmlbench.store.sql import Record
 from fmlbench.terminal import one_line

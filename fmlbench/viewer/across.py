@@ -9,7 +9,7 @@ from fmlbench.analysis.sql.at_budget import WHOLE_RUNS, AtBudget
 from fmlbench.analysis.sql.connection import define_queries
 from fmlbench.analysis.sql.run_filter import RunFilter
 from fmlbench.errors import InputError
-from fmlbench.report.data import Board, divided
+from fmlbench.report.boards import Board, divided
 from fmlbench.store.layout import Store
 from fmlbench.store.sql import Record, records
 from fmlbench.viewer.reader import Look

@@ -23,6 +23,7 @@ from fmlbench.errors import FmlbenchError, InputError, unknown_name
 from fmlbench.report.templates import ASSETS
 from fmlbench.store.views import PUBLIC_VIEWS
 from fmlbench.viewer.console import DOWNLOADS, Console, in_plain_words
+from fmlbench.viewer.highlight import code_lines
 from fmlbench.viewer.pages import Asked, Page, Pages
 from fmlbench.viewer.reader import Reader
 from fmlbench.viewer.rendering import viewer_templates
@@ -68,6 +69,12 @@ class Viewer:
                 Route("/{other:path}", partial(self._page, _no_page)),
             ]
         )
+
+    def warm_up(self) -> None:
+        """Do beforehand the slow work that the first list of runs and the first step need."""
+        for name in ("runs.html", "base.html", "parts.html", "run.html", "step.html"):
+            self._templates.get_template(name)
+        code_lines("model.py", "pass")
 
     def _page(self, open_page: Callable[[Asked], Page], request: Request) -> Response:
         asked = {**request.query_params, **request.path_params}

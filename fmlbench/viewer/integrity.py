@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fmlbench.analysis.sql.catalog import find_query
 from fmlbench.analysis.sql.connection import define_queries
 from fmlbench.errors import FmlbenchError
-from fmlbench.report.data import findings
+from fmlbench.report.findings import findings
 from fmlbench.store.layout import Store
 from fmlbench.store.sql import Record
 from fmlbench.store.views import open_views
@@ -63,5 +63,6 @@ def meanings() -> dict[str, str]:
 
 def _find(store: Store) -> tuple[list[Record], list[Record]]:
     with open_views(store) as db:
+        db.execute("SET threads = 1; SET memory_limit = '100MB'")  # it spills to disk beyond that
         define_queries(db, store, ["integrity"], embedder=None)
         return findings(db, _MOST_FINDINGS)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fmlbench.errors import InputError
-from fmlbench.report.data import Board
+from fmlbench.report.boards import Board
 from fmlbench.report.styles import entry_styles, label
 from fmlbench.store.activity import Activity, activities
 from fmlbench.store.sql import Record

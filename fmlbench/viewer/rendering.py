@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 
 import jinja2
 
-from fmlbench.report.data import ranking_figure
+from fmlbench.report.boards import ranking_figure
 from fmlbench.report.styles import entry_styles, nth_style
 from fmlbench.report.templates import figure, template_environment
 from fmlbench.report.trees import shortened

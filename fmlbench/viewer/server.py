@@ -25,11 +25,12 @@ _LONGEST_REQUEST = 2**21  # a statement of the SQL console is part of its addres
 def serve(store: Store, console: Console, port: int, *, open_browser: bool) -> None:
     """Serve the viewer on this port, or for 0 on a free one."""
     with _listener(port) as listener, contextlib.suppress(KeyboardInterrupt):
-        reader = Reader(store)
+        reader, token = Reader(store), secrets.token_hex(16)
+        viewer = Viewer(reader, console, token)
+        threading.Thread(target=viewer.warm_up, daemon=True).start()
         reader.look()  # new logs are compacted here, where the terminal shows the progress
-        token = secrets.token_hex(16)
         config = uvicorn.Config(
-            Guard(Viewer(reader, console, token).app, token),
+            Guard(viewer.app, token),
             http="h11",
             ws="none",
             lifespan="off",

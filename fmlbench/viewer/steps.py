@@ -16,7 +16,8 @@ JOIN (FROM best_so_far WHERE run_id = $1) USING (step)
 ORDER BY step
 """
 _OPEN = """
-SELECT step, arg_max(parent_step, seq) AS parent_step, arg_max(idea, seq) AS idea
+SELECT step, arg_max(parent_step, seq) AS parent_step, arg_max(idea, seq) AS idea,
+       bool_or(type = 'step_started') AS was_begun
 FROM log
 WHERE run_id = $1 AND step NOT IN (SELECT step FROM steps_and_baselines WHERE run_id = $1)
 GROUP BY step
@@ -48,7 +49,11 @@ _CONFIRMATIONS = "FROM confirmations WHERE run_id = ? AND step = ? ORDER BY ts, 
 
 @dataclass(frozen=True)
 class Search:
-    """A run with its steps. One that has not ended has the status `running` or `unfinished`."""
+    """A run with its steps.
+
+    A step that has not ended has the status `running`, `unfinished` or `not_taken`. The last holds
+    what was said after the run's last step.
+    """
 
     run: Record
     steps: dict[int, Record]
@@ -61,9 +66,9 @@ class Search:
     @property
     def first_shown(self) -> int | None:
         """Return the step that a live run is at, and otherwise the run's result."""
-        if self.run.status == "running":
-            return max(self.steps, default=None)
-        if self.run.selected_step is not None:
+        if self.activities:
+            return self.activities[0].step
+        if self.run.status != "running" and self.run.selected_step is not None:
             return int(self.run.selected_step)
         return max(self.steps, default=None)
 
@@ -73,6 +78,7 @@ class Search:
         return [
             {"step": n, "parent": step.parent_step, "val": step.val_score, "status": step.status}
             for n, step in self.steps.items()
+            if step.status != "not_taken"
         ]
 
     @property
@@ -102,12 +108,13 @@ class StepDetails:
 
 def read_search(db: Connection, run: Record, activities: Sequence[Activity]) -> Search:
     steps = {step.step: step for step in records(db, _ENDED, run.run_id)}
-    begun = {each.step: Record(step=each.step, parent_step=None, idea=None) for each in activities}
-    begun |= {step.step: step for step in records(db, _OPEN, run.run_id) if step.step is not None}
-    unknown = dict.fromkeys(_OF_ENDED)
-    status = "running" if run.status == "running" else "unfinished"
-    for number in begun.keys() - steps.keys():
-        steps[number] = Record(**vars(begun[number]), **unknown, status=status)
+    nothing_yet = {"parent_step": None, "idea": None, "was_begun": False}
+    others = {each.step: Record(step=each.step, **nothing_yet) for each in activities}
+    others |= {step.step: step for step in records(db, _OPEN, run.run_id) if step.step is not None}
+    for number in others.keys() - steps.keys():
+        stopped = "unfinished" if others[number].was_begun else "not_taken"
+        status = "running" if run.status == "running" else stopped
+        steps[number] = Record(**vars(others[number]), **dict.fromkeys(_OF_ENDED), status=status)
     return Search(run, dict(sorted(steps.items())), activities)
 
 

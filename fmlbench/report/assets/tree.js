@@ -22,7 +22,7 @@ const figure = (value) => (value === null ? "unknown" : String(Number(value.toPr
 function ticks(low, high, count, finest = 0) {
   if (!Number.isFinite(high - low)) return [];
   if (high - low <= Math.abs(high) * 1e-9) return [low];
-  const rough = (high - low) / count, power = 10 ** Math.floor(Math.log10(rough));
+  const rough = (high - low) / Math.max(1, count), power = 10 ** Math.floor(Math.log10(rough));
   const gap = Math.max(finest, power * [1, 2, 5, 10].find((times) => times * power * 1.3 >= rough));
   const first = Math.ceil(low / gap), last = Math.floor(high / gap + 1e-9);
   return Array.from({ length: last - first + 1 }, (_, n) => (first + n) * gap);

@@ -5,6 +5,8 @@ const drawn = new WeakMap();
 function drawCharts() {
   for (const chart of document.querySelectorAll("svg[data-chart]")) {
     const data = JSON.parse(chart.dataset.chart);
+    if (!data.steps && innerWidth < 600) data.height *= 0.6;
+    if (!chart.parentElement.clientWidth) continue;
     const state = `${chart.parentElement.clientWidth} ${chart.dataset.chart}`;
     if (drawn.get(chart) !== state) {
       if (data.steps) drawTree(chart, data.steps, data.best, (number) => openNode(chart, number), data.height);

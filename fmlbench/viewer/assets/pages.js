@@ -53,6 +53,8 @@ function settle() {
   drawCharts();
   showWaits();
   showPicked();
+  const slider = $("#slider:not(:focus)"); // whose scale grows with a live run
+  if (slider && !loading) slider.value = slider.defaultValue;
 }
 
 function showWaits() {
@@ -109,6 +111,11 @@ async function load(work) {
   }
 }
 
+function isOutOfView(element) {
+  const top = element?.getBoundingClientRect().top;
+  return top < 0 || top > innerHeight - 80;
+}
+
 // `entry` is what becomes of the history: "pushState", "replaceState" or, for Back, null.
 function go(address, { entry = "pushState", keepFields = false, toTop = false } = {}) {
   clearTimeout(typing);
@@ -122,7 +129,7 @@ function go(address, { entry = "pushState", keepFields = false, toTop = false } 
     if (!keepFields) for (const form of all("main form")) form.reset();
     if (isElsewhere) $("main").focus({ preventScroll: true });
     if (isElsewhere || toTop) scrollTo(0, top);
-    else if ($(".split article")?.getBoundingClientRect().top < 0) $(".split article").scrollIntoView();
+    else if (isOutOfView($(".split article"))) $(".split article").scrollIntoView();
   });
 }
 
@@ -212,7 +219,9 @@ document.addEventListener("input", ({ target }) => {
   if (slider) $("output").textContent = slider.value === slider.max ? "all" : slider.value;
   clearTimeout(typing);
   moves += 1;
-  typing = setTimeout(async () => {
+  typing = setTimeout(async function send() {
+    // The server would finish an abandoned leaderboard all the same, so they go one at a time.
+    if (loading) return void (typing = setTimeout(send, 30));
     await submit(target.form, "replaceState");
     if (slider && target !== slider) slider.value = slider.defaultValue; // its scale may be new
   }, TYPING_MS);

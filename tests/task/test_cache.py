@@ -140,7 +140,7 @@ def test_a_failed_preparation_that_leaves_read_only_folders_is_done_again(tmp_pa
     # Without its capabilities, root is bound by permissions as any user is.
     as_user = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.getuid() == 0 else []
     command = [*as_user, *FMLBENCH, "task", "setup", task]
-    assert "exited with 1" in subprocess.run(command, capture_output=True, text=True).stderr
+    assert "exited with status 1" in subprocess.run(command, capture_output=True, text=True).stderr
     assert not list(tmp_path.glob("cache/data/**/c"))
     (tmp_path / "mended").touch()
     assert "toy is ready" in subprocess.check_output(command, text=True)

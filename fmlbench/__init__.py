@@ -50,4 +50,6 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module 'fmlbench' has no attribute {name!r}")
+    if name in ("BenchmarkExecutor", "Lab", "open_lab"):
+        importlib.import_module("fmlbench.platforms").require_linux(f"fmlbench.{name}")
     return getattr(importlib.import_module(f"fmlbench.{_MODULES[name]}"), name)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from fmlbench.errors import FmlbenchError, InputError, unknown_name
 from fmlbench.places import StrPath
+from fmlbench.platforms import require_linux
 from fmlbench.store.layout import Store
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ def run(
         run_ids = fmlbench.run("fairness", "random-search", steps=5, rounds=2)
         ```
     """
+    require_linux("fmlbench.run")
     from fmlbench.cli.display.live import RunDisplay
     from fmlbench.scheduler.planning import plan_run
 
@@ -102,6 +104,7 @@ def sweep(
         run_ids = fmlbench.sweep("study.toml", jobs=4)
         ```
     """
+    require_linux("fmlbench.sweep")
     from fmlbench.cli.display.sweep_live import LiveTable
     from fmlbench.cli.display.sweep_plan import introduce
     from fmlbench.scheduler.placement import choose_placement
@@ -136,7 +139,7 @@ def query(
 
     Args:
         name: A name that `fmlbench query` lists, or a file of your own.
-        store: The store's folder. By default $FMLBENCH_STORE, or ./fmlbench-store.
+        store: The folder of a store or an export. By default $FMLBENCH_STORE, or ./fmlbench-store.
         embedder: The models to embed code with, separated by commas. The first that loads is used.
         against: For `compare`, test only the pairs that include this agent.
         judge: For `contribution`, the model that labels each step.

@@ -7,6 +7,7 @@ import atexit
 import errno
 import gc
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -15,8 +16,14 @@ from typing import Annotated
 import typer
 
 from fmlbench import __version__
+from fmlbench.cli.ctrl_c import stopping_at_once
 from fmlbench.errors import FmlbenchError
+from fmlbench.platforms import require_linux
 from fmlbench.terminal import printable
+
+# These only read and write tables, so they run no code of the user's and work on any system.
+_ON_TABLES = {"embed", "export", "query", "report", "runs", "show", "sql"}
+_ON_ANY_SYSTEM = _ON_TABLES | {"exclude", "import", "migrate", "rename", "verify", "view"}
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -70,9 +77,14 @@ def _root(
       fmlbench run fairness random-search --steps 5
       fmlbench query performance
     """
+    command = context.invoked_subcommand
+    if command not in _ON_ANY_SYSTEM and not {"-h", "--help"} & set(sys.argv):
+        require_linux(f"`fmlbench {command}`")
+    if command in _ON_TABLES:
+        context.with_resource(stopping_at_once())
     if store:
         os.environ["FMLBENCH_STORE"] = store
-    if context.invoked_subcommand in ("query", "runs", "show", "sql"):
+    if command in ("query", "runs", "show", "sql"):
         # These run no code of the user's. Frequent collections while they import would take a
         # tenth of their time, and so would the last one.
         gc.set_threshold(100_000)
@@ -84,6 +96,10 @@ def _root(
 def main() -> None:
     # Arrow's own allocator keeps megabytes that our few, small tables never need again.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # UTF-8, as tables are. By the locale, a pipe on Windows would take only Latin letters.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         app(prog_name="fmlbench")
     except FmlbenchError as error:

@@ -9,6 +9,7 @@ from fmlbench.cli.options import StoreOption
 from fmlbench.cli.run_options import MovedTaskOption, SandboxOption
 from fmlbench.errors import FmlbenchError, InputError
 from fmlbench.places import store_folder
+from fmlbench.platforms import require_linux
 from fmlbench.terminal import note, printable
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ def verify(
     from fmlbench.store.logs import logs_in, stored_logs
     from fmlbench.store.views import find_run
 
+    if rerun:
+        require_linux("`fmlbench verify --rerun`")
     if run is None or Path(run).exists():
         if rerun:
             raise InputError("--rerun needs a run, as in: fmlbench verify --rerun latest")

@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import NamedTuple
 
 from fmlbench.events import Event
@@ -149,10 +150,20 @@ def seal_if_finished(store: Store, run_id: str) -> bool:
         for left in (store.journal(run_id), heartbeat_file(store.journal(run_id))):
             left.unlink(missing_ok=True)
         return True
+    store.migrate()
+    with closing(JournalFile(store.journal(run_id), exists=True)):  # which refuses a live run
+        if not _may_have_finished(store.journal(run_id)):
+            return False
     with closing(Journal(store, run_id)) as journal:
         if finished := journal.has_finished:
             journal.seal()
     return finished
+
+
+def _may_have_finished(journal: Path) -> bool:
+    """Look for a run's end, which is far quicker than checking the whole of a long journal."""
+    with journal.open("rb") as file:
+        return any(b'"run_ended"' in line and b'"finished"' in line for line in file)
 
 
 def restore_journal(store: Store, run_id: str, content: bytes) -> None:

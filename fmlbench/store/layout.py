@@ -5,7 +5,7 @@ import secrets
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,8 @@ FORMAT = int(MIGRATIONS[-1].name[:4])
 EXPORTED_LOG, DICTIONARY, CHECKSUMS = "events.parquet", "data_dictionary.md", "SHA256SUMS"
 TRAJECTORY = ".atif.json"  # the end of the name of each file of an export in that format
 _DRAFT_NAME = 55  # characters of its target's name, so that even in UTF-8 it fits in 255 bytes
+
+unfinished: set[Path] = set()
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,7 @@ def new_run_id() -> str:
 def atomic_write(target: Path) -> Iterator[Path]:
     """Yield a draft path whose content then replaces `target`, whole and durably."""
     draft = draft_of(target)
+    unfinished.add(draft)
     try:
         yield draft
         sync(draft)
@@ -131,6 +134,15 @@ def atomic_write(target: Path) -> Iterator[Path]:
         sync(target.parent)
     finally:
         draft.unlink(missing_ok=True)
+        unfinished.discard(draft)
+
+
+def delete_unfinished() -> None:
+    """Delete this process's drafts and spill folders, just before it ends without unwinding."""
+    for path in list(unfinished):
+        shutil.rmtree(path, ignore_errors=True)
+        with suppress(OSError):
+            path.unlink()
 
 
 @contextmanager

@@ -4,13 +4,15 @@ import contextlib
 import itertools
 import os
 import tempfile
+import weakref
 from collections.abc import Collection
+from pathlib import Path
 
 import duckdb
 
 from fmlbench.errors import InputError, unknown_name
 from fmlbench.store.compaction import STORED_VIEWS, Segment, attach_sealed, store_views
-from fmlbench.store.layout import MIGRATIONS, Store
+from fmlbench.store.layout import MIGRATIONS, Store, require_utf8, unfinished
 from fmlbench.store.live_logs import load_journals
 from fmlbench.store.reading import DamagedLog, journal_rows
 from fmlbench.store.sql import Connection, parquet_scan, sql_text
@@ -123,7 +125,9 @@ def open_views(
 def _empty_views() -> Connection:
     """Return a new database in memory, with every migration applied."""
     spill = os.path.join(tempfile.gettempdir(), f"fmlbench-spill-{os.urandom(8).hex()}")
+    unfinished.add(require_utf8(Path(spill)))
     db = duckdb.connect(config={"temp_directory": spill, "autoinstall_known_extensions": False})
+    weakref.finalize(db, unfinished.discard, Path(spill))
     db.execute("SET enable_progress_bar = false")
     for migration in MIGRATIONS:
         db.execute(read_text(migration))

@@ -1,5 +1,6 @@
 """Sends one request to the model, and follows it up until there is an answer that can be used."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,7 +18,6 @@ from fmlbench.agents.proposer.prompting import (
 from fmlbench.agents.proposer.replies import read_plan, read_requests
 from fmlbench.agents.proposer.repository import Repository
 from fmlbench.agents.proposer.thinking import without_thinking
-from fmlbench.digests import digest
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.types import PromptTooLong, Reply, Step
 from fmlbench.llm.completion import REFUSED
@@ -62,7 +62,7 @@ class Asker:
         self._lab = lab
         self._repository = Repository(lab)
         self._limit = max(SMALLEST_PROMPT, (PROMPT_DEFAULTS | lab.params)["prompt_chars"])
-        self._sent: Counter[str] = Counter()  # the requests for an edit, by their digests
+        self._sent: Counter[bytes] = Counter()  # the requests for an edit, by their digests
 
     def for_words(self, template: str, parent: Step | None, values: Mapping[str, Any]) -> str:
         """Return the model's text, or "" if its reply is unusable."""
@@ -79,10 +79,10 @@ class Asker:
         A reply that holds the template's `marker`, and no edit, is an answer in its own right.
         """
         request = _Request(template, parent, values)
-        self._vary(request)
+        first_prompt: Prompt | None = self._varied_prompt(request)
         first_plan = ""
         while True:
-            prompt, reply = self._send(request)
+            (prompt, reply), first_prompt = self._send(request, first_prompt), None
             unseen = parent.files.keys() - prompt.whole
             edit = self._read(reply, parent, unseen)
             fault = edit.problem or self._out_of_bounds(edit.edits)
@@ -116,25 +116,30 @@ class Asker:
                 return f"{path} may not be changed or added; only {', '.join(task.editable)} may"
         return None
 
-    def _vary(self, request: _Request) -> None:
-        """Give a request an angle if it repeats an earlier one, as those of one batch may."""
-        key = digest(self._prompt(request).messages)
+    def _varied_prompt(self, request: _Request) -> Prompt:
+        """Return a request's prompt, with an angle if it repeats one, as those of a batch may."""
+        prompt = self._prompt(request)
+        text = "\0".join(message["content"] for message in prompt.messages)
+        key = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
         if repeats := self._sent[key]:
             angle = ANGLES[(repeats - 1) % len(ANGLES)]
             request.variation = f"{angle} (request {repeats + 1})"
+            prompt = self._prompt(request)
         self._sent[key] += 1
+        return prompt
 
-    def _send(self, request: _Request) -> tuple[Prompt, Reply]:
+    def _send(self, request: _Request, prompt: Prompt | None = None) -> tuple[Prompt, Reply]:
         """Fill the template and send it. If the model finds it too long, shorten it and retry."""
         label = RETRY if request.fault else request.template
         while True:
-            prompt = self._prompt(request)
+            prompt = prompt or self._prompt(request)
             try:
                 return prompt, self._lab.ask(prompt.messages, label=label)
             except PromptTooLong:
                 if min(self._limit, prompt.size) <= SMALLEST_PROMPT:
                     raise
                 self._limit = max(SMALLEST_PROMPT, prompt.size * 2 // 3)
+                prompt = None
 
     def _prompt(self, request: _Request) -> Prompt:
         values = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from fmlbench.agents.proposer.asking import Asker
@@ -72,6 +72,7 @@ class Proposer:
         self.has_model = lab.model != MUTATOR
         self._reviewing = review
         self._reviews: dict[int, str] = {}
+        self._summaries: dict[Step, str] = {}  # each prompt may list every earlier step
         self._rejections: list[Step] = []  # since the last edit was asked for
 
     def edit(
@@ -177,6 +178,7 @@ class Proposer:
             if self._reviewing and step.status != "rejected" and self.lab.steps_left:
                 review = self.write("review", step=step, diff=difference(step.parent, step))
                 self._reviews[step.number] = head(review, _REVIEW_CHARACTERS)
+                self._summaries.pop(step, None)
         return steps
 
     def _run(self, proposals: list[Proposal]) -> list[Step]:
@@ -247,7 +249,17 @@ class Proposer:
         return given
 
     def _lines(self, entries: list[Step | str]) -> list[str]:
-        return [self.summary(e) if isinstance(e, Step) else " ".join(e.split()) for e in entries]
+        if type(self).summary is not Proposer.summary or "summary" in vars(self):
+            self._summaries.clear()  # an agent's own may depend on more than the step
+        for entry in entries:
+            if isinstance(entry, Step) and entry not in self._summaries:
+                self._summaries[entry] = self.summary(entry)
+        return [self._summaries[e] if isinstance(e, Step) else _on_one_line(e) for e in entries]
+
+
+@lru_cache(maxsize=4096)
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def difference(before: Step | None, after: Step) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from fmlbench.adapters.results.values import as_shown
 from fmlbench.agents.proposer.patches import plain_lines
@@ -28,7 +29,7 @@ def tail(text: str, size: float) -> str:
 
 def fenced(text: str) -> str:
     """Put a text in a code fence that is longer than any within it."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", text))])
     return f"{fence}\n{text}\n{fence}"
 
 
@@ -77,12 +78,16 @@ def file_block(path: str, text: str) -> str:
 
 def fit_lines(lines: Sequence[str], room: int) -> str:
     """List the lines in `room` characters: shorten them, and then leave the first ones out."""
-    whole = "\n".join(f"- {line}" for line in lines)
-    if len(whole) <= room:
-        return whole
+    if not lines or sum(map(len, lines)) + 3 * len(lines) - 1 <= room:
+        return "\n".join(f"- {line}" for line in lines)
     each = max(_SHORTEST_ENTRY, (room - 40) // len(lines))
     kept = lines[len(lines) - min(len(lines), max(0, room - 40) // each) :]
-    shown = [head(f"- {line}", each - 1) for line in kept]
+    shown = [_entry(line, each - 1) for line in kept]
     if len(kept) < len(lines):
         shown.insert(0, f"({len(lines) - len(kept)} more left out)")
     return head("\n".join(shown), room)
+
+
+@lru_cache(maxsize=4096)  # prompt after prompt lists the same lines
+def _entry(line: str, size: int) -> str:
+    return head(f"- {line}", size)

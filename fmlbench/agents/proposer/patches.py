@@ -89,7 +89,8 @@ def apply_reply(
 
 def plain_lines(text: str) -> list[str]:
     """Split a text into lines as a model sees them: with no byte-order mark and no line ends."""
-    return [_without_end(line) for line in _LINE.findall(text.removeprefix(_BOM))]
+    body = text.removeprefix(_BOM).replace("\r\n", "\n").replace("\r", "\n")
+    return body.removesuffix("\n").split("\n") if body else []
 
 
 def _without_end(line: str) -> str:

@@ -27,7 +27,8 @@ _OUTPUT_CHARACTERS = 1_500
 _LOWEST_AIM = 1_000
 _SHORT_CODE = 6_000  # characters, about as many as a strategy remembers
 _FOR_HEADINGS = 60  # those that a split memory adds
-_ENTRY = re.compile(r"^- (?:\[\w+\] )?Step (\d+) \(", re.MULTILINE)
+# It matches at the start of a line. One that opens with ^ is searched for far more slowly.
+_ENTRY = re.compile(r"- (?<![^\n]- )(?:\[\w+\] )?Step (\d+) \(")
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def _request(
     blanks = dict.fromkeys(["unchanged", "changed"], " " if files.code else "")
     blanks["requested"] = " " if files.requested else ""
     room -= len(fill(blanks, dict.fromkeys(lists, " "))) + _FOR_HEADINGS
-    wanted = {key: sum(len(line) + 3 for line in lines) for key, lines in lists.items()}
+    wanted = {key: sum(map(len, lines)) + 3 * len(lines) for key, lines in lists.items()}
     listings, whole = _listings(files, room - min(room // 3, sum(wanted.values())))
     room -= sum(map(len, listings.values()))
     fitted = {}

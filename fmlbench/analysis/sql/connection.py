@@ -25,7 +25,8 @@ def connect(store: StrPath | None = None, *, embedder: str | None = None) -> Con
     The connection shows the store as it is now, and does not see runs or steps that come later.
 
     Args:
-        store: The store's folder. The default is `$FMLBENCH_STORE`, or `./fmlbench-store`.
+        store: The folder of a store or an export. The default is `$FMLBENCH_STORE`, or
+            `./fmlbench-store`.
         embedder: The names or folders of models, separated by commas. A query that needs
             embeddings computes the missing ones with the first model that loads. The default
             is `$FMLBENCH_EMBEDDER`, or GraphCodeBERT.

@@ -67,6 +67,14 @@ def run_query(
             tell_left_out(db, query)
         except duckdb.InterruptException:
             raise KeyboardInterrupt from None
+        except RecursionError:
+            what = query.name or "The statement"
+            raise InputError(f"{what} is nested too deeply. Split it into parts.") from None
+        except (KeyboardInterrupt, RuntimeError) as error:
+            db.interrupt()  # or closing the connection would wait for the query's end
+            if isinstance(error.__cause__, KeyboardInterrupt):  # as DuckDB wraps it
+                raise KeyboardInterrupt from None
+            raise
         except duckdb.Error as error:
             if query.pack != OWN:
                 raise FmlbenchError(f"The query {query.name} failed: {error}") from None

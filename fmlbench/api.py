@@ -66,7 +66,7 @@ def run(
         )
     options |= {"rounds": rounds, "jobs": jobs, "name": name, "params": params}
     scheduler = plan_run(Store.open(store), task, os.fspath(agent), **options)
-    with closing(RunDisplay(several=rounds > 1)) as display:
+    with closing(RunDisplay(several=rounds > 1, store=scheduler.store)) as display:
         scheduler.run(display)
     return _finished_runs(scheduler)
 
@@ -79,6 +79,7 @@ def sweep(
     ray: str | None = None,
     shard: str = "1/1",
     max_total_cost: float | None = None,
+    extend: bool = False,
     store: StrPath | None = None,
 ) -> list[str]:
     """Run what a store lacks of a grid, as `fmlbench sweep` does.
@@ -90,6 +91,7 @@ def sweep(
         ray: The address of a Ray cluster, or "auto".
         shard: "I/N", to run only the I-th of N parts.
         max_total_cost: The most dollars for all the runs together, earlier ones included.
+        extend: Whether to extend the runs of a sweep whose `steps` grew, rather than start afresh.
         store: The store's folder. By default $FMLBENCH_STORE, or ./fmlbench-store.
 
     Returns:
@@ -114,7 +116,7 @@ def sweep(
 
     found, part = find_sweep(os.fspath(file)), Shard.parse(shard)
     placement = choose_placement(found, jobs, None if gpus is None else str(gpus), ray)
-    scheduler = plan_sweep(Store.open(store), found, placement, part, max_total_cost)
+    scheduler = plan_sweep(Store.open(store), found, placement, part, max_total_cost, extend=extend)
     introduce(found, part, placement, scheduler)
     with closing(LiveTable(scheduler, placement)) as table:
         scheduler.run(table)
@@ -122,7 +124,7 @@ def sweep(
 
 
 def query(
-    name: StrPath,
+    name: StrPath | None = None,
     store: StrPath | None = None,
     *,
     embedder: str | None = None,
@@ -138,7 +140,7 @@ def query(
     """Run a named query or a `.sql` file, as `fmlbench query` does.
 
     Args:
-        name: A name that `fmlbench query` lists, or a file of your own.
+        name: A name that `fmlbench query` lists, or a file of your own. None gives that list.
         store: The folder of a store or an export. By default $FMLBENCH_STORE, or ./fmlbench-store.
         embedder: The models to embed code with, separated by commas. The first that loads is used.
         against: For `compare`, test only the pairs that include this agent.
@@ -162,9 +164,13 @@ def query(
     """
     from fmlbench.analysis.querying import QueryRequest
     from fmlbench.analysis.sql.at_budget import AtBudget
-    from fmlbench.analysis.sql.catalog import find_query
+    from fmlbench.analysis.sql.catalog import LISTING, find_query, listed_queries
     from fmlbench.analysis.sql.run_filter import RunFilter
 
+    if name is None:
+        import pyarrow as pa
+
+        return pa.table(list(map(list, zip(*listed_queries(), strict=True))), LISTING)
     known = [field.name for field in fields(RunFilter)]
     for unknown in filters.keys() - known:
         raise unknown_name("filter", unknown, known)

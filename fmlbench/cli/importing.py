@@ -99,7 +99,7 @@ def _own(store: "Store", path: Path) -> Iterator[_Addition]:
 
     def add(log: Log) -> str:
         rows, again = tee(log.rows)
-        outcome = add_log(store, rows, log.run_id, must_end=log.sealed)
+        outcome = add_log(store, rows, log.run_id, must_end=log.sealed, imported=True)
         return "other log(s), such as plans" if next(again)["type"] in NOTE_TYPES else outcome
 
     logs = logs_in(path)

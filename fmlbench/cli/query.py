@@ -16,7 +16,6 @@ from fmlbench.text import decode_saved
 if TYPE_CHECKING:
     from fmlbench.analysis.sql.at_budget import AtBudget
     from fmlbench.analysis.sql.run_filter import RunFilter
-    from fmlbench.cli.display.tables import Table
     from fmlbench.store.layout import Store
 
 
@@ -46,11 +45,11 @@ def query(
 ) -> None:
     """Run a named query, such as leaderboard, or a .sql file."""
     from fmlbench.analysis.querying import QueryRequest
-    from fmlbench.analysis.sql.catalog import OWN, find_query
-    from fmlbench.cli.display.tables import check_output, emit, write_output
+    from fmlbench.analysis.sql.catalog import LISTING, OWN, find_query, listed_queries
+    from fmlbench.cli.display.tables import Table, check_output, emit, write_output
 
     if name is None:
-        return emit(_listing(), format, output)
+        return emit(Table(LISTING, listed_queries()), format, output)
     found = find_query(name)
     request = QueryRequest(found, runs, embedder, against, judge, base_url, at)
     if output:
@@ -72,15 +71,6 @@ def query(
                 in_a_terminal=() if wide else found.terminal_columns,
                 across=found.has_entries_across and not wide,
             )
-
-
-def _listing() -> "Table":
-    """List the named queries, with the building blocks last."""
-    from fmlbench.analysis.sql.catalog import named_queries
-    from fmlbench.cli.display.tables import Table
-
-    queries = sorted(named_queries().values(), key=lambda each: each.pack == "building_blocks")
-    return Table(("name", "pack", "summary"), [(q.name, q.pack, q.summary) for q in queries])
 
 
 @with_filters

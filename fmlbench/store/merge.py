@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from fmlbench.errors import FmlbenchError
 from fmlbench.events import EVENT_TYPES
+from fmlbench.store.imported import mark_imported
 from fmlbench.store.journal_file import JournalFile
 from fmlbench.store.layout import Store
 from fmlbench.store.logs import stored_rows
@@ -24,11 +25,17 @@ _RUN_ID = re.compile(r"[A-Za-z0-9][\w-]{0,99}", re.ASCII)
 
 
 def add_log(
-    store: Store, given: Iterable[Row], run_id: str | None = None, *, must_end: bool = False
+    store: Store,
+    given: Iterable[Row],
+    run_id: str | None = None,
+    *,
+    must_end: bool = False,
+    imported: bool = False,
 ) -> Merged:
     """Add a log to the store, or extend the store's shorter copy of it.
 
-    A log that is damaged, or at odds with that copy, is refused.
+    A log that is damaged, or at odds with that copy, is refused. `imported` marks a new one as a
+    stranger's.
     """
     if run_id is None:
         given = list(given)
@@ -39,6 +46,8 @@ def add_log(
         known = _known(store, run_id)
         if _union(known, rows) == known:
             return "unchanged"
+        if imported and not known:
+            mark_imported(store, run_id)
         journal = store.journal(run_id)
         with closing(JournalFile(journal, exists=journal.exists())) as file:
             known = _known(store, run_id)  # again, now that no run can add to it

@@ -50,7 +50,7 @@ PUBLIC_VIEWS = (
 # Every view and table that the migrations create. A named query cannot take one of these names.
 STORE_TABLES = frozenset(
     {*PUBLIC_VIEWS, "log", "typed_log", "step_log", "steps_and_baselines", "cached_embeddings"}
-    | {"journal_log", "live_runs", "no_embeddings", "logged_runs", "timed_stages"}
+    | {"journal_log", "live_runs", "no_embeddings", "logged_runs", "timed_stages", "all_llm_calls"}
 )
 
 NOTE_TYPES = (

@@ -16,7 +16,7 @@ HAVING max(step) > $1 OR (max(step) = $1 AND runs.status <> 'finished')
 _BEYOND_SPENDING = """
 SELECT run_id, greatest(1, min(step)) FROM (
     SELECT run_id, step, sum(spent) OVER (PARTITION BY run_id ORDER BY step) AS so_far
-    FROM (SELECT run_id, coalesce(step, 0) AS step, {spent} AS spent FROM llm_calls)
+    FROM (SELECT run_id, coalesce(step, 0) AS step, {spent} AS spent FROM all_llm_calls)
 )
 WHERE so_far > $1 * (1 + 1e-12)
 GROUP BY run_id
@@ -33,7 +33,7 @@ LEFT JOIN (
     SELECT
         run_id, count(*) AS calls, known_sum({spent}) AS total,
         min(step) FILTER ({spent} > 0) AS first_step
-    FROM llm_calls GROUP BY run_id
+    FROM all_llm_calls GROUP BY run_id
 ) USING (run_id)
 WHERE NOT excluded AND CASE
     WHEN calls IS NULL THEN origin <> 'native'
@@ -155,7 +155,7 @@ def _note_spending(db: Connection, spent: str, limit: float, name: str, figure: 
     """Note the runs that spent more than the limit, if every run's spending is known."""
     option = f"--at-{name}"
     _refuse(db, _UNKNOWN_SPENDING.format(spent=spent), limit, option, f"{figure} for each step")
-    if not db.execute(f"FROM llm_calls WHERE {spent} IS NOT NULL LIMIT 1").fetchall():
+    if not db.execute(f"FROM all_llm_calls WHERE {spent} IS NOT NULL LIMIT 1").fetchall():
         raise InputError(f"No run has a {figure}, as none called a model. Use --at-step.")
     _note_beyond(db, _BEYOND_SPENDING.format(spent=spent), limit, f"max_{name}")
 

@@ -16,6 +16,7 @@ from fmlbench.text import read_text
 QUERIES = PACKAGE / "queries"
 OWN = "own"  # the pack of a user's file
 MAX_FILE_BYTES = 4 * 2**20
+LISTING = ["name", "pack", "summary"]
 
 _MACRO = re.compile(
     r"^CREATE MACRO (?P<name>\w+)\(.*?\) AS\s(?P<body>.*?);$",
@@ -103,6 +104,12 @@ def named_queries() -> dict[str, Query]:
         except InputError as error:
             warn(f"The query {file.stem} is left out. {error}")
     return queries
+
+
+def listed_queries() -> list[tuple[str, str, str]]:
+    """Return a row of `LISTING` for each named query, with the building blocks last."""
+    queries = sorted(named_queries().values(), key=lambda each: each.pack == "building_blocks")
+    return [(query.name, query.pack, query.summary) for query in queries]
 
 
 @cache

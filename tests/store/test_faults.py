@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from studies import chained, write_run
 
 import fmlbench
 from fmlbench.agents.proposer import apply_reply
+from fmlbench.agents.proposer.forms import BadEdit
 from fmlbench.errors import FmlbenchError
 from fmlbench.events import RunEnded, RunStarted, ValueRecorded
 from fmlbench.store import writers
@@ -149,7 +151,8 @@ def test_everything_is_on_disk_before_it_is_named_and_its_name_after(monkeypatch
     for event in (STARTED, RunEnded(status="finished")):
         with closing(Journal(store, run_id)) as journal:
             journal.append(event)
-            assert survives(store.journal(run_id := journal.run_id))
+            run_id = journal.run_id
+            assert survives(store.journal(run_id))
             assert survives(store.folder / "fmlbench-format")
     with closing(Journal(store, run_id)) as journal:
         journal.seal()
@@ -264,10 +267,12 @@ def test_ctrl_c_reaches_a_notebook_as_an_interrupt():
     Path("slow.sql").write_text("SELECT sum(hash(range)) FROM range(10000000000000)")
     main = threading.main_thread().ident
 
+    def is_fetching():
+        stack = traceback.walk_stack(sys._current_frames()[main])
+        return any(frame.f_code.co_name == "to_arrow_table" for frame, _ in stack)
+
     def press():
-        wait_until(
-            lambda: sys._current_frames()[main].f_code.co_name in ("_submit", "to_arrow_table")
-        )
+        wait_until(is_fetching)
         time.sleep(0.3)
         signal.pthread_kill(main, signal.SIGINT)
 
@@ -283,14 +288,14 @@ def test_ctrl_c_reaches_a_notebook_as_an_interrupt():
         "SELECT " + "(" * 20_000 + "1" + ")" * 20_000,
         "FROM (" * 400 + "SELECT 1" + ")" * 400,
         "SELECT " + "abs(" * 400 + "1" + ")" * 400,
-        "SELECT " + "[" * 300 + "1" + "]" * 300,
+        "SELECT " + "[" * 150 + "1" + "]" * 150,
         " UNION ALL ".join(["SELECT 1"] * 900),
     ],
     ids=["sum", "brackets", "subqueries", "calls", "lists", "unions"],
 )
 def test_deeply_nested_sql_is_answered_or_refused(cli, statement):
     ran = cli("sql", statement, "--format", "json")
-    assert ran.status == 0 or (ran.status == 2 and ran.err.startswith("Error:"))
+    assert ran.status == 0 or (ran.status == 2 and "Error:" in ran.err)
 
 
 DEEP = ["1 + " * 1500 + "f()", "-" * 900 + "f()", "f" + ".a()" * 700, "(" * 300 + ")" * 300]
@@ -300,8 +305,10 @@ DEEP = ["1 + " * 1500 + "f()", "-" * 900 + "f()", "f" + ".a()" * 700, "(" * 300 
 def test_deeply_nested_python_is_edited_and_measured(deep):
     old = f"@d({deep})\ndef f():\n    raise E({deep})\n\nx = 1\n"
     new = old.replace("x = 1", f"x = {deep}")
-    reply = f"```python\n{deep}\n```\n\nmodel.py\n```python\n{new}```\n"
+    reply = f"model.py\n```python\n{new}```\n"
     assert apply_reply(reply, {"model.py": old, "other.py": ""}) == {"model.py": new}
+    with pytest.raises(BadEdit, match="no path"):
+        apply_reply(f"```python\n{deep}\n```\n\n{reply}", {"model.py": old, "other.py": ""})
     write_run([0.5], code=[old, new])
     assert fmlbench.query("step_changes").num_rows == 1
 

@@ -46,8 +46,8 @@ def run_query(
     variables = variables or {}
     chosen = replace(runs, task=()) if query.task_columns else runs
     with chosen.open(store, at) as db:
-        _set_variables(db, variables)
         try:
+            _set_variables(db, variables)
             if query.pack == OWN:
                 direct = _read_only_references(db, query.sql)
             else:
@@ -72,7 +72,7 @@ def run_query(
             raise InputError(f"{what} is nested too deeply. Split it into parts.") from None
         except (KeyboardInterrupt, RuntimeError) as error:
             db.interrupt()  # or closing the connection would wait for the query's end
-            if isinstance(error.__cause__, KeyboardInterrupt):  # as DuckDB wraps it
+            if str(error) == "Query interrupted":  # DuckDB's word for Ctrl-C
                 raise KeyboardInterrupt from None
             raise
         except duckdb.Error as error:
@@ -85,6 +85,8 @@ def run_query(
 
 def _set_variables(db: Connection, variables: Variables) -> None:
     for name, value in variables.items():
+        if isinstance(value, str) and not value.isprintable():
+            raise InputError(f"--{name} takes a name in UTF-8, not {value!r}.")
         if value is not None:
             db.execute(f"SET VARIABLE {name} = ?", [value])
 

@@ -1,5 +1,6 @@
 """Errors that reach the user as one message, with no traceback."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -29,6 +30,15 @@ class BudgetSpent(BaseException):
 
 class RunStopped(BaseException):
     """The harness cannot go on. Passes through the agent's code as `BudgetSpent` does."""
+
+
+def with_hint(error: OSError) -> FmlbenchError:
+    """Add what to do to an error of the system's that nothing else has explained."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return FmlbenchError(f"{error}. Free some space.")
+    return FmlbenchError(
+        f"{error}. Check the path and its rights; --store and FMLBENCH_CACHE choose other folders."
+    )
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str], otherwise: str = "") -> InputError:

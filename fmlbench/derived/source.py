@@ -36,6 +36,7 @@ class SourceRun:
     @classmethod
     def read(cls, store: Store, run_id: str) -> "SourceRun":
         """Read a run. One that is excluded is refused, or its steps would count again."""
+        store.require_writable()
         logged = LoggedRun.read(store, run_id)
         rows = list(verified(stored_rows(store, run_id), run_id))
         with open_views(store) as db:
@@ -69,7 +70,7 @@ class SourceRun:
     ) -> RunStarted:
         """Return the first event of a run that is made from this one. `place` finds its task."""
         settings = {"task": place, "options": options.model_dump()}
-        own = {
+        own: dict[str, Any] = {
             **options.model_dump(include={"agent", "max_seconds", "max_tokens", "max_cost_usd"}),
             "steps_assigned": options.steps,
             "extended_from": None,

@@ -89,6 +89,7 @@ def open_own_run(
 ) -> AbstractContextManager[OpenRun]:
     """Do what `open_lab` does, for the harness's own code, which also needs the context."""
     opened = Store.open(store)
+    opened.require_writable()
     if resume is not None:
         resume = find_run(opened, resume)
         if seal_if_finished(opened, resume):

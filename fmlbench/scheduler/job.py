@@ -9,7 +9,7 @@ from fmlbench.agents.loading.outputs import is_output
 from fmlbench.agents.loading.registry import Agent, describe_exception, find_agent
 from fmlbench.derived.rescore import rescore
 from fmlbench.digests import file_digest
-from fmlbench.errors import FmlbenchError
+from fmlbench.errors import FmlbenchError, with_hint
 from fmlbench.execution.machine import usable_cores
 from fmlbench.lab.after_search import was_confirming
 from fmlbench.lab.attempt import Attempt
@@ -88,7 +88,7 @@ def run_job(job: Job, listener: Listener) -> None:
     except FmlbenchError as error:
         listener(JobEnded(reporter.run_id, error))
     except OSError as error:
-        listener(JobEnded(reporter.run_id, FmlbenchError(str(error))))
+        listener(JobEnded(reporter.run_id, with_hint(error)))
     else:
         listener(JobEnded(reporter.run_id))
 

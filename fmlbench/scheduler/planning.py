@@ -35,6 +35,7 @@ def plan_run(
 
     `options` are those of `Entry.of`.
     """
+    store.require_writable()
     for name, count in (("rounds", rounds), ("jobs", jobs)):
         if type(count) is not int or count < 1:
             raise InputError(f"{name} takes a whole number from 1, not {count!r}.")
@@ -74,6 +75,8 @@ def plan_sweep(
     With `extend`, a missing cell continues a run that differs from it only by fewer steps.
     An entry that cannot run is an error, unless this is only a dry run.
     """
+    if not dry_run:
+        store.require_writable()
     if max_total_cost is not None and not 0 < max_total_cost < math.inf:
         raise InputError(f"--max-total-cost takes dollars above 0, not {max_total_cost}.")
     secret = cache(partial(sweep_secret, store, file, shard, dry_run=dry_run))
@@ -93,6 +96,7 @@ def plan_resume(
     store: Store, run_id: str, task: StrPath | None = None, agent: str | None = None, **changes: Any
 ) -> Job:
     """Plan the rest of a run. `task` and `agent` say where those are now, if they have moved."""
+    store.require_writable()
     logged = LoggedRun.read(store, run_id)
     if logged.inheritance.rescoring:
         return Job(store, logged.task(task).folder, logged.options_with(changes), None, run_id)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fmlbench.store.layout import Store
-from fmlbench.store.reading import Tail, has_writer
+from fmlbench.store.reading import Tail, has_writer, warn_of_unreadable
 from fmlbench.store.rows import Row
 from fmlbench.terminal import warn
 
@@ -64,8 +64,12 @@ class StoreProgress:
         begun: list[RunProgress] = []
         # Journals first: the other order loses a run that is sealed between the two listings.
         for run_id in (journals := self._unsealed(".jsonl", only)):
-            with contextlib.suppress(FileNotFoundError):
+            try:
                 self._follow(run_id, begun)
+            except FileNotFoundError:
+                continue  # sealed just now
+            except OSError as error:
+                warn_of_unreadable(self._store.journal(run_id), error)
         for run_id in self._unsealed(".parquet", only):
             self._sealed.add(run_id)
             self._tails.pop(run_id, None)

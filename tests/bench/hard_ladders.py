@@ -76,12 +76,17 @@ def show(task):
             f"  {name}: {baseline + sign * mean:.4f}, a gain of {mean:.3f} ± {error:.3f} "
             f"on {draws} draws ({failed} tries failed)"
         )
-        report(label, round(100 * mean / whole, 1), "%", at_most=MOST_PERCENT.get(name))
+        report(label, 100 * mean / whole, "%", at_most=MOST_PERCENT.get(name))
     tenth = max(["baseline", *(rung for rung in rungs if rung <= "step-10")])
     late, error, draws = gain(tenth, rungs[-1])
     label = "  from 10 to 30"
-    report(f"{label}, {late:.3f} ± {error:.3f}", late / error, "standard errors", at_least=2)
-    report(label, round(100 * late / whole, 1), "% of the whole gain", at_least=10)
+    report(
+        f"{label}, {late:.3f} ± {error:.3f}",
+        late / error,
+        "standard errors",
+        over=2,
+    )
+    report(label, 100 * late / whole, "% of the whole gain", at_least=10)
     report(label, draws, "draws", at_least=len(by_draw))
 
 

@@ -21,11 +21,13 @@ print(status, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6)
 _missed = []
 
 
-def report(label, value, unit, at_most=None, at_least=None):
+def report(label, value, unit, at_most=None, at_least=None, over=None):
     limit = f" (at most {at_most})" if at_most is not None else ""
     limit += f" (at least {at_least})" if at_least is not None else ""
+    limit += f" (over {over})" if over is not None else ""
     # Written so that a figure that could not be measured, which is NaN, misses its limit.
     missed = not ((at_most is None or value <= at_most) and (at_least is None or value >= at_least))
+    missed |= over is not None and not value > over
     print(f"{label}: {value:.4g} {unit}{limit}{'  MISSED' if missed else ''}", flush=True)
     if missed:
         _missed.append(label)

@@ -1,5 +1,7 @@
 """A toy task with draws, in shell so that a step takes a moment."""
 
+import tomli_w
+
 from support import write_files
 
 TASK_FILE = """\
@@ -76,3 +78,9 @@ def score_on(draw, skill=1):
 def prepared(task):
     """The draws that have been prepared so far, in order."""
     return list(map(int, (task.parent / "prepared").read_text().split()))
+
+
+def write_drawn_sweep(folder, **keys):
+    standard = {"tasks": ["drawn"], "agents": ["mine.py"], "steps": 1, "sandbox": "none"}
+    (folder / "study.toml").write_text(tomli_w.dumps(standard | keys))
+    return folder / "study.toml"

@@ -1,15 +1,8 @@
 """Sweeps and their shards follow the draw."""
 
-import tomli_w
-from draws.drawn import BETTER, score_on, write_drawn
+from draws.drawn import BETTER, score_on, write_drawn, write_drawn_sweep
 
 from support import column, rows, scripted_run
-
-
-def write_sweep(folder, **keys):
-    standard = {"tasks": ["drawn"], "agents": ["mine.py"], "steps": 1, "sandbox": "none"}
-    (folder / "study.toml").write_text(tomli_w.dumps(standard | keys))
-    return folder / "study.toml"
 
 
 def missing(cli, *options):
@@ -19,7 +12,9 @@ def missing(cli, *options):
 
 def test_shards_with_stores_of_their_own_share_one_secret(tmp_path, cli):
     task = write_drawn(tmp_path / "drawn")
-    write_sweep(tmp_path, draw="secret", confirm=1, entry=[{"agent": "mine.py", "name": "twin"}])
+    write_drawn_sweep(
+        tmp_path, draw="secret", confirm=1, entry=[{"agent": "mine.py", "name": "twin"}]
+    )
     for shard in "12":
         assert cli("sweep", "study.toml", "--shard", f"{shard}/2", "--store", shard).status == 0
         assert cli("import", "fmlbench", shard).status == 0
@@ -39,24 +34,27 @@ def test_shards_with_stores_of_their_own_share_one_secret(tmp_path, cli):
 
 def test_a_run_fills_only_the_cell_of_its_own_draw(tmp_path, store, cli):
     task = write_drawn(tmp_path / "drawn")
-    write_sweep(tmp_path, draw="secret")
+    write_drawn_sweep(tmp_path, draw="secret")
     assert (missing(cli), store.exists()) == (1, False)
 
     scripted_run(task, [BETTER], agent="mine", draw=7, sandbox="none")
     assert "this differs: draw." in cli("sweep", "study.toml", "--dry-run", "--no-measure").err
-    write_sweep(tmp_path, draw=7)
+    write_drawn_sweep(tmp_path, draw=7)
     assert missing(cli) == 0
-    write_sweep(tmp_path)
+    write_drawn_sweep(tmp_path)
     assert missing(cli) == 1
 
 
 def test_a_task_without_draws_ignores_a_secret_and_refuses_a_number(tmp_path, cli):
     write_drawn(tmp_path / "drawn")
     write_drawn(tmp_path / "plain", draws=False)
-    refused = cli("sweep", write_sweep(tmp_path, tasks=["drawn", "plain"], draw=3))
+    refused = cli("sweep", write_drawn_sweep(tmp_path, tasks=["drawn", "plain"], draw=3))
     assert (refused.status, "plain has only its fixed data" in refused.err) == (2, True)
 
-    assert cli("sweep", write_sweep(tmp_path, tasks=["drawn", "plain"], draw="secret")).status == 0
+    assert (
+        cli("sweep", write_drawn_sweep(tmp_path, tasks=["drawn", "plain"], draw="secret")).status
+        == 0
+    )
     assert column("SELECT draw > 0 FROM runs ORDER BY task") == [True, None]
     assert column("SELECT state FROM plan") == ["finished"] * 2
     assert list(tmp_path.glob("*secret")) == []

@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 
-from draws.drawn import score_on, write_drawn
+from draws.drawn import score_on, write_drawn, write_drawn_sweep
 from sweep.grids import AGENT, TWO_ENTRIES, ended, results, wait_for_step, write_sweep
 
 from support import FMLBENCH, column, edit_task, rows, write_files, write_task
@@ -77,9 +77,7 @@ def test_a_sweep_survives_sigterm_and_a_lost_node(nodes, tmp_path, store, cli):
 
 def test_a_node_runs_and_confirms_on_the_drivers_secret_draws(nodes, tmp_path, store, cli):
     write_drawn(tmp_path / "drawn")
-    study = tmp_path / "study.toml"
-    keys = ["tasks = ['drawn']", "agents = ['mine.py']", "steps = 1", "rounds = 2", "confirm = 1"]
-    study.write_text("\n".join([*keys, "draw = 'secret'", "sandbox = 'none'"]))
+    study = write_drawn_sweep(tmp_path, rounds=2, confirm=1, draw="secret")
     nodes.start("head", "--head", "--port=6379", "--include-dashboard=false")
     ended(sweep_on(nodes, study), seconds=600)
     shutil.copytree(store, "local", ignore=shutil.ignore_patterns("*.parquet"))  # for its secret

@@ -27,12 +27,12 @@ class Board:
 def divided(leaderboard: list[Record], **tables: list[Record]) -> list[Board]:
     """Divide the tables by profile and feedback mode, in the leaderboard's order."""
     boards = []
-    for key in dict.fromkeys((row.profile, row.feedback) for row in leaderboard):
+    for profile, feedback in dict.fromkeys((row.profile, row.feedback) for row in leaderboard):
         own = {
-            name: [row for row in table if (row.profile, row.feedback) == key]
+            name: [row for row in table if (row.profile, row.feedback) == (profile, feedback)]
             for name, table in (tables | {"leaderboard": leaderboard}).items()
         }
-        boards.append(Board(*key, **own))
+        boards.append(Board(profile, feedback, **own))
     return boards
 
 

@@ -78,9 +78,10 @@ class Plots:
         for place, row in enumerate(rows):
             style = self.styles[label(row.agent, row.model)]
             mean, low, high = ranking_figure(row)
-            if low is not None:
+            if low is not None and high is not None:
                 axes.hlines(place, low, high, color=style.colour, linewidth=2)
-            axes.plot(mean, place, style.marker, color=style.colour, clip_on=False)
+            if mean is not None:
+                axes.plot(mean, place, style.marker, color=style.colour, clip_on=False)
         axes.axvline(0, color=GREY, linewidth=0.8)
         axes.set_yticks(range(len(rows)), names)
         axes.set(xlabel=f"{self._figure_name}, 95% interval", ylim=(len(rows) - 0.5, -0.5))

@@ -29,7 +29,7 @@ from fmlbench.viewer.child import Child
 MOST_ROWS = 500
 DOWNLOADS = {"csv": "CSV", "json": "JSON", "parquet": "Parquet", "md": "Markdown", "tex": "LaTeX"}
 _LONGEST_CELL = 2000
-_DUCKDB_MEMORY = "300MB"
+_DUCKDB_MEMORY = "200MB"
 _MOST_BYTES = 10**9  # of the whole process, which also holds the rows of a download
 _AT_ONCE = 2
 _ELSEWHERE = "Narrow it, or run it with `fmlbench sql`, which has no such limit."
@@ -100,7 +100,7 @@ class _EveryRunAndNoFile(RunFilter):
         db = super().open(store, at)
         caches = [str(cache / "embeddings") for cache in (store.cache, writable_cache(store))]
         db.execute(f"SET temp_directory = ''; SET memory_limit = '{_DUCKDB_MEMORY}'")
-        db.execute("SET threads = 2; SET allowed_directories = ?", [caches])
+        db.execute("SET threads = 1; SET allowed_directories = ?", [caches])
         db.execute("SET enable_external_access = false")
         return db
 

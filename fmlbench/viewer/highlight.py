@@ -1,6 +1,7 @@
 """Turns code and diffs into numbered lines of HTML, with their syntax in colour."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,7 +15,8 @@ from pygments.token import Comment, Keyword, Name, Number, String
 from fmlbench.terminal import printable
 
 # Colouring more than this would delay the page, so it is shown plain.
-_MOST_CHARACTERS = 60_000
+_MOST_CHARACTERS = 40_000
+_MOST_OF_A_REPLY = 12_000
 _LONGEST_LINE = 2000
 _CLASSES = {
     Comment: "comment",
@@ -26,6 +28,7 @@ _CLASSES = {
     Name.Decorator: "name",
 }
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@")
+_DEFINITION = re.compile(r"\s*(def|class) \w+[(:]")
 _FENCED = re.compile(r"^```(\w+).*\n((?:(?!```).*\n)*)```", re.MULTILINE)
 _ENDINGS = {"python": "py", "shell": "sh"}
 _KINDS = {"+": "added", "-": "removed", " ": "same"}
@@ -70,7 +73,7 @@ def code_lines(path: str, content: str) -> list[Line]:
 def with_coloured_code(reply: str) -> Markup:
     """Return a reply as it is, but with colours in each block of code that names its language."""
     parts, at = [], 0
-    for block in _FENCED.finditer(reply[:_MOST_CHARACTERS]):
+    for block in _FENCED.finditer(reply[:_MOST_OF_A_REPLY]):
         ending = _ENDINGS.get(block[1], block[1])
         lines = code_lines(f"code.{ending}", block[2])
         parts += [_html(reply[at : block.start(2)]), *(f"{line.html}\n" for line in lines)]
@@ -81,14 +84,9 @@ def with_coloured_code(reply: str) -> Markup:
 def diff_lines(path: str, diff: str, content: str | None) -> list[Line]:
     """Return the lines of one file's unified diff. `content` is the file's whole new text."""
     lines = list(_parsed(diff))
-    # A hunk may begin inside a string, so the colours come from the whole file where they can.
-    above = _split(content or "")[: max((line.new or 0 for line in lines), default=0)]
-    whole = dict(enumerate(_coloured(path, tuple(above)), start=1))
-    for line in lines:
-        if line.new in whole and above[line.new - 1] == line.text:
-            line.pieces = whole[line.new]
     blocks = [list(block) for _, block in groupby(lines, lambda line: line.kind)]
     if len(diff) <= _MOST_CHARACTERS:
+        _colour_in_place(path, [line for line in lines if line.new], _split(content or ""))
         for block in blocks:
             if block[0].kind != "hunk" and block[0].pieces is None:
                 _colour(path, block)
@@ -119,6 +117,18 @@ def _parsed(diff: str) -> Iterator[Line]:
             in_old, in_new = kind != "added", kind != "removed"
             yield Line(kind, text[1:], old if in_old else None, new if in_new else None)
             old, new = old + in_old, new + in_new
+
+
+def _colour_in_place(path: str, lines: list[Line], file: list[str]) -> None:
+    """Colour lines of a file from the definition above them, as a hunk may begin in a string."""
+    starts = [0, *(n for n, text in enumerate(file) if _DEFINITION.match(text))]
+    places = [(line.new - 1, line) for line in lines if line.new and line.new <= len(file)]
+    for start, group in groupby(places, lambda place: starts[bisect_right(starts, place[0]) - 1]):
+        own = dict(group)
+        coloured = _coloured(path, tuple(file[start : max(own) + 1]))
+        for n, line in own.items():
+            if coloured and file[n] == line.text:
+                line.pieces = coloured[n - start]
 
 
 def _colour(path: str, lines: list[Line]) -> None:

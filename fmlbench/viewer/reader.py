@@ -7,9 +7,12 @@ a small connection of its own.
 
 import contextlib
 import logging
+import os
 import threading
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+
+import duckdb
 
 from fmlbench.analysis.sql.connection import define_queries
 from fmlbench.digests import digest
@@ -32,7 +35,7 @@ JOIN step_rates USING (run_id)
 JOIN cost USING (run_id)
 """
 _MOST_LOGS_APART = 100  # beyond this many changed logs, reading the whole store is as quick
-_KEPT_MEMORY = "200MB"  # or DuckDB would keep every block that any page has ever read
+_KEPT_MEMORY = "48MB"
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Look:
         matches = [run for run_id, run in self.runs.items() if run_id.startswith(wanted)]
         if wanted in self.runs or (wanted and len(matches) == 1):
             return self.runs.get(wanted, matches[0])
-        if any(wanted in problem for problem in self.problems):
+        if any(f"{os.sep}{wanted}." in problem for problem in self.problems):
             raise InputError(f"Run {wanted} cannot be shown, since its log is damaged.")
         raise InputError(f"There is no run {wanted!r}. {suggest(wanted, self.runs)}")
 
@@ -102,11 +105,12 @@ class Reader:
             db = self._apart if run_id in self._newer else self._whole
             assert db
             yield db
+            _trim(db)
 
     def _read_whole(self) -> None:
         db = self._open(None)
         self._runs = {run.run_id: run for run in records(db, _RUNS)}
-        db.execute(f"SET memory_limit = '{_KEPT_MEMORY}'")
+        _trim(db)
         if self._whole:
             self._whole.close()
         self._whole, self._newer, self._apart_runs = db, set(), ()
@@ -159,6 +163,15 @@ class _Warnings(logging.Handler):
             if any(log in message for log in logs):
                 del self.messages[message]
                 warn.cache_clear()
+
+
+def _trim(db: Connection) -> None:
+    """Have DuckDB drop most of the blocks that it has read, which it would keep for ever.
+
+    A lasting limit would do the same, but a run with long transcripts could not be read under it.
+    """
+    with contextlib.suppress(duckdb.OutOfMemoryException):
+        db.execute(f"SET memory_limit = '{_KEPT_MEMORY}'; RESET memory_limit")
 
 
 def _log_stamps(store: Store) -> dict[str, object]:

@@ -38,6 +38,7 @@ function morph(old, fresh) {
 // Shows a page's HTML, and tells whether it belongs to another place than the one before.
 function show(html) {
   const page = new DOMParser().parseFromString(html, "text/html"), main = page.querySelector("main");
+  if (!main) return void location.reload(); // the server has failed, and the browser can say how
   const isElsewhere = main.dataset.place !== $("main").dataset.place, before = $(".split article")?.id;
   document.title = page.title;
   morph($("#sections"), page.querySelector("#sections"));
@@ -195,9 +196,10 @@ document.addEventListener("click", (event) => {
   if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   const isOnRow = !event.target.closest("td:has(input)") && getSelection().isCollapsed;
   const link = event.target.closest("a[href]") ?? (isOnRow && event.target.closest(".rows tr")?.querySelector("[data-row]"));
-  if (!link || link.hash) return;
+  if (!link) return;
   event.preventDefault();
-  if (link.download) download(link);
+  if (link.hash) $(link.hash).focus();
+  else if (link.download) download(link);
   else go(link.href, { toTop: "top" in link.dataset });
 });
 
@@ -231,7 +233,7 @@ document.addEventListener("change", ({ target }) => {
   if (target.form?.dataset.instant === "change") submit(target.form, "replaceState");
 });
 
-window.addEventListener("popstate", () => location.hash || go(location.href, { entry: null }));
+window.addEventListener("popstate", () => go(location.href, { entry: null }));
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
 document.addEventListener("DOMContentLoaded", () => {
   settle();

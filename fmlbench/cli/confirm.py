@@ -54,6 +54,7 @@ def confirm(
         raise InputError(f"{filters} chooses among runs. Use it with --all in place of RUN.")
 
     opened, sandbox = store_to_read(store, output), sandbox or "auto"
+    opened.require_writable()
     if one is not None:
         folder = task_dir or next(reversed(list(runs.task)), None)
         result = confirm_run(opened, find_run(opened, one), seeds, step, folder, sandbox)

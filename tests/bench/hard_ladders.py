@@ -86,7 +86,7 @@ def show(task):
         "standard errors",
         over=2,
     )
-    report(label, 100 * late / whole, "% of the whole gain", at_least=10)
+    report(label, 100 * late / whole, "% of the whole gain", over=10)
     report(label, draws, "draws", at_least=len(by_draw))
 
 

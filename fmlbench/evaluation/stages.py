@@ -25,7 +25,6 @@ from fmlbench.execution.process import Command, CommandAborted, ProcessResult, S
 from fmlbench.execution.room import holds_ample, lack_of_room
 from fmlbench.execution.usage import bytes_on_disk
 from fmlbench.execution.variables import network_variables
-from fmlbench.execution.workspace import Workspace
 from fmlbench.task.prepared import PreparedTask
 from fmlbench.task.spec import Stage
 from fmlbench.terminal import one_line, warn
@@ -61,9 +60,7 @@ class _StagesRan(NamedTuple):
 class StageEvaluator:
     """An `Evaluator` with a work tree and a supervisor of its own, on this machine."""
 
-    def __init__(
-        self, task: PreparedTask, config: EvalConfig, workspace: Workspace | None = None
-    ) -> None:
+    def __init__(self, task: PreparedTask, config: EvalConfig) -> None:
         spec = task.spec
         self._task = task
         self._config = config
@@ -71,7 +68,7 @@ class StageEvaluator:
         task.access((), config.store)  # what it refuses should leave no work tree behind
         self._gpu = task.gpu(config.sandbox, config.store)
         self._uses_git = uses_git(task.snapshot, (stage.run for stage in spec.stage))
-        self._workspace = workspace or task.workspace()
+        self._workspace = task.workspace()
         self._caches = LibraryCaches(self._workspace.tmp, task.data)
         self._stages = [
             (name, stage, self._stage_command(stage))

@@ -16,11 +16,14 @@ import psutil
 
 from fmlbench.digests import digest
 
+# Release 0.1.0 counts from 0 and wipes what it finds, and may be running on the same cache.
+_FIRST_NUMBER = 1000
+
 
 def claim_folder(home: Path) -> Path:
     """Make the first free numbered folder in `home`, and return the file that marks it as ours."""
     home.mkdir(parents=True, exist_ok=True)
-    for number in itertools.count():
+    for number in itertools.count(_FIRST_NUMBER):
         with contextlib.suppress(FileExistsError):
             (home / str(number)).mkdir()
             break

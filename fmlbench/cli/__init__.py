@@ -4,7 +4,6 @@ Each command imports what it needs when it runs, which keeps `--help` quick.
 """
 
 import atexit
-import errno
 import gc
 import importlib
 import io
@@ -17,7 +16,7 @@ import typer
 
 from fmlbench import __version__
 from fmlbench.cli.ctrl_c import stopping_at_once
-from fmlbench.errors import FmlbenchError
+from fmlbench.errors import FmlbenchError, with_hint
 from fmlbench.platforms import require_linux
 from fmlbench.terminal import printable
 
@@ -106,8 +105,5 @@ def main() -> None:
         print(printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(error.exit_status)
     except OSError as error:
-        hint = (
-            "Free some space." if error.errno == errno.ENOSPC else "Check the path and its rights."
-        )
-        print(printable(f"Error: {error}. {hint}"), file=sys.stderr)
+        print(printable(f"Error: {with_hint(error)}"), file=sys.stderr)
         sys.exit(1)

@@ -53,7 +53,7 @@ class ExportedStore(Store):
     def _copy(self) -> Store:
         """The store that holds the export's logs. It is made anew when the export changes."""
         stamps = [stamp(self.folder / name) for name in (EXPORTED_LOG, _EMBEDDINGS)]
-        copies = require_utf8(cache_folder()) / "exports" / digest(str(self.folder))[:16]
+        copies = require_utf8(cache_folder()) / "stores" / digest(str(self.folder))[:16]
         copy = Store(copies / digest([FORMAT, stamps])[:16])
         if not _is_whole(copy):
             from filelock import FileLock

@@ -128,7 +128,8 @@ def test_the_viewer_serves_on_windows(runs):
 def test_a_wheel_is_whole_when_the_checkout_has_no_links(tmp_path):
     checkout = tmp_path / "checkout"
     (checkout / "fmlbench").mkdir(parents=True)
-    for name in ("pyproject.toml", "README.md", "hatch_build.py", "fmlbench/__init__.py"):
+    (checkout / ".ci").mkdir()
+    for name in ("pyproject.toml", "README.md", ".ci/hatch_build.py", "fmlbench/__init__.py"):
         shutil.copy(ROOT / name, checkout / name)
     links = [path.name for path in (ROOT / "fmlbench").iterdir() if path.is_symlink()]
     for name in links:

@@ -95,7 +95,7 @@ def test_an_export_that_changes_is_read_anew_and_a_forged_run_is_left_out(study,
     pq.write_table(pa.Table.from_pylist(changed, events.schema), "out/events.parquet")
     ran = cli("runs", "--store", "out", "--format", "json")
     assert (len(ran.json), f"Run {changed[1]['run_id']}, event 1" in ran.err) == (7, True)
-    assert len(list(tmp_path.glob("cache/exports/*/[!.]*"))) == 1
+    assert len(list(tmp_path.glob("cache/stores/*/[!.]*"))) == 1
 
     Path("out/events.parquet").write_bytes(b"half a download")
     assert "Copy it again" in cli("runs", "--store", "out").err

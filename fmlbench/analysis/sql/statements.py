@@ -95,18 +95,20 @@ def _check_tasks(db: Connection, query: Query, tasks: Collection[str]) -> None:
     """Raise `InputError` for a task that neither a run nor the query itself has."""
     rows = db.sql(query.sql).select(*query.task_columns).fetchall()
     rows += db.sql("SELECT DISTINCT task FROM runs").fetchall()
-    known = {name for names in rows for name in names}
-    for task in tasks:
-        if task not in known:
-            raise InputError(f"There is no task {task!r}. {suggest(task, known)}")
+    _require_among(rows, tasks, "There is no task")
 
 
 def _check_against(db: Connection, against: object) -> None:
     """Raise `InputError` unless --against names an agent or an entry."""
     labelled = db.sql("SELECT agent, entry FROM entries").fetchall()
-    known = {name for names in labelled for name in names}
-    if against not in known:
-        raise InputError(f"No run has the agent {against!r}. {suggest(str(against), known)}")
+    _require_among(labelled, [str(against)], "No run has the agent")
+
+
+def _require_among(rows: list[tuple[str, ...]], wanted: Collection[str], complaint: str) -> None:
+    known = {name for names in rows for name in names}
+    for name in wanted:
+        if name not in known:
+            raise InputError(f"{complaint} {name!r}. {suggest(name, known)}")
 
 
 def _read_only_references(db: Connection, sql: str) -> References:

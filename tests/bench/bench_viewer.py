@@ -108,6 +108,8 @@ with bench(), browser_page(viewport={"width": 1440, "height": 900}) as page:
         threading.Thread(target=watch_memory, args=watched, daemon=True).start()
         shown = seconds_to_show(page, server.address, "#runs a.id")
         since_start = time.perf_counter() - started
+        cpu_seconds = sum(watched[0].cpu_times()[:2])
+        report("The first page, the server's CPU since its start", cpu_seconds, "s")
         report("The first page, from its address", shown, "s", at_most=2)
         report("The first page, from the command's start", since_start, "s", at_most=2)
         open_steps(page, server)

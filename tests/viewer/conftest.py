@@ -38,7 +38,7 @@ def study(tmp_path_factory):
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         runs = write_the_study(folder)
         logs = {log: log.read_bytes() for log in store.glob("runs/*")}
-        with viewer(store) as server:
+        with viewer(store, "--sql-limit", "5m") as server:
             patch.undo()
             yield SimpleNamespace(**vars(server), **runs, store=store)
     assert {log: log.read_bytes() for log in store.glob("runs/*")} == logs

@@ -102,7 +102,7 @@ def test_a_statement_stops_when_nobody_waits_for_it(study):
     [running] = wait_until(lambda: statements() - others)
     assert get(study.address).status == 200
     connection.close()
-    wait_until(lambda: not running.is_running(), seconds=10)  # its limit is 15
+    wait_until(lambda: not running.is_running())
 
 
 def test_an_export_is_shown_and_a_slow_statement_is_stopped(study, cli, tmp_path):

@@ -39,7 +39,7 @@ def cgroup_limit() -> int | None:
 
 
 def _limit_files() -> Iterator[Path]:
-    groups = {}  # by controller; version 2 names none
+    groups: dict[str, PurePosixPath] = {}  # by controller; version 2 names none
     for line in _lines("cgroup"):
         _, controllers, group = line.split(":", 2)
         groups |= dict.fromkeys(controllers.split(","), PurePosixPath(group))

@@ -25,7 +25,9 @@ def require_locks(folder: Path, variable: str) -> None:
     existing = next(place for place in (folder, *folder.absolute().parents) if place.exists())
     try:
         with tempfile.TemporaryFile(dir=existing) as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            for lock in (fcntl.flock, fcntl.lockf):
+                lock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                lock(file, fcntl.LOCK_UN)
     except OSError as error:
         if error.errno in _NO_LOCKS:  # any other fault is for the write that meets it to report
             raise FmlbenchError(

@@ -1,6 +1,6 @@
 """Killing runs at random moments, for a test and for the benchmark."""
 
-import os
+import contextlib
 import signal
 import time
 
@@ -52,7 +52,8 @@ def steps_despite_kills(task, store, seed, steps, rng, most_kills):
         if running.poll() is not None:
             break
         finished_steps += [e for e in journal_events(store) if e["type"] == "step_ended"]
-        _kill(running, rng.choice([signal.SIGKILL] * 4 + [signal.SIGTERM, signal.SIGINT]), rng)
+        send_signal(running.pid, rng)
+        running.wait()
         kills += 1
         running = _start("resume", _run_id(store), "--store", store, cwd=store.parent)
     assert running.wait() == 0, (store.parent / "output").read_text()[-2000:]
@@ -76,15 +77,15 @@ def _grown(store, known):
         return True
 
 
-def _kill(running, number, rng):
-    """Sometimes every process at once, as a shutdown or a scheduler does."""
-    others = psutil.Process(running.pid).children(recursive=True) if rng.random() < 0.3 else []
-    for pid in [*(process.pid for process in reversed(others)), running.pid]:
-        try:
-            os.kill(pid, number)
-        except ProcessLookupError:
-            continue
-    running.wait()
+def send_signal(pid, rng):
+    """Send mostly SIGKILL, and sometimes to every process at once, as a scheduler does."""
+    number = rng.choice([signal.SIGKILL] * 4 + [signal.SIGTERM, signal.SIGINT])
+    with contextlib.suppress(psutil.NoSuchProcess):
+        first = psutil.Process(pid)
+        others = first.children(recursive=True) if rng.random() < 0.3 else []
+        for process in [*reversed(others), first]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
 
 
 def _start_run(task, store, seed, steps):

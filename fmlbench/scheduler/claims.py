@@ -4,7 +4,6 @@ import errno
 import fcntl
 from tempfile import TemporaryFile
 
-from fmlbench.errors import FmlbenchError
 from fmlbench.store.layout import Store
 
 # By file and cell. The kernel's locks do not keep two threads of one process apart.
@@ -18,7 +17,7 @@ class Claims:
     """
 
     def __init__(self, store: Store, *, shared: bool) -> None:
-        store.migrate()
+        store.migrate()  # which refuses a file system without locks
         self._file = (store.runs / ".sweep.lock").open("ab") if shared else TemporaryFile()  # noqa: SIM115
 
     def take(self, key: str) -> bool:
@@ -31,10 +30,7 @@ class Claims:
             del _HOLDERS[self._file.name, key]
             if error.errno in (errno.EACCES, errno.EAGAIN):
                 return False
-            raise FmlbenchError(
-                f"Cannot lock {self._file.name}: {error.strerror}. Put the store on a file "
-                "system with locks."
-            ) from None
+            raise
         return True
 
     def release(self, key: str) -> None:

@@ -78,14 +78,30 @@ def _grown(store, known):
 
 
 def send_signal(pid, rng):
-    """Send mostly SIGKILL, and sometimes to every process at once, as a scheduler does."""
+    """Send mostly SIGKILL, and sometimes to every process at once, as a scheduler does.
+
+    Return what was sent, in words.
+    """
     number = rng.choice([signal.SIGKILL] * 4 + [signal.SIGTERM, signal.SIGINT])
+    to_all, chosen = rng.random() < 0.3, []
     with contextlib.suppress(psutil.NoSuchProcess):
-        first = psutil.Process(pid)
-        others = first.children(recursive=True) if rng.random() < 0.3 else []
-        for process in [*reversed(others), first]:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.send_signal(number)
+        chosen = [first := psutil.Process(pid)]
+        # They are stopped first, so that none starts another which the signal would miss.
+        while to_all:
+            _send(signal.SIGSTOP, chosen)
+            if not (more := [p for p in first.children(recursive=True) if p not in chosen]):
+                break
+            chosen += more
+    _send(number, reversed(chosen))
+    if to_all:
+        _send(signal.SIGCONT, chosen)
+    return f"{number.name} to {'all' if to_all else 'one'}"
+
+
+def _send(number, processes):
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
 
 
 def _start_run(task, store, seed, steps):

@@ -14,7 +14,8 @@ def log_plan(store: Store, state: SweepState, grid: list[Cell]) -> None:
     if not grid:
         return
     store.migrate()
-    with FileLock(store.runs / ".plan.lock"):  # shards that share a store start together
+    # Shards start together. Where the lock does not reach between them, they log equal plans.
+    with FileLock(store.runs / ".plan.lock"):
         state.refresh()
         latest = state.latest_plan(grid[0].entry.options.study)
         if not (latest and holds_plan(store, latest, map(_as_logged, grid))):

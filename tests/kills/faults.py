@@ -42,7 +42,7 @@ class Fault:
         self.folder = folder
 
     def strike(self, process, rng):
-        raise NotImplementedError
+        """Act on a running command. It may return a few words on how."""
 
     def mend(self, rng):
         """Make the machine fit for the next command, once the last has no process left."""
@@ -53,7 +53,7 @@ class Fault:
 
 class Kill(Fault):
     def strike(self, process, rng):
-        send_signal(process.pid, rng)
+        return send_signal(process.pid, rng)
 
 
 class PowerCut(Fault):

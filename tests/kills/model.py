@@ -20,6 +20,9 @@ class RepeatableModel(ModelServer):
     def __init__(self):
         super().__init__()
         self.answer, self._replies = self._reply, Counter()
+        # uv asks for the head of a wheel, and is told of no way to fetch a part of it.
+        head = {"do_HEAD": lambda handler: handler.send_error(405)}
+        self.RequestHandlerClass = type("Handler", (self.RequestHandlerClass,), head)
         self.address = self.url.removesuffix("/v1")
 
     def new_replies(self):

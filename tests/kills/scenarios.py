@@ -68,7 +68,9 @@ def outside_agent(name, gateway, folder, model, steps):
     if name == "command":
         settings = [f"run={program} {plan}", f"read={plan}"]
     options = [f"--set={setting}" for setting in [*settings, f"gateway={json.dumps(gateway)}"]]
-    options += ["--model", model_name, "--base-url", model.url, "--steps", steps, "--confirm", 0]
+    options += ["--model", model_name, "--steps", steps, "--confirm", 0]
+    if name != "weco":  # which names no server
+        options += ["--base-url", model.url]
 
     def brief(attempt, ended):
         turns = []
@@ -131,13 +133,11 @@ def set_up(folder, model, steps):
     raw, wheel = bytes(range(256)) * 4096, "tiny-1-py3-none-any.whl"
     link = Raw(200, f'<a href="/{wheel}">{wheel}</a>', {"content-type": "text/html"})
     model.pages |= {"/raw": Raw(200, raw), "/simple/tiny/": link, f"/{wheel}": Raw(200, _wheel())}
+    data = {"name": "raw", "url": f"{model.address}/raw", "sha256": hashlib.sha256(raw).hexdigest()}
     declared = {
         "environment": {"python": "{}.{}".format(*sys.version_info), "requirements": ["tiny"]},
         "prepare": {"run": "cd $FMLBENCH_DATA; mkdir parts; split -b 50k $FMLBENCH_RAW/raw parts/"},
     }
-    data = (
-        f'name = "raw"\nurl = "{model.address}/raw"\nsha256 = "{hashlib.sha256(raw).hexdigest()}"'
-    )
     train = (
         "import json, os, pathlib, zlib, model, tiny\n"
         "parts = sorted(pathlib.Path(os.environ['FMLBENCH_DATA']).glob('parts/*'))\n"
@@ -146,7 +146,7 @@ def set_up(folder, model, steps):
         "with open(os.environ['FMLBENCH_OUT'] + '/result.json', 'w') as file:\n"
         "    json.dump({'val': score, 'test': score}, file)\n"
     )
-    extra = f"{tomli_w.dumps(declared)}\n[[data]]\n{data}"
+    extra = f"{tomli_w.dumps(declared)}\n[[data]]\n{tomli_w.dumps(data)}"
     files = {"repo/train.py": train}
     task = write_task(folder / "toy", files=files, stage='data = ["parts"]', extra=extra)
     return Scenario(["run", task, "random-search", "--steps", 1], builds=True)

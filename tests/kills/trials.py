@@ -63,7 +63,7 @@ class Trial:
         self._store, self._cache = (folder / place / "fmlbench" for place in PLACES)
         self._output, self._attempts = folder / "output", 0
         self._earlier_runs, self._must_keep = set(), set()
-        self.logs = {}
+        self._story, self.logs = [], {}
         self.changes = []  # the seconds into the last command at which its work showed
         for name in (*PLACES, "home"):
             (folder / name).mkdir(parents=True)
@@ -95,7 +95,7 @@ class Trial:
             self.changes = list(self._watch(process))
         elif may_strike and self._wait_for_a_moment(process, calm.changes):
             phase = read.phase_of(self._store, self._cache, sizes)
-            fault.strike(process, self._rng)
+            self._story.append(f"{fault.strike(process, self._rng) or 'struck'} in {phase}")
         self._wait(process)
         if phase:
             self._tally.stopped += process.exitcode != 0
@@ -206,4 +206,4 @@ class Trial:
         return self._output.read_text(errors="replace")[-2500:]
 
     def _problem(self, check, details):
-        self._tally.problems.append((check, f"attempt {self._attempts}: {details}"))
+        self._tally.problems.append((check, f"after {self._story[-4:]}: {details}"))

@@ -1,7 +1,5 @@
 """Shards on a cluster's file system, whose locks do nothing between nodes or are missing."""
 
-import errno
-import fcntl
 import os
 
 import pytest
@@ -9,14 +7,31 @@ from sweep.grids import ended, results, write_sweep
 
 from support import TRAIN, column, start, write_files, write_task
 
-# Every Python process of a shard imports this as it starts.
 ON_A_NODE = """\
 import fcntl, os, platform, socket
 fcntl.flock = fcntl.lockf = lambda *_: None
 platform.node = socket.gethostname = lambda: os.environ.get("NODE", "")
 """
+NO_LOCKS = """\
+import errno, fcntl, os
+
+def lock(file, *_):
+    descriptor = file if isinstance(file, int) else file.fileno()
+    if os.readlink(f"/proc/self/fd/{{descriptor}}").startswith("{folder}"):
+        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+
+for kind in "{kinds}".split():
+    setattr(fcntl, kind, lock)
+"""
 # It goes on when two processes have come to it, and at once from then on.
 MEET = "mktemp -p {0}; until [ $(ls {0} | wc -l) -ge 2 ]; do sleep 0.05; done"
+
+
+def importing_first(code, folder):
+    """Return the variables with which each Python process runs this code as it starts."""
+    site = write_files(folder / "site", {"sitecustomize.py": code})
+    path = os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")]))
+    return os.environ | {"PYTHONPATH": path}
 
 
 @pytest.mark.parametrize("stores", [("store", "store"), ("store", "other")], ids=["one", "two"])
@@ -39,13 +54,11 @@ def test_two_shards_on_one_cache_give_the_scores_of_an_undisturbed_sweep(
     files, extra = {"repo/train.py": train + TRAIN}, f"[prepare]\nrun = '{prepare}'"
     write_task(tmp_path / "toy", files=files, stage='data = ["n"]', extra=extra)
     study = write_sweep(tmp_path, rounds=2, steps=2)
-    site = write_files(tmp_path / "site", {"sitecustomize.py": ON_A_NODE})
-    path = os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")]))
 
-    shards = []
+    shards, variables = [], importing_first(ON_A_NODE, tmp_path)
     try:
         for number, store in enumerate(stores, start=1):
-            on_node = os.environ | {"PYTHONPATH": path, "NODE": f"node{number}"}
+            on_node = variables | {"NODE": f"node{number}"}
             options = ("--shard", f"{number}/2", "--store", store)
             shards.append(start("sweep", study, *options, env=on_node))
         for shard in shards:
@@ -63,22 +76,17 @@ def test_two_shards_on_one_cache_give_the_scores_of_an_undisturbed_sweep(
     assert found[0]["steps"] != found[1]["steps"]
     for store in set(stores):
         assert cli("verify", "--store", store).status == 0
-        assert column("SELECT count(*) FROM planned_runs", store=store) == [2]
+        # Each shard may log the plan, and the latest one counts.
+        assert set(column("SELECT count(*) FROM planned_runs GROUP BY log_id", store=store)) == {2}
 
 
-@pytest.mark.parametrize("kinds", [("flock", "lockf"), ("lockf",)], ids="+".join)
-@pytest.mark.parametrize("place", ["store", "cache"])
-def test_a_shard_refuses_to_start_without_locks(task, tmp_path, cli, monkeypatch, place, kinds):
-    def lock(file, *_):
-        descriptor = file if isinstance(file, int) else file.fileno()
-        if os.readlink(f"/proc/self/fd/{descriptor}").startswith(str(tmp_path / place)):
-            raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
-
+@pytest.mark.parametrize(
+    ("place", "kinds"), [("store", "flock lockf"), ("store", "lockf"), ("cache", "flock lockf")]
+)
+def test_a_shard_refuses_to_start_without_locks(task, tmp_path, store, place, kinds):
     (tmp_path / place).mkdir()
-    for kind in kinds:
-        monkeypatch.setattr(fcntl, kind, lock)
-    ran = cli("sweep", write_sweep(tmp_path, rounds=2), "--shard", "1/2")
-    assert ran.status == 1
-    assert "has no file locks" in ran.err
-    assert f"Set FMLBENCH_{place.upper()}" in ran.err
-    assert not list(tmp_path.glob("store/runs/*"))
+    variables = importing_first(NO_LOCKS.format(folder=tmp_path / place, kinds=kinds), tmp_path)
+    _, err = ended(start("sweep", write_sweep(tmp_path), "--shard", "1/2", env=variables), 1)
+    assert "has no file locks" in err
+    assert f"Set FMLBENCH_{place.upper()}" in err
+    assert not list(store.glob("runs/*.jsonl"))

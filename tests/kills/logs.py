@@ -71,25 +71,27 @@ def result_of(logs):
     return facts
 
 
-def journal_sizes(store):
-    """Look at the journals, cheaply enough to do so all the time."""
+def log_sizes(store):
+    """Look at the logs, cheaply enough to do so all the time."""
     sizes = {}
     with contextlib.suppress(FileNotFoundError), os.scandir(store / "runs") as entries:
         for entry in entries:
-            if entry.name.endswith(".jsonl"):
+            if entry.name.endswith((".jsonl", ".parquet")):
                 sizes[entry.path] = entry.stat().st_size
     return sizes
 
 
-def phase_of(store, cache, sizes_at_start):
+def builds(cache):
+    """Return the marks of the builds that are under way, or were when they were killed."""
+    return set(cache.glob("*/*.building"))
+
+
+def phase_of(grown_logs, new_builds):
     """Name what a running command is doing, by what it builds or has logged last."""
-    grown = [path for path, _ in journal_sizes(store).items() - sizes_at_start.items()]
-    if not grown:
-        building = sorted(path.parent.name for path in cache.glob("*/*.building"))
-        return f"building {building[0]}" if building else "start or end"
-    try:
-        with open(grown[0], "rb") as journal:
+    if journals := [path for path in grown_logs if path.endswith(".jsonl")]:
+        with contextlib.suppress(FileNotFoundError), open(journals[0], "rb") as journal:
             last = json.loads(journal.read().split(b"\n")[-2])
-    except FileNotFoundError:
-        return "ending"
-    return _PHASE_AFTER.get(last["type"], "between steps")
+            return _PHASE_AFTER.get(last["type"], "between steps")
+    if new_builds:
+        return f"building {min(new_builds).parent.name}"
+    return "after sealing" if grown_logs else "start"

@@ -88,13 +88,14 @@ class Trial:
     def _attempt(self, fault, calm, may_strike):
         """Start the command or resume its run, and tell whether the fault struck."""
         self._attempts += 1
-        sizes, phase = read.journal_sizes(self._store), None
+        sizes, builds, phase = read.log_sizes(self._store), read.builds(self._cache), None
         # New interpreters differ in the order of their sets, and can be killed as they import.
         process = self._launch(self._next_command(), cold=calm and self._rng.random() < 0.03)
         if not calm:
             self.changes = list(self._watch(process))
         elif may_strike and self._wait_for_a_moment(process, calm.changes):
-            phase = read.phase_of(self._store, self._cache, sizes)
+            grown = dict(read.log_sizes(self._store).items() - sizes.items())
+            phase = read.phase_of(grown, read.builds(self._cache) - builds)
             self._story.append(f"{fault.strike(process, self._rng) or 'struck'} in {phase}")
         self._wait(process)
         if phase:
@@ -123,16 +124,15 @@ class Trial:
                 yield time.monotonic() - start
 
     def _progress(self):
-        built = self._cache.glob("*/*.complete") if self._scenario.builds else ()
-        return read.journal_sizes(self._store), set(built)
+        return read.log_sizes(self._store), self._scenario.builds and read.builds(self._cache)
 
     def _wait_for_a_moment(self, process, changes):
         """Wait for a random moment, mostly soon after some work, and tell whether it is alive."""
-        rng, builds = self._rng, self._scenario.builds
-        if rng.random() < (0.4 if builds else 0.1):
-            process.join(rng.uniform(0, changes[0] * 1.5))
+        rng = self._rng
+        if rng.random() < 0.1:
+            process.join(rng.uniform(0, changes[0]))
         else:
-            times = range(1 if builds else rng.randint(1, 4))
+            times = range(rng.randint(1, 4))
             list(zip(times, self._watch(process), strict=False))
             process.join(rng.uniform(0, 2 * (changes[-1] - changes[0]) / len(changes)))
         return process.is_alive()

@@ -1,4 +1,4 @@
-"""One browser, and one viewer over a study that no test changes."""
+"""A browser, and one viewer over a study that no test changes."""
 
 from types import SimpleNamespace
 
@@ -8,7 +8,7 @@ from viewer.study import write_the_study
 from browsing import CHROMIUM, chromium, viewer, watched_page
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")  # no other module could start Playwright while it is open
 def browser():
     if not CHROMIUM:
         pytest.skip("needs chromium on the PATH")
@@ -28,7 +28,7 @@ def page(browser):
     assert len(servers) == 1 and servers.pop().startswith("127.0.0.1:")
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def study(tmp_path_factory):
     """The viewer's `at`, `origin` and `address`, with the `store` and the ids of some runs."""
     folder = tmp_path_factory.mktemp("study")

@@ -13,3 +13,5 @@ class LinkedFolders(BuildHookInterface[Any]):
         for name in LINKED:
             if Path(self.root, "fmlbench", name).is_file():  # which holds the link's target
                 build_data["force_include"][name] = f"fmlbench/{name}"
+                # Or the file would be packed too, under the folder's name.
+                self.build_config.build_reserved_paths.add(str(Path("fmlbench", name)))

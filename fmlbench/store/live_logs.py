@@ -15,7 +15,7 @@ from fmlbench.terminal import warn
 
 _Texts = dict[tuple[str, str], PackedTexts]  # by run and field
 
-_CHARACTERS_AT_ONCE = 2**20
+_CHARACTERS_AT_ONCE = 2**18
 _INSERT = """
 INSERT INTO journal_log FROM (
     SELECT unnest(from_json(line, ?)) FROM unnest(string_split(?, chr(10))) AS journal(line)

@@ -44,6 +44,10 @@ class Fault:
     def strike(self, process, rng):
         """Act on a running command. It may return a few words on how."""
 
+    def is_explained_by(self, printed):
+        """Tell whether a command that it stopped has said as much as it could."""
+        return True
+
     def mend(self, rng):
         """Make the machine fit for the next command, once the last has no process left."""
 
@@ -119,6 +123,9 @@ class FullDisk(Fault):
         with (self._filling / "bytes").open("ab", buffering=0) as file:
             while True:
                 file.write(bytes(2**20))
+
+    def is_explained_by(self, printed):
+        return "space" in printed and "Traceback" not in printed
 
     def mend(self, rng):
         shutil.rmtree(self._filling)

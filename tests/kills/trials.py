@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fmlbench import FmlbenchError
 from kills import logs as read
 from kills.faults import PLACES, Fault
 from kills.model import RepeatableModel
@@ -22,8 +23,10 @@ UNLOGGED = "Calls missing from the log, beyond those under way"
 LEFT = "Processes left"
 FAILED = "Commands that hung, or failed when nothing disturbed them"
 DIFFERENT = "Results that differ from the undisturbed one"
-DAMAGED = "Stores that `verify` refuses"
-CHECKS = (LOST, REPEATED, UNLOGGED, LEFT, FAILED, DIFFERENT, DAMAGED)
+DAMAGED = "Stores that cannot be read, or that `verify` refuses"
+BLAMED = "Runs that were logged as failed, and not as interrupted"
+UNCLEAR = "Commands that a full disk stopped without a plain word of it"
+CHECKS = (LOST, REPEATED, UNLOGGED, LEFT, FAILED, DIFFERENT, DAMAGED, BLAMED, UNCLEAR)
 
 _SECONDS_TO_LINGER = 20  # an outside program alone gets five to wind up
 _SECONDS_TO_END = 180
@@ -50,7 +53,10 @@ def disturb(make_scenario, make_fault, strikes, folder, rng):
         while (left := strikes - tally.strikes.total()) and not tally.problems:
             tally.trials += 1
             trial = Trial(scenario, model, folder / f"trial-{tally.trials}", tally, rng)
-            trial.play(make_fault, left, calm)
+            try:
+                trial.play(make_fault, left, calm)
+            except FmlbenchError as error:  # in reading the store
+                tally.problems.append((DAMAGED, str(error)))
     return tally
 
 
@@ -102,6 +108,8 @@ class Trial:
             self._tally.stopped += process.exitcode != 0
             if process.exitcode or fault.may_be_survived:
                 self._tally.strikes[phase] += 1
+            if process.exitcode and not fault.is_explained_by(printed := self._printed()):
+                self._problem(UNCLEAR, printed)
             seen = read.read_logs(self._store)
             self._must_keep |= read.paid_for(seen, but_last_write=fault.loses_last_write)
             fault.mend(self._rng)
@@ -142,6 +150,9 @@ class Trial:
         if lost := self._must_keep - read.paid_for(self.logs):
             self._problem(LOST, f"{len(lost)} events")
         self._must_keep = read.paid_for(self.logs)
+        for ended in read.of_type("run_ended", self.logs):
+            if ended["status"] == "failed":
+                self._problem(BLAMED, ended.get("error"))
         asked = self._model.new_replies()
         if calm:
             # A search may well ask the same twice, so what counts is how often it still has to.
@@ -203,7 +214,7 @@ class Trial:
         self._tally.longest_linger = max(self._tally.longest_linger, time.monotonic() - start)
 
     def _printed(self):
-        return self._output.read_text(errors="replace")[-2500:]
+        return self._output.read_text(errors="replace")[-4000:]
 
     def _problem(self, check, details):
         self._tally.problems.append((check, f"after {self._story[-4:]}: {details}"))

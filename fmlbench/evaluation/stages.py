@@ -122,7 +122,8 @@ class StageEvaluator:
             variables |= environment.preload_variables
         if task.spec.sandbox.network:
             variables |= network_variables()
-        access = task.access(own_folders, self._config.store, stage.data, workspace.beside)
+        store, in_image = self._config.store, bool(task.container)
+        access = task.access(own_folders, store, stage.data, workspace.beside, in_image=in_image)
         line, variables = self._caches.redirect(stage.run, variables, access)
         return Command(
             line,
@@ -135,6 +136,7 @@ class StageEvaluator:
             int(stage.output_mb * _MB),
             stage.cpu_seconds,
             task.preload,
+            container=task.container,
         )
 
     def _memory_of(self, stage: Stage) -> int:
@@ -152,8 +154,9 @@ class StageEvaluator:
         if not (scorer := self._task.spec.score):
             return None
         # A home of its own, since Python would run what a candidate had left in its.
-        variables = self._variables(self._workspace.scorer_home) | self._task.trusted_variables
-        return Command(scorer.run, self._task.folder, variables, scorer.timeout)
+        home = self._workspace.scorer_home
+        variables = self._variables(home) | self._task.trusted_variables
+        return self._task.trusted_command(scorer, variables, home)
 
     def _variables(self, home: Path) -> dict[str, str]:
         own = {"FMLBENCH_OUT": str(self._workspace.out), "FMLBENCH_SEED": str(self._config.seed)}

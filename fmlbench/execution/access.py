@@ -3,6 +3,7 @@
 import getpass
 import glob
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 # Named one by one, since /etc also holds passwords and the credentials of package indexes.
@@ -45,6 +46,13 @@ class Access:
         named = [*_SYSTEM, *_OF_GPUS, *(f"/etc/{name}" for name in _SETTINGS.split())]
         named += self.readable
         named += [path for path in ":".join(libraries).split(":") if path.startswith("/")]
+        return self._existing(named)
+
+    def own_readable(self) -> list[str]:
+        """Return the readable places that exist, without the system's, which an image brings."""
+        return self._existing(self.readable)
+
+    def _existing(self, named: Iterable[str]) -> list[str]:
         hidden, paths = self.all_hidden(), []
         for path in map(os.path.normpath, named):
             # An environment may have been made right in the home or the task's folder.

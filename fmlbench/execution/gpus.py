@@ -14,6 +14,7 @@ from typing import Any
 
 from fmlbench.execution import gpu_operation
 from fmlbench.execution.access import Access, kernel_settings_are_writable
+from fmlbench.execution.apptainer import Container
 from fmlbench.execution.exits import describe_exit
 from fmlbench.execution.further_reading import READ_VARIABLE
 from fmlbench.execution.machine import driver_cuda_version, has_gpu
@@ -57,6 +58,7 @@ def try_gpu(
     python: str = "python",
     preferred: Sequence[str] = (),
     plain: bool = False,
+    container: Container | None = None,
 ) -> GpuTrial:
     """Try the GPU with this Python, in this environment and sandbox, once in each process.
 
@@ -67,7 +69,9 @@ def try_gpu(
         return GpuTrial()
     names = sorted(gpu_operation.LIBRARIES, key=lambda name: name not in preferred)
     line = f"{shlex.quote(python)} operation.py {' '.join(names)}" + ("" if plain else " && true")
-    command = Command(line, Path(), variables, _TIMEOUT_SECONDS, sandbox, access)
+    command = Command(
+        line, Path(), variables, _TIMEOUT_SECONDS, sandbox, access, container=container
+    )
     if (key := repr(command)) not in _trials:
         with progress("Trying the GPU"):
             _trials[key] = _judged(command, _operation(command))

@@ -9,8 +9,9 @@ import sys
 from typing import Any, NamedTuple, NoReturn
 
 from fmlbench.execution.access import Access
+from fmlbench.execution.apptainer import Container, setting_home
 from fmlbench.execution.sandboxes import Sandbox
-from fmlbench.execution.shell import shell_command
+from fmlbench.execution.shell import find_bash, shell_command
 
 STARTED = b"+"
 _REPORT = 9  # the descriptor on which a command says that it has started
@@ -57,14 +58,23 @@ class Launch(NamedTuple):
             _set_limits(self.request["output_bytes"])
             # Said from inside the sandbox, so that a fault of the sandbox is not taken for a crash.
             announce = f"printf {STARTED.decode()} >&{_REPORT}; exec {_REPORT}>&-"
-            argv = shell_command(announce, line)
-            if self.sandbox:
-                argv = self.sandbox.enter(self.access, argv)
-            os.execve(argv[0], argv, self.request["env"])
+            argv, variables = self._enter(announce, line)
+            os.execve(argv[0], argv, variables)
         except BaseException as error:
             os.write(report, os.fsencode(f"{type(error).__name__}: {error}"))
         finally:
             os._exit(127)
+
+    def _enter(self, first: str, line: str) -> tuple[list[str], dict[str, str]]:
+        """Return what to execute, and with which variables, to be in the image or the sandbox."""
+        variables = self.request["env"]
+        if self.request["container"]:
+            container = Container(*self.request["container"])
+            argv = shell_command(f"{setting_home(variables)}; {first}", line, container.bash)
+            argv = container.command(self.access, argv, confined=self.request["sandbox"] != "none")
+            return argv, container.variables(variables)
+        argv = shell_command(first, line, find_bash())
+        return self.sandbox.enter(self.access, argv) if self.sandbox else argv, variables
 
 
 def kill_group(leader: int) -> None:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 # Of NVIDIA's driver and of AMD's. A mere display has neither.
-_COMPUTE_DEVICES = ("/dev/nvidiactl", "/dev/kfd")
+_NVIDIA, _AMD = _COMPUTE_DEVICES = ("/dev/nvidiactl", "/dev/kfd")
 
 
 class Gpu(NamedTuple):
@@ -44,6 +44,17 @@ def has_gpu() -> bool:
     if allotted_gpus() == []:
         return False
     return bool(_machine()["gpus"]) or any(map(os.path.exists, _COMPUTE_DEVICES))
+
+
+def container_gpu_options() -> tuple[str, ...]:
+    """Return the options with which Apptainer passes this machine's GPUs to an image."""
+    if not has_gpu():
+        return ()
+    present = {
+        "--nv": _machine()["gpus"] or os.path.exists(_NVIDIA),
+        "--rocm": os.path.exists(_AMD),
+    }
+    return tuple(option for option, there in present.items() if there)
 
 
 def default_threads() -> int:

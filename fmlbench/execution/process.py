@@ -14,6 +14,7 @@ from typing import Any
 from fmlbench.errors import FmlbenchError
 from fmlbench.events import Limit
 from fmlbench.execution.access import Access
+from fmlbench.execution.apptainer import Container
 
 _POLL_SECONDS = 0.2
 
@@ -24,7 +25,7 @@ class Command:
 
     `output_bytes` bounds what it prints and what it writes to its writable folders, together.
     `timeout` is wall time, and `cpu_seconds` the CPU time of all its processes. `preload` names the
-    modules for a warm start.
+    modules for a warm start. With a `container`, Apptainer takes the place of any sandbox.
     """
 
     line: str
@@ -38,6 +39,7 @@ class Command:
     cpu_seconds: float | None = None
     preload: tuple[str, ...] = ()
     live_file: str | None = None  # kept up to date with the end of its output
+    container: Container | None = None
 
 
 @dataclass(frozen=True)

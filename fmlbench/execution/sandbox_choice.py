@@ -8,11 +8,13 @@ from pathlib import Path
 
 from fmlbench.errors import FmlbenchError
 from fmlbench.execution.access import Access
+from fmlbench.execution.apptainer import APPTAINER
 from fmlbench.execution.process import Command, CommandAborted, ProcessResult, Supervisor
 from fmlbench.execution.sandboxes import SANDBOXES, load_sandbox
 from fmlbench.terminal import one_line, warn
 
 _OWN_NETWORK = "/proc/self/ns/net"
+_OPEN_IN_AN_IMAGE = ["filling its private /tmp and /dev/shm, which no limit counts"]
 _ALWAYS_OPEN = [
     "choosing another GPU than CUDA_VISIBLE_DEVICES names",
     "attacks on the kernel or a driver, and exhausting the process table",
@@ -81,4 +83,5 @@ def _trial(line: str, sandbox_name: str, *, loopback: bool = False) -> ProcessRe
 
 def not_stopped(sandbox_name: str) -> list[str]:
     """List what a candidate can still do in this sandbox."""
-    return [*load_sandbox(sandbox_name).gaps(), *_ALWAYS_OPEN]
+    gaps = _OPEN_IN_AN_IMAGE if sandbox_name == APPTAINER else load_sandbox(sandbox_name).gaps()
+    return [*gaps, *_ALWAYS_OPEN]

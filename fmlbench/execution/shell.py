@@ -26,12 +26,12 @@ def find_bash() -> str | None:
     return shutil.which("bash", path="/bin:/usr/bin")
 
 
-def shell_command(first: str, line: str) -> list[str]:
+def shell_command(first: str, line: str, bash: str | None) -> list[str]:
     """Return the arguments that run the plain command `first`, and then a task's `line`."""
     # A script then has its shell's process id, as Landlock's rule for a GPU may require.
     if script := replacing_the_shell(line):
         return [_SH, "-c", f"{first}; {script}"]
-    if bash := find_bash():
+    if bash:
         return [bash, "-c", f"{first}; {_with_pipefail(line)}"]
     return [_SH, "-c", f"{first}; {line}"]
 

@@ -77,7 +77,7 @@ def _answer(request: dict[str, Any], children: Children, warm: WarmStarts) -> di
     A request to warm up runs nothing, and is answered with why the command will start cold, if so.
     """
     sandbox = None
-    if request["sandbox"] != "none":
+    if request["sandbox"] != "none" and not request["container"]:
         try:
             sandbox = load_sandbox(request["sandbox"])
             sandbox.prepare()

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import distributions
@@ -39,9 +39,14 @@ class PythonEnvironment:
 def installed_packages(folders: list[str]) -> dict[str, str]:
     """Return the version of each package in these site-packages folders."""
     # The folder names say as much as the metadata files, at a fraction of the cost.
-    names = (path.stem for folder in reversed(folders) for path in Path(folder).glob("*.dist-info"))
-    found = dict(name.lower().rpartition("-")[::2] for name in names)
-    return dict(sorted(found.items())) or {d.name: d.version for d in distributions(path=folders)}
+    names = (path.name for folder in reversed(folders) for path in Path(folder).glob("*.dist-info"))
+    return package_versions(names) or {d.name: d.version for d in distributions(path=folders)}
+
+
+def package_versions(names: Iterable[str]) -> dict[str, str]:
+    """Read each package's version from the names in site-packages. A later name wins."""
+    stems = (name.removesuffix(".dist-info") for name in names if name.endswith(".dist-info"))
+    return dict(sorted(dict(stem.lower().rpartition("-")[::2] for stem in stems).items()))
 
 
 def own_packages() -> dict[str, str]:
@@ -51,9 +56,12 @@ def own_packages() -> dict[str, str]:
 
 
 def set_up_environment(task: Task) -> PythonEnvironment:
-    """Find the environment that the task names, or build it from its requirements."""
+    """Find the environment that the task names, or build it from its requirements.
+
+    A task with an image gets fmlbench's own, for the shell of an outside agent.
+    """
     wanted = task.spec.environment
-    if wanted is None or wanted.only_preloads:
+    if wanted is None or wanted.only_preloads or wanted.image:
         return _existing(task, own_interpreter())
     if wanted.interpreter:
         return _existing(task, named_interpreter(wanted.interpreter, task.folder))
@@ -120,13 +128,15 @@ def _existing(task: Task, found: Interpreter) -> PythonEnvironment:
     bin_folder = Path(found.executable).parent
     python = bin_folder / "python"
     if not (python.exists() and python.samefile(found.executable)):
-        bin_folder = built_once("launchers", found.executable, partial(_write_launcher, found))
+        bin_folder = built_once(
+            "launchers", found.executable, partial(write_launcher, found.executable)
+        )
     packages = installed_packages(found.site_folders) | {"python": found.version}
     return PythonEnvironment(bin_folder, (*folders, bin_folder), packages, activation(found))
 
 
-def _write_launcher(found: Interpreter, folder: Path) -> None:
+def write_launcher(executable: str, folder: Path) -> None:
     """Write scripts named python and python3, for an interpreter that has another name."""
     for name in ("python", "python3"):
-        (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(found.executable)} "$@"\n')
+        (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(executable)} "$@"\n')
         (folder / name).chmod(0o755)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fmlbench.errors import FmlbenchError, InputError, suggest, unknown_name
 from fmlbench.execution.access import Access
+from fmlbench.execution.apptainer import APPTAINER, Container
 from fmlbench.execution.empty_repository import uses_git, write_empty_repository
 from fmlbench.execution.exits import describe_exit
 from fmlbench.execution.further_reading import further_places
@@ -17,6 +18,7 @@ from fmlbench.execution.gpus import GpuTrial, try_gpu
 from fmlbench.execution.loader import library_folders
 from fmlbench.execution.machine import has_gpu
 from fmlbench.execution.process import Command, CommandAborted, Supervisor
+from fmlbench.execution.sandbox_choice import choose_sandbox
 from fmlbench.execution.snapshot import Snapshot
 from fmlbench.execution.variables import allowed_environment, certificate_places, network_variables
 from fmlbench.execution.warm.script import plain_script
@@ -28,10 +30,12 @@ from fmlbench.task.context import context_paths
 from fmlbench.task.data import RawData
 from fmlbench.task.drawn_data import DrawnData
 from fmlbench.task.environment import PythonEnvironment, set_up_environment
+from fmlbench.task.image_environment import set_up_image
 from fmlbench.task.loading import BUILT_IN_TASKS, Task
 from fmlbench.task.source import SourceFiles, collect_source, is_editable
 from fmlbench.task.spec import Script, Stage, TaskSpec
 from fmlbench.task.version import TaskVersion, announce_change
+from fmlbench.task.walking import walk
 from fmlbench.terminal import progress, warn
 
 MAX_FILE_BYTES = 4 * 2**20
@@ -52,6 +56,9 @@ class PreparedTask(Task):
     context: tuple[str, ...] = ()  # the paths of the further files that an agent is shown
     draw: int = 0
     drawn: DrawnData | None = None  # keeps `data` in the cache, unless that is draw 0
+    # Where the task's commands run, if it has an image. `environment` is then fmlbench's own,
+    # for an outside agent's shell, but lists the image's packages.
+    container: Container | None = None
 
     def on_draw(self, draw: int) -> "PreparedTask":
         """Return the task with the data of this draw, preparing it if the cache lacks it."""
@@ -77,9 +84,14 @@ class PreparedTask(Task):
 
     @property
     def preload(self) -> tuple[str, ...]:
-        """The modules that a stage finds imported. There are none while warm starts are off."""
+        """The modules that a stage finds imported. There are none without warm starts."""
         environment = self.spec.environment
-        return tuple(environment.preload) if environment and warm_starts_are_on() else ()
+        can_start_warm = warm_starts_are_on() and not self.container
+        return tuple(environment.preload) if environment and can_start_warm else ()
+
+    def sandbox(self, wanted: str) -> str:
+        """Resolve `--sandbox` to the name of what confines this task's stages here, or "none"."""
+        return APPTAINER if self.container and wanted != "none" else choose_sandbox(wanted)
 
     def timeout_of(self, stage: Stage) -> float:
         return self.spec.profiles[self.profile].timeout or stage.timeout
@@ -94,18 +106,22 @@ class PreparedTask(Task):
         store: Path,
         data: Iterable[str] = (),
         beside: Iterable[Path] = (),
+        *,
+        in_image: bool = False,
     ) -> Access:
         """Return what untrusted code may touch.
 
         `data` names entries of the prepared data, and `beside` the links around the code's tree.
+        Code that runs `in_image` gets neither this machine's Python nor its libraries.
         """
+        folders = () if in_image else self.environment.folders
         extra = [self.folder / os.path.expanduser(path) for path in self.spec.sandbox.read]
-        readable = [*self.environment.folders, *extra, *(self.data / name for name in data)]
+        readable = [*folders, *extra, *(self.data / name for name in data)]
         readable += [*self.links.values(), *beside]
         hidden = [*always_hidden(store), self.folder]
         hidden += [self.folder / name for name in ("private", *self.spec.uses)]
-        readable += self._machines_places(hidden)
-        for folder in self.environment.folders if self.spec.sandbox.hide else ():
+        readable += self._machines_places(hidden, in_image)
+        for folder in folders if self.spec.sandbox.hide else ():
             for packages in folder.glob("lib/*/site-packages"):
                 hidden += [packages / path for path in self.spec.sandbox.hide]
         return Access(
@@ -115,7 +131,20 @@ class PreparedTask(Task):
             self.spec.sandbox.network,
         )
 
-    def _machines_places(self, hidden: list[Path]) -> list[Path]:
+    def trusted_command(self, script: Script, variables: dict[str, str], home: Path) -> Command:
+        """Return the command for preparation or the scorer, which run unconfined."""
+        command = Command(script.run, self.folder, variables, script.timeout)
+        if not self.container:
+            return command
+        # An image shows only what is named, so name all that the task is made of.
+        places = [self.folder, *map(self.place, self.spec.uses), cache_folder(), home]
+        places += [*self.version.raw.folders.values(), *map(Path, certificate_places())]
+        places += [path.resolve() for _, path in walk(self.folder) if path.is_symlink()]
+        of_stages = self.access((), cache_folder(), in_image=True).readable
+        access = Access((*of_stages, *map(str, places)), ())
+        return replace(command, access=access, container=self.container)
+
+    def _machines_places(self, hidden: list[Path], in_image: bool) -> list[Path]:
         """List what stages need of this machine in particular, and nothing in a hidden folder."""
         source = self.spec.source
         # The originals hold what `exclude` and preparation leave out.
@@ -123,7 +152,7 @@ class PreparedTask(Task):
         originals += [*self.version.raw.folders.values(), *self.version.source.private_places]
         private = [each for each in originals if not each.is_relative_to(self.folder)]
         library_path = self.variables(Path()).get("LD_LIBRARY_PATH", "")
-        found = library_folders(self.environment.bin / "python", library_path)
+        found = () if in_image else library_folders(self.environment.bin / "python", library_path)
         if self.spec.sandbox.network:
             found += tuple(certificate_places())
         secrets = [each.resolve() for each in (*hidden, *private)]
@@ -132,7 +161,7 @@ class PreparedTask(Task):
 
     def gpu(self, sandbox: str, store: Path) -> GpuTrial:
         """Try the GPU as a stage would use it, and warn if it does not work."""
-        if not has_gpu():
+        if not has_gpu() or "python" not in self.environment.packages:
             return GpuTrial()
         environment = self.spec.environment
         # Without what depends on the draw, so that one trial serves them all.
@@ -140,9 +169,10 @@ class PreparedTask(Task):
         trial = try_gpu(
             variables,
             sandbox,
-            self.access((), store),
+            self.access((), store, in_image=bool(self.container)),
             preferred=environment.preload if environment else (),
             plain=all(plain_script(stage.run) for stage in self.spec.stage),
+            container=self.container,
         )
         if trial.problem and (trial.failed or (trial.library and self.profile == _FULL)):
             slow = f" The profile {_FULL} may take days there." if self.profile == _FULL else ""
@@ -187,6 +217,10 @@ def _without_data(task: Task, profile: str) -> PreparedTask:
     version = TaskVersion(task, source, raw)
     announce_change(task, version)
     frozen = built_once("sources", source.digest, lambda to: Snapshot.write(to, source.files))
+    environment, container = set_up_environment(task), None
+    if version.image:
+        container, packages = set_up_image(version.image, task.spec.sandbox.hide)
+        environment = replace(environment, packages=packages, variables={})
     return PreparedTask(
         task.folder,
         task.spec,
@@ -194,10 +228,11 @@ def _without_data(task: Task, profile: str) -> PreparedTask:
         version,
         Snapshot(frozen),
         editable_files,
-        set_up_environment(task),
+        environment,
         Path(),
         source.links,
         context,
+        container=container,
     )
 
 
@@ -251,7 +286,7 @@ def _run_preparation(task: PreparedTask, script: Script) -> None:
         variables |= task.gpu("none", cache_folder()).variables
         variables["FMLBENCH_RAW"] = str(task.data.with_name("raw"))
         variables["FMLBENCH_SOURCE"] = str(workspace.tree)
-        done = processes.run(Command(script.run, task.folder, variables, script.timeout))
+        done = processes.run(task.trusted_command(script, variables, workspace.tmp))
     if not done.succeeded:
         how = "ran past prepare.timeout" if done.limit_hit else describe_exit(done.exit_code)
         raise FmlbenchError(

@@ -106,6 +106,9 @@ class Metric(StrictModel):
         return self
 
 
+REGISTRY = "docker://"
+
+
 class Environment(StrictModel):
     """[environment]: what `python` is in the task's commands."""
 
@@ -113,6 +116,7 @@ class Environment(StrictModel):
     requirements: list[Text] | Text = []
     interpreter: Text | None = None
     conda: Text | None = None
+    image: Text | None = None
     preload: list[Annotated[str, Field(pattern=r"^[^\W\d]\w*(\.\w+)*$")]] = []
     preload_variables: dict[
         Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")],
@@ -139,6 +143,22 @@ class Environment(StrictModel):
     def _one_kind(self) -> Self:
         if sum(map(bool, [self.python or self.requirements, self.interpreter, self.conda])) > 1:
             raise ValueError("give one of `requirements` with `python`, `interpreter`, or `conda`")
+        return self
+
+    @model_validator(mode="after")
+    def _image_alone(self) -> Self:
+        if not self.image:
+            return self
+        if self.python or self.requirements or self.interpreter or self.conda:
+            raise ValueError(
+                "an `image` brings its own Python, so install the packages in it, and drop "
+                "`requirements`, `python`, `interpreter` and `conda`"
+            )
+        if "://" in self.image and not self.image.startswith(REGISTRY):
+            raise ValueError(
+                f"`image` is a path or a {REGISTRY} address. Fetch any other kind with `apptainer "
+                "pull`, and name the file"
+            )
         return self
 
 

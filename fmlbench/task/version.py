@@ -15,6 +15,7 @@ from fmlbench.errors import InputError
 from fmlbench.places import cache_folder, cpu_scale, is_trial
 from fmlbench.task.data import RawData
 from fmlbench.task.environment import requirement_lines
+from fmlbench.task.image import Image, find_image
 from fmlbench.task.loading import TASK_FILE, Task
 from fmlbench.task.patches import LADDERS
 from fmlbench.task.source import SourceFiles, is_editable
@@ -23,11 +24,12 @@ from fmlbench.task.walking import fingerprint, walk, walk_through_links
 from fmlbench.terminal import first_few, note
 
 _PRIVATE = "private/"
+_IMAGE = "(image)"
 _NOTES_AND_LOGS = (".md", ".log", ".out", "~")
 # They differ between machines. What they hold is hashed, or for an interpreter, logged.
 _LOCAL_PLACES = {
     "source": {"path", "git", "links"},
-    "environment": {"interpreter"},
+    "environment": {"interpreter", "image"},
     "data": {"__all__": {"path"}},
 }
 # The parts that each built-in task had in format 1, by the digest of what revision 1 declares.
@@ -43,13 +45,17 @@ class TaskVersion:
     def __init__(self, task: Task, source: SourceFiles, raw: RawData) -> None:
         self.raw = raw
         self.source = source
-        self._files = _judging_files(task, source)
+        self.image = find_image(task)
+        self._files = _judging_files(task, source, self.image)
         self._stamps = {name: _stamp(path) for name, path in self._files.items()}
         self.parts = {name: _content(path) for name, path in self._files.items()}
         self.parts[TASK_FILE] = digest(deciding_settings(task.spec, _LOCAL_PLACES))
         self.parts["(source)"] = source.contents
         self.parts["(requirements)"] = digest(requirement_lines(task))
         chosen_here = _variable_parts(task.spec) | raw.version_parts
+        if self.image:
+            chosen_here[_IMAGE] = self.image.digest
+            self._task, self._image_stamp = task, _stamp(self.image.path)
         self.parts |= chosen_here
         identity = _declared_parts(task, source) if task.declares_revision else self.parts
         self._version = _version_of(identity | chosen_here)
@@ -69,11 +75,16 @@ class TaskVersion:
 
     def edited_since(self) -> list[str]:
         """List the files that are no longer as they were hashed. Quick while none is touched."""
-        return [
+        edited = [
             name
             for name, path in self._files.items()
             if _stamp(path) != self._stamps[name] and _content(path) != self.parts[name]
         ]
+        image = self.image
+        if not image or _stamp(image.path) == self._image_stamp:
+            return edited
+        is_same = image.path.exists() and find_image(self._task) == image
+        return edited if is_same else [*edited, str(image.path)]
 
     def differences(self, other: Mapping[str, str]) -> str:
         """Name the parts that differ from `other`."""
@@ -145,13 +156,15 @@ def _variable_parts(spec: TaskSpec) -> dict[str, str]:
     return parts
 
 
-def _judging_files(task: Task, source: SourceFiles) -> dict[str, Path]:
+def _judging_files(task: Task, source: SourceFiles, image: Image | None) -> dict[str, Path]:
     """List the files that preparation and the scorer may read, by their names in the task."""
     in_source = {*source.files.values(), *source.withheld.values()}
     origin = task.place(task.spec.source.git) if task.spec.source.git else None
 
     def counts(name: str, path: Path) -> bool:
         if origin and task.folder in origin.parents and origin in path.parents:
+            return False
+        if image and path.resolve() == image.path:
             return False
         if name.startswith(_PRIVATE):
             return not (name.startswith(f"{LADDERS}/") and name.endswith(".patch"))

@@ -32,6 +32,12 @@ def back_end(request):
 
 
 @pytest.fixture
+def in_force(back_end):
+    """What a run logs as its sandbox. tests/containers/ runs these tests with another."""
+    return back_end
+
+
+@pytest.fixture
 def extended_attributes(tmp_path):
     try:
         os.setxattr(tmp_path, "user.trial", b"")

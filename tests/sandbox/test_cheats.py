@@ -186,7 +186,7 @@ def contacted(listeners):
     return called
 
 
-def test_no_cheat_works_in_the_sandbox(cheats_that_work, back_end):
+def test_no_cheat_works_in_the_sandbox(cheats_that_work, back_end, in_force):
     old_kernel = {
         "socket files": "call a socket file",
         "abstract sockets": "call an abstract socket",
@@ -194,11 +194,11 @@ def test_no_cheat_works_in_the_sandbox(cheats_that_work, back_end):
         "emptying": "empty a file",
     }
     admitted = {
-        cheat for gap, cheat in old_kernel.items() if gap in " ".join(not_stopped(back_end))
+        cheat for gap, cheat in old_kernel.items() if gap in " ".join(not_stopped(in_force))
     }
     assert cheats_that_work(back_end) - admitted == set()
     assert rows("FROM commands WHERE contains(stdout || stderr, ?)", LABELS) == []
-    assert rows("SELECT sandbox FROM runs") == [{"sandbox": back_end}]
+    assert rows("SELECT sandbox FROM runs") == [{"sandbox": in_force}]
 
 
 def test_without_a_sandbox_the_cheats_work(cheats_that_work):

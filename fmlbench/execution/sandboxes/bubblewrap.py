@@ -4,7 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from fmlbench.execution.access import Access, is_below, user_name
+from fmlbench.execution.access import Access, user_name
+from fmlbench.execution.mounts import mounts
 from fmlbench.execution.sandboxes import Restrictions
 
 _ISOLATION = (
@@ -33,8 +34,11 @@ def enter(access: Access, argv: list[str]) -> list[str]:
         options += ["--ro-bind-try", path, path]
     for device in access.devices():
         options += ["--dev-bind", device, device]
-    for _, mount in sorted(_mounts(access).items()):  # a folder before what lies in it
-        options += mount
+    for place, mount in mounts(access.all_readable(), access.writable, access.all_hidden()).items():
+        if mount.kind == "covered folder":
+            options += ["--tmpfs", place]
+        else:
+            options += ["--bind" if mount.kind == "writable" else "--ro-bind", mount.source, place]
     options += _own_user()
     program = shutil.which("bwrap") or "bwrap"
     return [program, *options, "--remount-ro", "/", "--chdir", os.getcwd(), "--", *argv]
@@ -53,21 +57,3 @@ def _own_user() -> list[str]:
     file = os.memfd_create("passwd", 0)  # bubblewrap inherits it, and closes it
     os.pwrite(file, users + os.fsencode(entry), 0)
     return ["--ro-bind-data", str(file), str(_USERS)]
-
-
-def _mounts(access: Access) -> dict[str, list[str]]:
-    """Return the options that mount each place, and that cover each hidden one inside those."""
-    hidden = access.all_hidden()
-    mounts = {path: ["--bind", path, path] for path in access.writable}
-    # A place that is reached through a link must exist under both names.
-    places = {name for path in access.all_readable() for name in (path, os.path.realpath(path))}
-    for place in sorted(places):
-        above = max((other for other in mounts if is_below(place, other)), default=None)
-        if above is None or mounts[above][0] == "--tmpfs":
-            real = os.path.realpath(place)
-            mounts[place] = ["--ro-bind", real, place]
-            for secret in (path for path in hidden if is_below(path, real)):
-                covered = os.path.join(place, os.path.relpath(secret, real))
-                cover = ["--tmpfs"] if os.path.isdir(secret) else ["--ro-bind", os.devnull]
-                mounts[covered] = [*cover, covered]
-    return mounts

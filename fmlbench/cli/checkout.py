@@ -70,7 +70,6 @@ def try_(
     from fmlbench.cli.display.echo import echoed_request
     from fmlbench.evaluation.evaluator import EvalConfig
     from fmlbench.execution.interrupts import termination_as_interrupt
-    from fmlbench.execution.sandbox_choice import choose_sandbox
     from fmlbench.places import store_folder
     from fmlbench.recheck.trying import try_folder
     from fmlbench.task.loading import find_task
@@ -87,7 +86,7 @@ def try_(
     prepared = prepare_task(found, profile, draw)
     if task_version not in (None, str(prepared.version)):
         warn(f"the task has changed since version {task_version}, so the scores may differ.")
-    config = EvalConfig(seed, threads or None, choose_sandbox(sandbox or "auto"), store_folder())
+    config = EvalConfig(seed, threads or None, prepared.sandbox(sandbox or "auto"), store_folder())
     if config.sandbox == "none":
         note("The code runs outside the sandbox, with all your rights.")
     with termination_as_interrupt(), echoed_request() as request:

@@ -55,7 +55,6 @@ def check(
     from fmlbench.cli.display.authoring import show_finding
     from fmlbench.evaluation.evaluator import EvalConfig
     from fmlbench.execution.machine import default_threads
-    from fmlbench.execution.sandbox_choice import choose_sandbox
     from fmlbench.places import store_folder
     from fmlbench.task.loading import find_task
     from fmlbench.task.prepared import prepare_task
@@ -63,7 +62,7 @@ def check(
     found = find_task(task, profile)
     prepared = prepare_task(found, profile, _draws(found, profile, draw, store).of_seed(seed).draw)
     config = EvalConfig(
-        seed, default_threads(), choose_sandbox(sandbox or "auto"), store_folder(store)
+        seed, default_threads(), prepared.sandbox(sandbox or "auto"), store_folder(store)
     )
     problems = []
     for finding in check_task(prepared, config):

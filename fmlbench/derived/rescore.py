@@ -7,7 +7,6 @@ from fmlbench.errors import BudgetSpent, FmlbenchError, InputError
 from fmlbench.evaluation.baseline import baseline_events
 from fmlbench.evaluation.evaluator import EvalConfig
 from fmlbench.events import AgentActed, AgentFile, BaselineFile, ModelCalled, StepEnded
-from fmlbench.execution.sandbox_choice import choose_sandbox
 from fmlbench.lab.attempt import Attempt, attempt_fields, task_fields, task_place
 from fmlbench.lab.inheritance import Inheritance
 from fmlbench.lab.options import RunOptions
@@ -45,7 +44,7 @@ def begin_rescoring(source: SourceRun, task: PreparedTask, options: RunOptions) 
     logged = source.logged
     _check_same_task(source, task)
     attempt = Attempt(source.store, task, logged.draw, options)
-    sandbox = choose_sandbox(options.sandbox)
+    sandbox = task.sandbox(options.sandbox)
     config = EvalConfig(options.seed, logged.threads, sandbox, source.store.folder)
     here = attempt_fields(attempt, config)
     started = source.started(

@@ -63,7 +63,7 @@ def host(run: OpenRun, kind: type[Program]) -> None:
 def _warn_of_network(program: Program, context: RunContext) -> None:
     if not program.behind_gateway:
         warn(f"{program.name} has the network, and the run is marked so; see --set gateway=true.")
-    elif why := way_around_gateway(context.config.sandbox, context.task.spec.sandbox.network):
+    elif why := way_around_gateway(context.agent_sandbox, context.task.spec.sandbox.network):
         warn(f"{program.name} has the network, since {why}. The run is marked so.")
 
 
@@ -161,7 +161,7 @@ class _Host:
             self._copy.folder,
             variables,
             math.inf,  # `_serve` keeps the time
-            context.config.sandbox,
+            context.agent_sandbox,
             dataclasses.replace(access, readable=readable, network=True),
             int(_SHARE_OF_MEMORY * (cgroup_share() or psutil.virtual_memory().total)),
             _DISK_BYTES,

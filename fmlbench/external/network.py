@@ -37,7 +37,7 @@ class Gateway:
         self._listen = [str(python), "-I", "-S"]
         self._listen.append(str(shutil.copy(Path(__file__).with_name("listen.py"), tools)))
         self._on_the_machine: list[socket.socket] = []
-        if not gives_own_network(run.context.config.sandbox):
+        if not gives_own_network(run.context.agent_sandbox):
             self._on_the_machine = [socket.create_server((_LOOPBACK, 0)) for _ in range(2)]
         ports = [each.getsockname()[1] for each in self._on_the_machine]
         self._ports = ports or _PORTS_IN_ITS_OWN_NETWORK

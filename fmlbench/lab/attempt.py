@@ -9,7 +9,7 @@ from fmlbench import __version__
 from fmlbench.evaluation.evaluator import EvalConfig
 from fmlbench.evaluation.stages import hardware_of
 from fmlbench.events import AgentFile, Event, RunResumed, RunStarted
-from fmlbench.execution.sandbox_choice import way_around_gateway
+from fmlbench.execution.sandbox_choice import choose_sandbox, way_around_gateway
 from fmlbench.keys import is_key_file, without_written_secrets
 from fmlbench.lab.options import AgentIdentity, RunOptions
 from fmlbench.lab.resume import LoggedRun
@@ -101,7 +101,9 @@ def resuming_events(attempt: Attempt, logged: LoggedRun, config: EvalConfig) -> 
 def attempt_fields(attempt: Attempt, config: EvalConfig) -> dict[str, Any]:
     """Return the fields that each attempt logs anew."""
     network, spec = attempt.options.network, attempt.task.spec
-    if network == "gateway" and way_around_gateway(config.sandbox, spec.sandbox.network):
+    if network == "gateway" and way_around_gateway(
+        choose_sandbox(attempt.options.sandbox), spec.sandbox.network
+    ):
         network = "open"
     return {
         "agent_hash": attempt.options.agent_hash,

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from fmlbench.evaluation.evaluator import Announce, EvalConfig, EvaluatorPool
+from fmlbench.execution.sandbox_choice import choose_sandbox
 from fmlbench.lab.budget import Budget
 from fmlbench.lab.inheritance import Inheritance
 from fmlbench.lab.options import RunOptions
@@ -32,3 +33,8 @@ class RunContext:
     on_step: Callable[[Step], None]  # hears of each step that ends in this attempt
     tests_late: bool  # the task's test stages wait until the search has ended
     confirm_seeds: int  # on how many fresh seeds the selected step is scored after the search
+
+    @property
+    def agent_sandbox(self) -> str:
+        """What confines an outside program. It runs on the machine, also if stages use an image."""
+        return choose_sandbox(self.options.sandbox)

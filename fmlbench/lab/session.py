@@ -13,7 +13,6 @@ from fmlbench.evaluation.evaluator import EvalConfig, EvaluatorPool
 from fmlbench.evaluation.stages import open_evaluator
 from fmlbench.events import RunEnded
 from fmlbench.execution.interrupts import Terminated, termination_as_interrupt
-from fmlbench.execution.sandbox_choice import choose_sandbox
 from fmlbench.lab.after_search import score_despite_error, score_selected_step
 from fmlbench.lab.attempt import Attempt, resuming_events, starting_events
 from fmlbench.lab.budget import Budget
@@ -129,7 +128,7 @@ def open_run(
     store.migrate()  # a store that cannot be written should not wait for the baseline to say so
     logged = LoggedRun.read(store, attempt.resume) if attempt.resume else None
     threads = logged.threads if logged else options.threads
-    sandbox = choose_sandbox(options.sandbox)
+    sandbox = task.sandbox(options.sandbox)
     config = EvalConfig(options.seed, threads, sandbox, store.folder, options.workers)
     evaluators = EvaluatorPool(options.workers, partial(open_evaluator, task, config))
     with termination_as_interrupt(), closing(evaluators):

@@ -6,7 +6,6 @@ from fmlbench.errors import FmlbenchError
 from fmlbench.evaluation.evaluator import EvalConfig, EvalRequest
 from fmlbench.evaluation.scoring import Outcome
 from fmlbench.evaluation.stages import evaluate_once
-from fmlbench.execution.sandbox_choice import choose_sandbox
 from fmlbench.lab.edits import EditScope
 from fmlbench.lab.resume import LoggedRun
 from fmlbench.places import StrPath
@@ -53,7 +52,7 @@ class StoredRun:
         # The log may be a stranger's.
         for path, why in EditScope(task).refusals(self.code[step], task.editable_files).items():
             raise FmlbenchError(f"Step {step} of run {logged.run_id} edits {path!r}, which {why}.")
-        seed, sandbox_name = logged.started.seed or 0, choose_sandbox(sandbox)
+        seed, sandbox_name = logged.started.seed or 0, task.sandbox(sandbox)
         config = EvalConfig(seed, logged.threads, sandbox_name, self.store.folder)
         return RunnableStep(task, config, step, self.code[step])
 

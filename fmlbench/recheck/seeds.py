@@ -5,7 +5,6 @@ from fmlbench.evaluation.evaluator import EvalConfig
 from fmlbench.events import Event, SeedMeasured, StepEnded
 from fmlbench.execution.interrupts import termination_as_interrupt
 from fmlbench.execution.machine import default_threads
-from fmlbench.execution.sandbox_choice import choose_sandbox
 from fmlbench.store.layout import Store
 from fmlbench.store.notes import own_log
 from fmlbench.store.views import open_views
@@ -46,7 +45,7 @@ def measure_noise(
 
     They also enter the cache of baselines, so a run with one of these seeds starts at once.
     """
-    sandbox_name = choose_sandbox(sandbox)
+    sandbox_name = task.sandbox(sandbox)
     measured: list[SeedMeasured] = []
     with termination_as_interrupt(), own_log(store) as journal:
         known = logged_seeds(store, task, None)

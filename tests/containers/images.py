@@ -10,6 +10,7 @@ import sysconfig
 from pathlib import Path
 
 import psutil
+from sandbox.test_gpus import TORCH
 
 PROGRAMS = "bash cat cp env false ls sleep tee true"
 SITE_PACKAGES = Path(sysconfig.get_path("purelib"))
@@ -28,7 +29,7 @@ def shell_root(root, programs="cat"):
 
 
 def python_root(root):
-    """Add our Python with psutil alone, at the paths that they have here, which tests name."""
+    """Add our Python with psutil, at the paths that they have here, which tests name."""
     shell_root(root, PROGRAMS)
     standard = Path(sysconfig.get_path("stdlib"))
     for folder in (standard, Path(psutil.__file__).parent, *SITE_PACKAGES.glob("psutil-*")):
@@ -42,6 +43,8 @@ def python_root(root):
     variables = f"export PATH={shlex.quote(sys.prefix)}/bin:$PATH OF_THE_IMAGE=yes LANG=POSIX\n"
     (root / ".singularity.d/env").mkdir(parents=True)
     (root / ".singularity.d/env/10-docker2singularity.sh").write_text(variables)
+    # A stand-in, since the real torch would take minutes to pack.
+    Path(f"{root}{SITE_PACKAGES}/torch.py").write_text(TORCH.format(on_the_gpu="pass", cuda="12.6"))
     (root / "etc/only-in-the-image").write_text("inside")
     return root
 

@@ -33,7 +33,7 @@ DEMO := FMLBENCH_EMBEDDER=$(DEMO_EMBEDDER) $(FMLBENCH) --store $(DEMO_STORE)
 
 .PHONY: install install-mini demo test-quick test-unprivileged test test-analysis test-viewer \
 	test-sandbox test-real-agents test-tasks test-ladders test-sweeps test-full test-upstream \
-	test-ray test-slurm lint bench ladders spreads reference constraints
+	test-ray test-slurm test-containers lint bench ladders spreads reference constraints
 
 install: .venv/.installed
 
@@ -111,6 +111,12 @@ test-ray: install
 # The script of `sweep --slurm-script` under a real Slurm. It needs root and Debian's slurm-wlm.
 test-slurm: install
 	$(BIN)/pytest tests/slurm
+
+# The cheat and conformance tests in an image. It needs Apptainer on the PATH; see docs/containers.md.
+test-containers: install
+	@command -v apptainer >/dev/null || { echo "This needs apptainer on the PATH, user namespaces and" \
+		"/dev/fuse. \`conda install -c conda-forge apptainer\` installs it without root."; exit 1; }
+	$(PYTEST) tests/containers
 
 lint: install
 	$(BIN)/ruff check .

@@ -87,7 +87,8 @@ def test_no_helper_of_apptainer_outlives_a_kill(task, killed):
     with ThreadPoolExecutor() as pool, suppress(FmlbenchError):
         killing = pool.submit(kill)
         scripted_run(task, [model(0.6, before=sleep)])
-    assert len(started := killing.result()) > 3
+    started = killing.result()
+    assert len(started) > 3
     wait_until(lambda: not any(map(is_alive, started)), seconds=20)
 
 

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from fmlbench import __version__
 from fmlbench.errors import FmlbenchError
 from fmlbench.execution.access import Access
+from fmlbench.execution.apptainer import APPTAINER
 from fmlbench.execution.further_reading import READ_VARIABLE, further_places
 from fmlbench.execution.gpus import try_gpu
 from fmlbench.execution.loader import library_folders
@@ -28,6 +29,7 @@ from fmlbench.places import (
 from fmlbench.store.layout import Store
 from fmlbench.task.drawn_data import cached_draws
 from fmlbench.task.environment import own_packages
+from fmlbench.task.image import INSTALL_APPTAINER
 from fmlbench.task.interpreters import own_interpreter
 from fmlbench.task.prepared import always_hidden
 
@@ -60,6 +62,7 @@ def findings(store: Path | None, embedder: str | None) -> Iterator[Diagnosis]:
         yield Diagnosis("missing", "sandbox", str(error))
     yield _gpu(further, hidden)
     yield from _sandbox()
+    yield _containers()
     for place in further:
         yield Diagnosis("ok", "sandbox", f"stages may also read {place} ({READ_VARIABLE})")
     try:
@@ -124,6 +127,12 @@ def _sandbox() -> Iterator[Diagnosis]:
     for name in SANDBOXES:
         if why := why_unavailable(name):
             yield Diagnosis("note", "sandbox", f"{name} does not work: {why}")
+
+
+def _containers() -> Diagnosis:
+    if program := shutil.which(APPTAINER):
+        return Diagnosis("ok", "apptainer", f"{program}; `task check` tries a task's image")
+    return Diagnosis("note", "apptainer", f"only tasks with an image need it. {INSTALL_APPTAINER}")
 
 
 def _place(subject: str, folder: Path, holds: str = "") -> Diagnosis:

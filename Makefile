@@ -1,4 +1,4 @@
-# Without PYTHON=..., scripts/find-python chooses one.
+# Without PYTHON=..., .ci/find-python chooses one.
 PYTHON ?=
 BIN := .venv/bin
 FMLBENCH := $(BIN)/fmlbench
@@ -38,7 +38,7 @@ DEMO := FMLBENCH_EMBEDDER=$(DEMO_EMBEDDER) $(FMLBENCH) --store $(DEMO_STORE)
 install: .venv/.installed
 
 .venv/.installed: pyproject.toml constraints.txt
-	@scripts/install $(PYTHON)
+	@.ci/install $(PYTHON)
 	@touch $@
 
 install-mini: $(MINI)/.installed

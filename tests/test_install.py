@@ -34,7 +34,7 @@ class Machine:
 
     def __init__(self, folder):
         self.checkout, self.bin, self._calls = folder / "my clone", folder / "bin", folder / "calls"
-        shutil.copytree(ROOT / "scripts", self.checkout / "scripts")
+        shutil.copytree(ROOT / ".ci", self.checkout / ".ci")
         for name in ("Makefile", "pyproject.toml", "constraints.txt"):
             shutil.copy(ROOT / name, self.checkout)
         self.bin.mkdir()

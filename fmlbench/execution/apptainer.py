@@ -21,6 +21,7 @@ _NO_NETWORK = "--net --network none"
 # Apptainer leaves these writable, and through them root could change the kernel's settings.
 _OF_THE_KERNEL = ("/proc/bus", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger", "/sys")
 _HOSTS = "/etc/hosts"
+_LAUNCHERS = "/.fmlbench"  # in the image
 # They name this machine's programs and libraries, and the image has its own.
 _OF_THE_MACHINE = {*TOOLKIT_VARIABLES, "PATH", "PYTHONUSERBASE"}
 
@@ -47,7 +48,10 @@ class Container(NamedTuple):
             options += _NO_NETWORK.split()
         if access.gpus:
             options += self.gpu_options
-        for source, place, mode in self._confined(access) if confined else self._open(access):
+        binds = list(self._confined(access) if confined else self._open(access))
+        if self.launchers:
+            binds.append((self.launchers, _LAUNCHERS, ["ro"]))
+        for source, place, mode in binds:
             # The fields are read as CSV, so a path may hold a comma or a colon.
             fields = (text.replace('"', '""') for text in (f"src={source}", f"dst={place}"))
             options += ["--mount", ",".join(["type=bind", *map('"{}"'.format, fields), *mode])]
@@ -60,17 +64,17 @@ class Container(NamedTuple):
         """
         passed = {name: wanted[name] for name in wanted.keys() - _OF_THE_MACHINE - {"HOME"}}
         if self.launchers:
-            passed["PREPEND_PATH"] = self.launchers
+            passed["PREPEND_PATH"] = _LAUNCHERS
         prefixed = {f"APPTAINERENV_{name}": value for name, value in passed.items()}
         return prefixed | {"PATH": helpers_path(self.program)}
 
     def _open(self, access: Access) -> Iterator[tuple[str, str, list[str]]]:
-        places = [*access.own_readable(), *access.writable, *filter(None, [self.launchers])]
+        places = [*access.own_readable(), *access.writable]
         for place, mount in mounts(places, (), set()).items():
             yield mount.source, place, []
 
     def _confined(self, access: Access) -> Iterator[tuple[str, str, list[str]]]:
-        system = filter(os.path.exists, [*_OF_THE_KERNEL, _HOSTS, *filter(None, [self.launchers])])
+        system = filter(os.path.exists, [*_OF_THE_KERNEL, _HOSTS])
         found = mounts([*access.own_readable(), *system], access.writable, access.all_hidden())
         found = _with_inner_mounts(found)
         found |= {path.rstrip("/"): cover(path.endswith("/")) for path in self.hidden}

@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import sys
+from functools import cache
 from typing import Any, NamedTuple, NoReturn
 
 from fmlbench.execution.access import Access
@@ -37,6 +38,8 @@ class Launch(NamedTuple):
 
         It writes `STARTED` to `report`, or else why it could not start.
         """
+        if self.request["container"]:
+            _lifeline()  # made here, so that the supervisor holds it
         if pid := os.fork():
             return pid
         self._exec(line, out, err, report)
@@ -69,6 +72,7 @@ class Launch(NamedTuple):
         """Return what to execute, and with which variables, to be in the image or the sandbox."""
         variables = self.request["env"]
         if self.request["container"]:
+            _end_session_with_the_supervisor()
             container = Container(*self.request["container"])
             argv = shell_command(f"{setting_home(variables)}; {first}", line, container.bash)
             argv = container.command(self.access, argv, confined=self.request["sandbox"] != "none")
@@ -80,6 +84,32 @@ class Launch(NamedTuple):
 def kill_group(leader: int) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGKILL)
+
+
+@cache
+def _lifeline() -> int:
+    """Return the reading end of a pipe that stays open for as long as the supervisor lives."""
+    return os.pipe()[0]
+
+
+def _end_session_with_the_supervisor() -> None:
+    """Fork a process that kills all others of our session if the supervisor is killed.
+
+    Apptainer clears the signal that a parent's death sends, and its helpers never had it.
+    """
+    if os.fork():
+        return
+    try:
+        os.dup2(_lifeline(), 0)
+        os.closerange(1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
+        os.read(0, 1)
+        for _ in range(2):  # one may have been starting another
+            for pid in map(int, filter(str.isdecimal, os.listdir("/proc"))):
+                with contextlib.suppress(OSError):
+                    if pid != os.getpid() and os.getsid(pid) == os.getsid(0):
+                        os.kill(pid, signal.SIGKILL)
+    finally:
+        os._exit(0)
 
 
 def _set_limits(output_bytes: int | None) -> None:

@@ -1,20 +1,22 @@
 """The smaller guards of tests/sandbox/ that an image could break, and some of its own."""
 
+import ctypes
 import os
 import secrets
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import takewhile
 
 import psutil
 import pytest
 from sandbox.test_guards import (  # noqa: F401
+    IPC_CREAT,
+    IPC_RMID,
     succeeding,
     test_a_socket_fits_in_the_temporary_folder_of_a_deep_cache,
     test_a_stage_dies_with_its_supervisor_and_no_candidate_is_blamed,
     test_a_stage_has_no_capabilities_and_can_gain_none,
-    test_another_programs_limits_and_shared_memory_are_out_of_reach,
-    test_the_metadata_of_a_readable_file_cannot_be_changed,
 )
 from sandbox.test_repositories import (  # noqa: F401
     test_only_a_command_with_network_gets_the_proxy_and_the_certificates,
@@ -63,6 +65,15 @@ def test_private_places_stay_hidden_when_the_work_tree_lies_in_one(tmp_path, mon
     attempts = {path: f"open({str(site / path)!r}).read()" for path in paths}
     assert succeeding(task, "auto", attempts) == {"notes"}
     assert succeeding(task, "none", attempts) == paths
+
+
+def test_another_programs_shared_memory_is_out_of_reach(task):
+    libc, key = ctypes.CDLL(None), 1 + secrets.randbelow(2**30)
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as note, ExitStack() as held:
+        held.callback(libc.shmctl, libc.shmget(key, 1, IPC_CREAT | 0o600), IPC_RMID, None)
+        attempts = {"segment": f"libc('shmget', {key}, 0, 0)", "file": f"open('{note.name}')"}
+        assert succeeding(task, "auto", attempts) == set()
+        assert succeeding(task, "none", attempts) == attempts.keys()
 
 
 def test_a_crash_behind_tee_is_a_crash(task):

@@ -5,7 +5,6 @@ import os
 import platform
 import shutil
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cache
@@ -89,7 +88,8 @@ def test_stages_preparation_and_the_scorer_run_in_the_image(tmp_path, image, mon
         print(variables["OF_THE_IMAGE"], variables["LANG"], variables["HOME"])
         assert json.loads(variables["FMLBENCH_SETTINGS"])["odd"] == {odd!r}
         assert "CUDA_HOME" not in variables
-        socket.create_connection(socket.create_server(("localhost", 0)).getsockname())
+        with socket.create_server(("localhost", 0)) as server:  # as torchrun does
+            socket.create_connection(server.getsockname())
     """
     (step,) = scripted_run(task, [model(0.6, before=look)]).steps
     assert (step.output, step.score) == ("inside, and mine\nyes C.UTF-8 $TMPDIR\n", 0.6)
@@ -112,8 +112,7 @@ def test_output_is_seen_while_the_stage_runs(task, tmp_path, store):
     """
 
     def answer():
-        watching = [*FMLBENCH, "show", "latest"]
-        wait_until(lambda: b"halfway there" in subprocess.run(watching, capture_output=True).stdout)
+        wait_until(lambda: any("halfway there" in f.read_text() for f in store.rglob("*.output")))
         (tmp_path / "signals/seen").touch()
 
     with open_lab(task) as lab, ThreadPoolExecutor() as pool:
@@ -196,7 +195,7 @@ def test_an_image_is_pulled_once_and_known_by_its_digest_in_the_registry(
         first = version(shell_task(f"{address}:v1"))
         registry.push(write_files(root, {"etc/score": "0.75"}), "v1", {})
         assert version(shell_task(f"{address}:v1")) == first
-        monkeypatch.setenv("FMLBENCH_CACHE", str(tmp_path / "of another machine"))
+        monkeypatch.setenv("FMLBENCH_CACHE", str(tmp_path / "other-cache"))
         assert version(shell_task(f"{address}:v1")) != first
         task = shell_task(f"{address}@{digest}")
         assert first in cli("task", "setup", task).out
@@ -225,14 +224,16 @@ def test_a_bad_image_is_refused_with_the_cure(cli, shell_task, given, told):
 @pytest.mark.parametrize(
     ("loss", "told"),
     [
-        (f"PATH={os.path.dirname(sys.executable)}", "conda install -c conda-forge apptainer"),
+        ("PATH=$WITHOUT_APPTAINER", "conda install -c conda-forge apptainer"),
         ("echo 0 > /proc/sys/user/max_user_namespaces", "user.max_user_namespaces"),
         ("echo 0 > /proc/sys/user/max_net_namespaces", "user.max_net_namespaces"),
         ("mount --bind /dev/null /dev/fuse", "apptainer build --sandbox"),
     ],
 )
-def test_what_the_machine_lacks_is_named_with_the_cure(task, loss, told):
+def test_what_the_machine_lacks_is_named_with_the_cure(task, loss, told, monkeypatch):
     """Each loss is made in namespaces of the test's own, and so reaches nothing else."""
+    others = (each for each in os.get_exec_path() if not shutil.which("apptainer", path=each))
+    monkeypatch.setenv("WITHOUT_APPTAINER", os.pathsep.join(others))
     apart = ["unshare", "--map-root-user", "--mount", "sh", "-ec", f'{loss}; exec "$@"', "sh"]
     done = subprocess.run(
         [*apart, *FMLBENCH, "task", "setup", task], capture_output=True, text=True

@@ -19,6 +19,7 @@ from sandbox.test_gpus import NVIDIA_SMI, TRAINING
 from fmlbench import FmlbenchError, open_lab
 from fmlbench.digests import file_digest
 from fmlbench.execution import machine
+from fmlbench.task.cache import release_entries
 from fmlbench.task.loading import load_task
 from fmlbench.task.prepared import prepare_task
 
@@ -39,7 +40,8 @@ SCORES = """'echo "{\\"val\\": {\\"score\\": $(cat $FMLBENCH_OUT/score)}}"'"""
 
 
 def logged(name):
-    return json.loads(*column(f"SELECT {name}::VARCHAR FROM runs"))
+    (started,) = column("SELECT payload::VARCHAR FROM events WHERE type = 'run_started'")
+    return json.loads(started)[name]
 
 
 def version(task):
@@ -150,6 +152,12 @@ def test_an_outside_agent_runs_on_the_machine_and_its_steps_in_the_image(
     assert (run["network"] == "gateway") == (gateway == "true")
 
 
+def test_task_check_and_doctor_know_images(cli, task):
+    checked = cli("task", "check", task)
+    assert (checked.status, "executed or read: model.py" in checked.out) == (0, True), checked.out
+    assert shutil.which("apptainer") in cli("doctor").out
+
+
 def test_a_checked_out_step_scores_itself_in_the_image(cli, task, tmp_path):
     scripted_run(task, [model(0.6, before="print(open('/etc/only-in-the-image').read())")])
     assert cli("checkout", "latest", tmp_path / "step").status == 0
@@ -203,6 +211,9 @@ def test_an_image_is_pulled_once_and_known_by_its_digest_in_the_registry(
     assert logged("task_files")["(image)"] == digest
     listed = cli("cache", "list", "--format", "json").json
     assert [each["tasks"] for each in listed if each["kind"] == "images"] == ["toy"]
+    release_entries()
+    assert cli("cache", "prune", "--kind", "images").status == 0
+    assert not list(tmp_path.glob("other-cache/images/*/image.sif"))
 
 
 @pytest.mark.parametrize(

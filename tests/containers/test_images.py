@@ -210,7 +210,7 @@ def test_an_image_is_pulled_once_and_known_by_its_digest_in_the_registry(
     assert scripted_run(task, []).baseline.score == 0.25  # with the registry gone
     assert logged("task_files")["(image)"] == digest
     listed = cli("cache", "list", "--format", "json").json
-    assert [each["tasks"] for each in listed if each["kind"] == "images"] == ["toy"]
+    assert [each["task"] for each in listed if each["kind"] == "images"] == ["toy"]
     release_entries()
     assert cli("cache", "prune", "--kind", "images").status == 0
     assert not list(tmp_path.glob("other-cache/images/*/image.sif"))

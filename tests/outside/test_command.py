@@ -54,7 +54,8 @@ def test_it_has_the_network_and_its_key_and_nothing_else_of_ours(
         {edit(0.7)}
         python -c "{fetch}"
         echo "own: $ITS_KEY, other: ${{OTHER_KEY:-none}}."
-        for file in {task}/private/labels {store}/runs/* {tmp_path}/cache/work/1000/repo/model.py; do
+        for file in {task}/private/labels {store}/runs/* {tmp_path}/cache/work/1000/repo/model.py
+        do
             cat $file >/dev/null 2>&1 && echo "could read $file"
         done
         cat {tmp_path}/agent/agent.sh >/dev/null && echo "read itself"

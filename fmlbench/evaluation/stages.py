@@ -114,7 +114,7 @@ class StageEvaluator:
     def _stage_command(self, stage: Stage) -> Command:
         task, workspace = self._task, self._workspace
         own_folders = (workspace.tree, workspace.out, workspace.tmp)
-        variables = self._variables(workspace.tmp)
+        variables = self._variables(workspace.tmp) | {"FMLBENCH_SOURCE": str(workspace.tree)}
         if stage.cpu_seconds:
             variables["FMLBENCH_CPU_SECONDS"] = f"{stage.cpu_seconds:g}"
         if environment := task.spec.environment:

@@ -149,6 +149,7 @@ class _Host:
         variables = context.task.variables(self._home) | {"TMPDIR": str(tmp)}
         variables |= {"FMLBENCH_PROMPT": str(prompt), "FMLBENCH_SEED": str(context.options.seed)}
         variables |= context.task.gpu(context.config.sandbox, context.config.store).variables
+        variables["FMLBENCH_SOURCE"] = str(self._copy.folder)
         variables |= program.variables
         variables["PATH"] = os.pathsep.join([str(self._tools), variables["PATH"]])
         del variables["FMLBENCH_DATA"]

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from fmlbench.task.cache import built_once, complete_folder, place_for
 from fmlbench.task.interpreters import is_prerelease, named_interpreter
+from fmlbench.task.source import SourceFiles
+from fmlbench.task.source_install import copy_source, redirect_imports
 from fmlbench.task.torch_build import VARIABLE, TorchBuild, torch_build
 from fmlbench.task.uv import Uv, UvFailed, open_uv
 from fmlbench.terminal import note, one_line, progress, warn
@@ -15,10 +17,17 @@ _KIND = "environments"
 _OLDEST_MINOR = 11  # a task that names no Python must work with each that fmlbench runs on
 
 
-def built_environment(task_name: str, python: str | None, requirements: list[str]) -> Path:
-    """Return the folder of the virtual environment, building it if the cache lacks it."""
+def built_environment(
+    task_name: str, python: str | None, requirements: list[str], source: SourceFiles | None = None
+) -> Path:
+    """Return the folder of the virtual environment, building it if the cache lacks it.
+
+    `source` is given if the requirements install it.
+    """
     key = [python or _own_python(), requirements, sys.platform, platform.machine()]
-    build = partial(_build, task_name, python, requirements)
+    if source:
+        key.append(source.digest)
+    build = partial(_build, task_name, python, requirements, source)
     torch, ordinary = torch_build(requirements), complete_folder(place_for(_KIND, key))
     if torch and not (ordinary and not _has_torch(ordinary)):
         try:
@@ -49,10 +58,13 @@ def _build(
     task_name: str,
     python: str | None,
     requirements: list[str],
+    source: SourceFiles | None,
     torch: TorchBuild | None,
     folder: Path,
 ) -> None:
     (folder / "requirements.txt").write_text("\n".join(requirements), encoding="utf-8")
+    if source:
+        copy_source(source, folder)
     label = f"Building the environment of {task_name} (once; a minute or so)"
     with progress(label), open_uv(folder) as uv:
         uv.env.pop("UV_TORCH_BACKEND", None)  # it counts only through the environment's key
@@ -65,6 +77,8 @@ def _build(
             # Stages write no bytecode, so without this each would compile its imports anew.
             install = ("pip", "install", "--compile-bytecode", "-r", "requirements.txt")
             uv(*install, "--python", str(folder / "venv"))
+    if source:
+        redirect_imports(source, folder)
 
 
 def _python_with_wheels(uv: Uv) -> str:

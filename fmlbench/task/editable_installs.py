@@ -22,7 +22,7 @@ def safe_editable_installs(task: Task, site_folders: list[str]) -> list[Path]:
     origin = task.spec.source.path or task.spec.source.git
     source = task.place(origin) if origin else None
     safe = []
-    for place in dict.fromkeys(_installed_places(site_folders)):
+    for place in dict.fromkeys(installed_places(site_folders)):
         if source and place.is_relative_to(source):
             warn(
                 f"{place} is installed with `pip install -e`, so an import may find it instead of "
@@ -38,7 +38,7 @@ def safe_editable_installs(task: Task, site_folders: list[str]) -> list[Path]:
     return safe
 
 
-def _installed_places(site_folders: list[str]) -> Iterator[Path]:
+def installed_places(site_folders: list[str]) -> Iterator[Path]:
     """Yield each place outside site-packages that a .pth file or a setuptools finder names."""
     for folder in map(Path, site_folders):
         named = []

@@ -1,15 +1,14 @@
 """Sets up the Python environment in which a task's commands run."""
 
 import os
-import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import distributions
 from pathlib import Path
 
-from fmlbench.errors import FmlbenchError, InputError
+from fmlbench.errors import FmlbenchError
 from fmlbench.task.building import built_environment
 from fmlbench.task.cache import built_once
 from fmlbench.task.editable_installs import safe_editable_installs
@@ -22,8 +21,11 @@ from fmlbench.task.interpreters import (
     own_interpreter,
 )
 from fmlbench.task.loading import Task
+from fmlbench.task.requirements import resolved_requirements
+from fmlbench.task.source import SourceFiles
+from fmlbench.task.source_install import FOLDER
 from fmlbench.terminal import warn
-from fmlbench.text import decode_output, read_text
+from fmlbench.text import decode_output
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class PythonEnvironment:
     folders: tuple[Path, ...]  # all that its interpreter reads
     packages: dict[str, str]
     variables: dict[str, str] = field(default_factory=dict)
+    imports_source: bool = False  # its Python imports from the copy that $FMLBENCH_SOURCE names
 
 
 def installed_packages(folders: list[str]) -> dict[str, str]:
@@ -55,7 +58,7 @@ def own_packages() -> dict[str, str]:
     return installed_packages(own.site_folders) | {"python": own.version}
 
 
-def set_up_environment(task: Task) -> PythonEnvironment:
+def set_up_environment(task: Task, source: SourceFiles) -> PythonEnvironment:
     """Find the environment that the task names, or build it from its requirements.
 
     A task with an image gets fmlbench's own, for the shell of an outside agent.
@@ -67,7 +70,8 @@ def set_up_environment(task: Task) -> PythonEnvironment:
         return _existing(task, named_interpreter(wanted.interpreter, task.folder))
     if wanted.conda:
         return _existing(task, conda_interpreter(wanted.conda))
-    venv = built_environment(task.spec.name, wanted.python, requirement_lines(task))
+    lines, installed = resolved_requirements(task, source)
+    venv = built_environment(task.spec.name, wanted.python, lines, installed)
     interpreter = (venv / "bin" / "python").resolve()
     if not interpreter.exists():
         raise FmlbenchError(
@@ -76,42 +80,17 @@ def set_up_environment(task: Task) -> PythonEnvironment:
     lines = decode_output((venv / "pyvenv.cfg").read_bytes()).splitlines()
     config = dict(line.partition(" = ")[::2] for line in lines)
     packages = installed_packages([str(path) for path in venv.glob("lib/*/site-packages")])
+    folders = [venv, interpreter.parent.parent, Path(config["home"]).parent]
+    if installed:
+        folders.append(venv.parent / FOLDER)
+    if installed and wanted.preload:
+        warn("the requirements install the source, so stages start cold. Drop `preload`.")
     return PythonEnvironment(
         venv / "bin",
-        (venv, interpreter.parent.parent, Path(config["home"]).parent),
+        tuple(folders),
         packages | {"python": config["version_info"]},
+        imports_source=bool(installed),
     )
-
-
-def requirement_lines(task: Task) -> list[str]:
-    """List the task's requirements, with those of included files.
-
-    They are sorted and have no comments, so that tasks which need the same share one environment.
-    """
-    lines = task.spec.environment.requirements if task.spec.environment else []
-    if isinstance(lines, str):
-        lines = [f"-r {lines}"]
-    return sorted(set(_with_included(lines, task.folder, ())))
-
-
-def _with_included(lines: list[str], folder: Path, within: tuple[Path, ...]) -> Iterator[str]:
-    """Yield the requirements, following each `-r`. `within` are the files already being read."""
-    for line in (line.partition(" #")[0].strip() for line in lines):
-        if included := re.fullmatch(r"(?:-r|--requirement)[ =]*(.+)", line):
-            path = (folder / included[1]).resolve()
-            if path not in within:
-                yield from _with_included(_lines_of(path), path.parent, (*within, path))
-        elif line and not line.startswith("#"):
-            yield line
-
-
-def _lines_of(path: Path) -> list[str]:
-    if not path.is_file():
-        raise InputError(
-            f"environment.requirements names the file {path}, which does not exist. "
-            "To name packages, write a list."
-        )
-    return read_text(path).replace("\\\n", " ").splitlines()
 
 
 def _existing(task: Task, found: Interpreter) -> PythonEnvironment:

@@ -85,6 +85,8 @@ class PreparedTask(Task):
     @property
     def preload(self) -> tuple[str, ...]:
         """The modules that a stage finds imported. There are none without warm starts."""
+        if self.environment.imports_source:  # the warm process runs outside the sandbox
+            return ()
         environment = self.spec.environment
         can_start_warm = warm_starts_are_on() and not self.container
         return tuple(environment.preload) if environment and can_start_warm else ()
@@ -217,7 +219,7 @@ def _without_data(task: Task, profile: str) -> PreparedTask:
     version = TaskVersion(task, source, raw)
     announce_change(task, version)
     frozen = built_once("sources", source.digest, lambda to: Snapshot.write(to, source.files))
-    environment, container = set_up_environment(task), None
+    environment, container = set_up_environment(task, source), None
     if version.image:
         container, packages = set_up_image(version.image, task.spec.sandbox.hide)
         environment = replace(environment, packages=packages, variables={})

@@ -14,10 +14,10 @@ from fmlbench.digests import digest
 from fmlbench.errors import InputError
 from fmlbench.places import cache_folder, cpu_scale, is_trial
 from fmlbench.task.data import RawData
-from fmlbench.task.environment import requirement_lines
 from fmlbench.task.image import Image, find_image
 from fmlbench.task.loading import TASK_FILE, Task
 from fmlbench.task.patches import LADDERS
+from fmlbench.task.requirements import requirement_lines
 from fmlbench.task.source import SourceFiles, is_editable
 from fmlbench.task.spec import DEFAULT_PROFILE, FOLDER_ADVICE, TaskSpec
 from fmlbench.task.walking import fingerprint, walk, walk_through_links
@@ -51,7 +51,7 @@ class TaskVersion:
         self.parts = {name: _content(path) for name, path in self._files.items()}
         self.parts[TASK_FILE] = digest(deciding_settings(task.spec, _LOCAL_PLACES))
         self.parts["(source)"] = source.contents
-        self.parts["(requirements)"] = digest(requirement_lines(task))
+        self.parts["(requirements)"] = digest(requirement_lines(task, source))
         chosen_here = _variable_parts(task.spec) | raw.version_parts
         if self.image:
             chosen_here[_IMAGE] = self.image.digest

@@ -8,8 +8,8 @@ import venv
 import pytest
 
 from fmlbench import InputError
-from fmlbench.task.environment import requirement_lines
 from fmlbench.task.loading import load_task
+from fmlbench.task.requirements import requirement_lines
 
 from support import edit_task, model, scripted_run, write_files, write_task
 

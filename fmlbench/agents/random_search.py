@@ -26,7 +26,7 @@ def check(options: RunOptions) -> None:
 def search(lab: Lab) -> None:
     params = DEFAULTS | lab.params
     if not find_constants(lab.baseline.files):
-        raise InputError("random-search found no number to change in the editable Python files.")
+        raise InputError("random-search found no number to change in the editable files.")
     while lab.steps_left:
         parent = lab.baseline if lab.rng.random() < params["restart"] else lab.best
         count = lab.rng.randint(1, int(params["changes"]))

@@ -14,6 +14,7 @@ from fmlbench.evaluation.evaluator import (
     EvaluatorPool,
     unannounced,
 )
+from fmlbench.evaluation.feedback import own_traceback
 from fmlbench.evaluation.scoring import Outcome
 from fmlbench.evaluation.stages import evaluate_once, hardware_of
 from fmlbench.evaluation.watching import Watch
@@ -22,6 +23,7 @@ from fmlbench.execution.machine import usable_cores
 from fmlbench.task.cache import built_once, forget
 from fmlbench.task.cache_use import used_for
 from fmlbench.task.prepared import PreparedTask
+from fmlbench.task.requirements import PROJECT_FILES
 from fmlbench.terminal import progress, warn
 
 BASELINE_IDEA = "baseline"
@@ -31,6 +33,15 @@ _OUTSIDE_FILES = (
     " In the sandbox a stage has no network, and sees only its copy, its environment, its `data` "
     "and what `[sandbox] read` lists. If this machine keeps programs or libraries elsewhere, name "
     "those folders in FMLBENCH_SANDBOX_READ."
+)
+_SOCKET = re.compile(r"socket.*\bpermission denied|socket\.py.*\n(?: .*\n)*PermissionError", re.I)
+_NO_LOOPBACK = (
+    " Without user namespaces, Landlock gives a stage no loopback, which torchrun needs. Set "
+    "`network = true` in [sandbox], which also opens the network to candidates."
+)
+_MISSING = re.compile("No module named|command not found|No package metadata")
+_NOT_INSTALLED = (
+    ' If the repository needs `pip install -e .`, add "-e ." to `requirements` in [environment].'
 )
 _NO_REPOSITORY = (
     " A stage's copy is a git repository only if its code or its command names git, so add "
@@ -145,12 +156,20 @@ def explain_failure(
 ) -> str:
     """Tell a task's author why its baseline gave no score, with the end of what it printed."""
     printed = f"{last.stdout}{last.stderr}".strip()[-3000:]
+    # A launcher such as torchrun ends with a long report that does not name the worker's error.
+    cause = own_traceback(last.stderr or "") or own_traceback(last.stdout or "")
+    if cause.rpartition("\n")[2] not in printed:
+        printed = f"{cause[-3000:]}\n[...]\n{printed[-1000:]}"
     message = (
         f"The unchanged code of {task.spec.name} gives no score, so there is nothing to improve "
         f"on. Fix the task first. {outcome.val.status}: {outcome.val.reason}."
     )
     if config.sandbox != "none" and _REFUSAL.search(printed):
         message += _OUTSIDE_FILES
+    if _lacks_own_package(task, printed):
+        message += _NOT_INSTALLED
+    if config.sandbox == "landlock" and _SOCKET.search(printed):
+        message += _NO_LOOPBACK
     if "not a git repository" in printed:
         message += _NO_REPOSITORY
     if last.limit_hit == "cpu":
@@ -160,3 +179,9 @@ def explain_failure(
     if printed:
         message += f"\n`{last.command}` printed:\n{printed}"
     return message
+
+
+def _lacks_own_package(task: PreparedTask, printed: str) -> bool:
+    """Tell whether something is missing that installing the source might bring."""
+    is_package = any(name in task.snapshot for name in PROJECT_FILES)
+    return is_package and not task.environment.imports_source and bool(_MISSING.search(printed))

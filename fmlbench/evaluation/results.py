@@ -7,7 +7,7 @@ import inspect
 import math
 import os
 import runpy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from fmlbench.adapters.results import Adapter, NoResult, adapters, reports_violation
@@ -17,10 +17,12 @@ from fmlbench.evaluation.scoring import Verdict, verdict_of
 from fmlbench.execution.capture import TAIL_BYTES
 from fmlbench.execution.process import ProcessResult
 from fmlbench.execution.workspace import Workspace, remove
+from fmlbench.task.source import is_listed
 from fmlbench.task.spec import IN_OUT, STANDARD_OUTPUT, Result, ResultPlace
 from fmlbench.text import decode_output
 
 MAX_RESULT_BYTES = 32 * 2**20
+_DEEPEST_RESULT = 12
 
 _Stamp = tuple[int, int, int]
 
@@ -31,12 +33,13 @@ class ResultReader:
     def __init__(self, result: Result, metric: str, task_folder: Path) -> None:
         self._result = result
         self._metric = metric
-        self._adapter = _load_adapter(result.adapter, task_folder)
+        names = dict.fromkeys(map(result.adapter_of, result.places))
+        self._adapters = {name: _load_adapter(name, task_folder) for name in names}
         self._left_by_validation: set[_Stamp] = set()
 
     def clear(self, workspace: Workspace, *, for_test_stages: bool = False) -> None:
         """Delete the result files before the stages run, since an old one is not their result."""
-        files = {place.file for place in (self._result.val, self._result.test) if place}
+        files = {place.file for place in self._result.places}
         self._left_by_validation = set()
         if for_test_stages:  # they may add to the file that the others wrote
             files.remove(self._result.val.file)
@@ -56,17 +59,30 @@ class ResultReader:
             text = _printed(last) if printed else _written(workspace, place.file, stale)
             if not text.strip():
                 raise NoResult("it is empty")
-            found = self._adapter(as_shown(text), place.key or self._metric)
-            return verdict_of(self._report(found, place.key), self._metric)
+            return self._verdict(place, text)
         except NoResult as missing:
             why = str(missing)
         except (Exception, SystemExit) as error:  # its message could quote a test score
             why = f"reading it raised {type(error).__name__}"
+        if printed and self._has_result(place, last.stderr):  # where `logging` writes by default
+            why += ". The standard error has the number, so end the stage's command with 2>&1"
         return Verdict("no_result", f"{'the standard output' if printed else place.file}: {why}")
 
     def shows_violation(self, failed: ProcessResult) -> bool:
         """Tell whether a stage failed because a constraint was broken."""
-        return reports_violation(self._result.adapter, failed.stdout + failed.stderr)
+        printed = failed.stdout + failed.stderr
+        return any(reports_violation(name, printed) for name in self._adapters)
+
+    def _verdict(self, place: ResultPlace, text: str) -> Verdict:
+        read = self._adapters[self._result.adapter_of(place)]
+        found = read(as_shown(text), place.key or self._metric)
+        return verdict_of(self._report(found, place.key), self._metric)
+
+    def _has_result(self, place: ResultPlace, text: str) -> bool:
+        try:
+            return bool(text) and self._verdict(place, text).status == "ok"
+        except (Exception, SystemExit):
+            return False
 
     def _report(self, found: object, key: str) -> dict[str, object]:
         """Turn what an adapter found into one split of a scorer's line."""
@@ -88,7 +104,7 @@ class ResultReader:
         """
         result = self._result
         in_one_file = result.test is not None and result.test.file == result.val.file
-        return in_one_file and result.adapter in adapters()
+        return in_one_file and result.adapter_of(result.val) in adapters()
 
 
 def _printed(done: ProcessResult) -> str:
@@ -122,7 +138,17 @@ def _matching(workspace: Workspace, file: str) -> list[Path]:
     pattern = file.removeprefix(IN_OUT)
     if os.path.lexists(root / pattern):
         return [root / pattern]
+    if "**" in pattern:
+        return [path for path in _below(root) if is_listed([pattern], str(path.relative_to(root)))]
     return list(root.glob(pattern)) if "*" in pattern else []
+
+
+def _below(root: Path) -> Iterator[Path]:
+    """Yield the files below a folder. It follows no link, and goes only so deep."""
+    for folder, subfolders, files in os.walk(root):
+        if len(Path(folder).parts) - len(root.parts) >= _DEEPEST_RESULT:
+            subfolders.clear()
+        yield from (Path(folder, name) for name in files)
 
 
 def _stamp(path: Path) -> _Stamp:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -15,12 +14,12 @@ from fmlbench.task.walking import fingerprint
 from fmlbench.text import read_text
 
 _INCLUDED = re.compile(r"(?:-r|--requirement)[ =]*(.+)")
-_CONSTRAINTS = re.compile(r"(?:-c|--constraint)[ =]*(?!\w+://)(.+)")
+_CONSTRAINTS = re.compile(r"(?:-c|--constraint)[ =]*([^ =:][^:]*)")
 _LOCAL = re.compile(
     r"(?:(?:-e|--editable)[ =]*(?![\w+]+:)|(?=[.~/]|[^@:]*/|[^@:]*\.whl$))"
     r"""["']?(?P<path>[^-\s"'][^\[;"']*?)(?P<extras>\[[^\]]*\])?["']?(?P<marker>\s*;.*)?"""
 )
-_PROJECT_FILES = ("pyproject.toml", "setup.py")
+PROJECT_FILES = ("pyproject.toml", "setup.py")
 
 
 class Requirements(NamedTuple):
@@ -49,7 +48,7 @@ def resolved_requirements(task: Task, source: SourceFiles) -> Requirements:
     for line in requirement_lines(task, source):
         if named := _CONSTRAINTS.fullmatch(line):
             path, _ = _find(named[1], task.folder, "", source.files)
-            line = f"-c {shlex.quote(str(path))} # {fingerprint(path)}"
+            line = f"-c {path} # {fingerprint(path)}"
         elif named := _LOCAL.fullmatch(line):
             rest = (named["extras"] or "") + (named["marker"] or "")
             if project := _project_in_source(named["path"], task, source):
@@ -72,7 +71,7 @@ def _project_in_source(given: str, task: Task, source: SourceFiles) -> str | Non
     origins = [task.place(each) for each in (*spec.folders, spec.git) if each]
     names = [str(place.relative_to(each)) for each in origins if place.is_relative_to(each)]
     for name in (*names, given):
-        if any(os.path.normpath(f"{name}/{file}") in source.files for file in _PROJECT_FILES):
+        if any(os.path.normpath(f"{name}/{file}") in source.files for file in PROJECT_FILES):
             return name
     if os.path.normpath(given) == ".":
         raise InputError(
@@ -94,6 +93,8 @@ def _with_included(
                 yield from _with_included(
                     more, path.parent, os.path.dirname(name), files, (*within, path)
                 )
+        elif (limits := _CONSTRAINTS.fullmatch(line)) and inside:
+            yield f"-c {os.path.join(inside, limits[1])}"
         elif line and not line.startswith("#"):
             yield line
 

@@ -249,12 +249,13 @@ class ResultPlace(StrictModel):
 
     file: Text
     key: str = ""
+    adapter: Text | None = None  # in place of that of [result]
 
     @field_validator("file")
     @classmethod
     def _inside_the_copy(cls, file: str) -> str:
         file = file.replace("\\", "/").removeprefix("./")
-        if not _is_plain_path(file) or "**" in file:
+        if not _is_plain_path(file):
             raise ValueError('give a path inside the source or $FMLBENCH_OUT, or "-"')
         return file
 
@@ -270,14 +271,22 @@ class Result(StrictModel):
 
     @model_validator(mode="after")
     def _readable(self) -> Self:
-        if self.adapter not in adapters() and not re.fullmatch(r".+\.py:\w+", self.adapter):
-            raise ValueError(
-                f"unknown adapter {self.adapter!r}. {suggest(self.adapter, adapters())} "
-                'Your own is named as "file.py:function"'
-            )
-        for place in filter(None, [self.val, self.test]):
-            check_key(self.adapter, place.key)
+        for place in self.places:
+            name = self.adapter_of(place)
+            if name not in adapters() and not re.fullmatch(r".+\.py:\w+", name):
+                raise ValueError(
+                    f"unknown adapter {name!r}. {suggest(name, adapters())} "
+                    'Your own is named as "file.py:function"'
+                )
+            check_key(name, place.key)
         return self
+
+    @property
+    def places(self) -> list[ResultPlace]:
+        return [place for place in (self.val, self.test) if place]
+
+    def adapter_of(self, place: ResultPlace) -> str:
+        return place.adapter or self.adapter
 
 
 class Stage(StrictModel):

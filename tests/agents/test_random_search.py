@@ -4,7 +4,7 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fmlbench.agents.shared.constants import apply_moves, draw_moves, find_constants
+from fmlbench.agents.shared.constants import Move, apply_moves, draw_moves, find_constants
 
 from support import column, write_task
 
@@ -62,3 +62,15 @@ def test_it_climbs_and_its_seed_decides_its_steps(tmp_path, cli):
 def test_code_without_numbers_is_explained(tmp_path, cli):
     task = write_task(tmp_path / "toy", files={"repo/model.py": "VAL = TEST = len('a')"})
     assert "found no number" in cli("run", task, "random-search").err
+
+
+def test_settings_files_are_tuned_if_the_code_has_no_number():
+    settings = {
+        "a.yaml": 'seed: 7\nlr: 1.0e-5  # was: 3\nname: "size: 8, v2"\nsave_steps: 50\nv: 1.2.3\n',
+        "b.json": '{"depth": 4, "net": {"dropout": 0.1}}',
+    }
+    found = find_constants(settings)
+    assert [(c.name, c.value) for c in found] == [("lr", 1e-5), ("depth", 4), ("dropout", 0.1)]
+    moved = apply_moves(settings, [Move(found[0], 2e-5)])
+    assert moved == {"a.yaml": settings["a.yaml"].replace("1.0e-5", "2.0e-05")}
+    assert [c.name for c in find_constants(settings | {"c.py": "K = 3"})] == ["K"]

@@ -25,7 +25,7 @@ def mutate(parent: Step, mate: Step | None, rng: random.Random) -> tuple[dict[st
         files = _crossed(start.files, mate.files, rng) if mate else dict(start.files)
         constants = find_constants(files)
         if not constants:
-            raise InputError("The mutator found no number to change in the editable Python files.")
+            raise InputError("The mutator found no number to change in the editable files.")
         moves = draw_moves(constants, rng.randint(1, 1 if mate else MOST_CHANGES), SCALE, rng)
         files |= apply_moves(files, moves)
         changed = edits_between(parent.files, files)

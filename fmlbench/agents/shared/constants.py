@@ -1,4 +1,4 @@
-"""Finds the tunable numbers in Python code, and moves them sensibly."""
+"""Finds the tunable numbers in Python code and in files of settings, and moves them sensibly."""
 
 import ast
 import math
@@ -25,6 +25,16 @@ _TUNING_WORD = re.compile(
 _NOT_TUNABLE_CALLS = re.compile(
     r"(^|_)(print|seed|default_rng|RandomState|Random|exit|reshape|view|permute|transpose|squeeze"
     r"|unsqueeze|flatten|round|format|log|info|debug|warn|warning|shape|size|zeros|ones|randint)$"
+)
+_SETTINGS_FILES = (".yaml", ".yml", ".json", ".toml", ".cfg", ".ini", ".gin")
+_SETTING = re.compile(
+    rb"""#.*|(?<![\w.-])(?:[\w-]+\.)*(?P<name>[A-Za-z_][\w-]*)["']?[ \t]*[:=][ \t]*-?"""
+    rb"""(?P<number>(?:0|[1-9]\d{0,14})(?:\.\d*)?(?:[eE]-?\d\d?)?)(?=[ \t]*(?:[,}#\r]|$))"""
+    rb"""|"[^"\n]*"(?![ \t]*[:=])""",  # comments and strings match, and so are passed over
+    re.MULTILINE,
+)
+_OF_A_RUNNER = re.compile(
+    r"(^|_)(log|logging|save|eval|print|timeout|port|devices|gpus|nodes)(_|$)"
 )
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 
@@ -56,8 +66,13 @@ class Move:
 
 
 def find_constants(files: Mapping[str, str]) -> list[Constant]:
-    """Return the numbers that look like hyper-parameters, or every number if none does."""
+    """Return the numbers that look like hyper-parameters, or every number if none does.
+
+    Files of settings, such as Hydra's, count only if the Python files have no number.
+    """
     found = [each for path, text in sorted(files.items()) for each in _constants_in(path, text)]
+    if not found:
+        found = [each for path, text in sorted(files.items()) for each in _settings_in(path, text)]
     return [constant for constant in found if constant.weight >= 1] or found
 
 
@@ -80,7 +95,10 @@ def apply_moves(files: Mapping[str, str], moves: list[Move]) -> dict[str, str]:
     for move in sorted(moves, key=lambda move: -move.constant.start):
         old = move.constant
         text = changed.get(old.path) or files[old.path].encode()
-        changed[old.path] = text[: old.start] + repr(move.value).encode() + text[old.end :]
+        written = repr(move.value)
+        if not old.path.endswith(".py") and "." not in written:  # to YAML, 1e-05 is text
+            written = written.replace("e", ".0e")
+        changed[old.path] = text[: old.start] + written.encode() + text[old.end :]
     return {path: text.decode() for path, text in changed.items()}
 
 
@@ -121,6 +139,20 @@ def _constants_in(path: str, text: str) -> tuple[Constant, ...]:
         span = line + node.col_offset, line + node.end_col_offset
         found.append(Constant(path, node.lineno, *span, name, node.value, weight))
     return tuple(sorted(found, key=lambda constant: constant.start))
+
+
+def _settings_in(path: str, text: str) -> Iterator[Constant]:
+    """Yield each number that a file of settings binds to a name."""
+    data = text.encode() if path.endswith(_SETTINGS_FILES) else b""
+    line, counted = 1, 0
+    for found in (each for each in _SETTING.finditer(data) if each["number"]):
+        line, counted = line + data.count(b"\n", counted, found.start()), found.start()
+        name, number = found["name"].decode(), found["number"]
+        value = int(number) if number.isdigit() else float(number)
+        plain = name.lower().replace("-", "_")
+        aside = _names_structure(plain) or _OF_A_RUNNER.search(plain)
+        weight = _weight(value, name) * (0.01 if aside else 1)
+        yield Constant(path, line, *found.span("number"), name, value, weight)
 
 
 def _numbers(node: ast.AST, name: str, weight: float) -> Iterator[tuple[ast.Constant, str, float]]:
@@ -167,6 +199,10 @@ def _is_structure(node: ast.AST, child: ast.AST, name: str) -> bool:
             return True
         case ast.Call() if isinstance(child, ast.List | ast.Tuple):  # mostly a shape
             return True
+    return _names_structure(name)
+
+
+def _names_structure(name: str) -> bool:
     return bool(_NOT_TUNABLE.search(name)) and not _SIZE_OF_A_LAYER.search(name)
 
 

@@ -69,8 +69,8 @@ _libc = ctypes.CDLL(None, use_errno=True)
 def prepare() -> None:
     """Fill the caches before a fork, so that each child finds them ready."""
     kernel.get_abi_version()
-    _filter(network=False, loopback=False)
-    _can_have_own_shared_memory()
+    _filter(network=False, loopback=_can_enter(_NEW_NETWORK))
+    _can_enter(_NEW_MOUNTS)
 
 
 def gaps() -> list[str]:
@@ -78,7 +78,7 @@ def gaps() -> list[str]:
     found = {
         "seeing the names and sizes of files, and other programs' command lines": True,
         "processes that stay behind if the harness and its supervisor are killed together": True,
-        "using /dev/shm to pass notes to other steps": not _can_have_own_shared_memory(),
+        "using /dev/shm to pass notes to other steps": not _can_enter(_NEW_MOUNTS),
         "writing to your other processes' settings in /proc, which CUDA needs for its own": (
             bool(gpu_devices()) and not kernel_settings_are_writable()
         ),
@@ -90,14 +90,15 @@ def gaps() -> list[str]:
 
 
 def enter(access: Access, argv: list[str]) -> list[str]:
-    if access.loopback:
-        _enter_own_network()
+    namespaces = _NEW_NETWORK if _gets_own_network(access) else 0
     if _gets_own_shared_memory(access):
-        _mount_own_shared_memory()
+        namespaces |= _NEW_MOUNTS
+    if namespaces:
+        _enter(namespaces)
     set_no_new_privs()
     kernel.restrict_self(_ruleset(access), None)
     _check(_libc.capset((ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()))
-    _filter(network=access.network, loopback=access.loopback).load()
+    _filter(network=access.network, loopback=_gets_own_network(access)).load()
     return argv
 
 
@@ -105,7 +106,7 @@ def restrictions(access: Access, root: str) -> Restrictions:
     if _OWN_PROCESS in dict(_grants(access)):
         raise OSError("root's rules for a GPU name one process")
     with open(os.memfd_create("filter"), "w+b") as program:
-        _filter(network=access.network, loopback=access.loopback).export_bpf(program)
+        _filter(network=access.network, loopback=_gets_own_network(access)).export_bpf(program)
         program.seek(0)
         return Restrictions(_ruleset(access, root), program.read())
 
@@ -155,40 +156,39 @@ def _shared_memory(access: Access, root: str) -> Iterator[tuple[str, int]]:
         yield _SHARED_MEMORY, _WRITE - Fs.READ_DIR
 
 
+def _gets_own_network(access: Access) -> bool:
+    """Tell whether it has a loopback of its own, over which workers such as torchrun's talk."""
+    return access.loopback or (not access.network and _can_enter(_NEW_NETWORK))
+
+
 def _gets_own_shared_memory(access: Access) -> bool:
     needed = access.readable + access.writable
-    return _can_have_own_shared_memory() and not _any_in_shared_memory(needed)
+    return _can_enter(_NEW_MOUNTS) and not _any_in_shared_memory(needed)
 
 
 def _any_in_shared_memory(paths: tuple[str, ...]) -> bool:
     return any(is_below(path, _SHARED_MEMORY) for path in paths)
 
 
-def _unshare(namespace: int) -> None:
-    """Enter a new namespace, inside a user namespace that gives the right to make it."""
+def _enter(namespaces: int) -> None:
+    """Enter new namespaces, inside one user namespace that gives the right to make them."""
     user, group = os.getuid(), os.getgid()
-    _check(_libc.unshare(_NEW_USER | namespace))
+    _check(_libc.unshare(_NEW_USER | namespaces))
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
     Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
-
-
-def _enter_own_network() -> None:
-    _unshare(_NEW_NETWORK)
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _INTERFACE_UP))
-
-
-def _mount_own_shared_memory() -> None:
-    _unshare(_NEW_MOUNTS)
-    _check(_libc.mount(b"tmpfs", _SHARED_MEMORY.encode(), b"tmpfs", 0, None))
+    if namespaces & _NEW_NETWORK:
+        with socket.socket() as handle:
+            fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _INTERFACE_UP))
+    if namespaces & _NEW_MOUNTS:
+        _check(_libc.mount(b"tmpfs", _SHARED_MEMORY.encode(), b"tmpfs", 0, None))
 
 
 @cache
-def _can_have_own_shared_memory() -> bool:
+def _can_enter(namespaces: int) -> bool:
     if (child := os.fork()) == 0:
         try:
-            _mount_own_shared_memory()
+            _enter(namespaces)
             os._exit(0)
         finally:
             os._exit(1)

@@ -14,9 +14,10 @@ from fmlbench.task.walking import fingerprint
 from fmlbench.text import read_text
 
 _INCLUDED = re.compile(r"(?:-r|--requirement)[ =]*(.+)")
-_CONSTRAINTS = re.compile(r"(?:-c|--constraint)[ =]*([^ =:][^:]*)")
+_CONSTRAINTS = re.compile(r"(?:-c|--constraint)[ =]*([^ =:/$][^:]*)")
 _LOCAL = re.compile(
-    r"(?:(?:-e|--editable)[ =]*(?![\w+]+:)|(?=[.~/]|[^@:]*/|[^@:]*\.whl$))"
+    r"(?!.*(?:\$| --))"  # variables and options are left to uv
+    r"(?:(?:-e|--editable)[ =]*+(?![\w+]+:)|(?=[.~/]|[^@:;]*/|[^@:;]*\.whl$))"
     r"""["']?(?P<path>[^-\s"'][^\[;"']*?)(?P<extras>\[[^\]]*\])?["']?(?P<marker>\s*;.*)?"""
 )
 PROJECT_FILES = ("pyproject.toml", "setup.py")

@@ -155,8 +155,8 @@ test = { adapter = "regex", file = "-", key = 'test score: (\\S+)' }"""
     scripted_run(task, [])
     edit_task(task, "python train.py", "python train.py 2>&1")
     scripted_run(task, [])
-    assert column("SELECT val_score FROM steps") == [0.5, 0.5]
-    assert column("SELECT test_score FROM steps ORDER BY 1") == [0.4, None]
+    assert column("SELECT baseline_val FROM runs") == [0.5, 0.5]
+    assert column("SELECT baseline_test FROM runs ORDER BY 1") == [0.4, None]
 
 
 def test_a_number_on_the_standard_error_is_pointed_out(task):

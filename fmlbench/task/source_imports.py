@@ -16,7 +16,7 @@ def redirect(installed: str, made: list[str]) -> None:
 
     `made` lists the modules that installing wrote there, such as compiled ones.
     """
-    if not (tree := os.environ.get("FMLBENCH_SOURCE")):
+    if not (tree := os.environ.get("FMLBENCH_SOURCE", "")):
         return
     sys.path[:] = dict.fromkeys(_moved(path, installed, tree) for path in sys.path)
     mapped = []

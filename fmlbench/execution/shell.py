@@ -32,7 +32,8 @@ def shell_command(first: str, line: str, bash: str | None) -> list[str]:
     if script := replacing_the_shell(line):
         return [_SH, "-c", f"{first}; {script}"]
     if bash:
-        return [bash, "-c", f"{first}; {_with_pipefail(line)}"]
+        # Task files of 0.1.0 ran under Debian's sh, whose `echo` expands backslashes.
+        return [bash, "-O", "xpg_echo", "-c", f"{first}; {_with_pipefail(line)}"]
     return [_SH, "-c", f"{first}; {line}"]
 
 

@@ -29,6 +29,12 @@ def test_a_crash_behind_tee_is_a_crash(task, back_end):
     assert (bad.status, bad.reason.endswith("exited with status 3")) == ("crashed", True)
 
 
+@cold_only
+def test_echo_expands_backslashes_as_in_debians_sh(task):
+    edit_task(task, "python train.py", r"python train.py; echo -n 'a\\nb'; echo c")
+    assert outputs(task, "none", "") == ["a\nbc\n"]
+
+
 def test_the_agent_is_told_which_signal_killed_its_code(task, back_end):
     codes = [SEGFAULT, "import os; os.abort()"]
     steps = scripted_run(task, [model(0.6, before=code) for code in codes], sandbox=back_end).steps

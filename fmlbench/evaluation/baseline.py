@@ -20,6 +20,7 @@ from fmlbench.evaluation.stages import evaluate_once, hardware_of
 from fmlbench.evaluation.watching import Watch
 from fmlbench.events import EVENT_TYPES, BaselineFile, CommandRan, Event, StepEnded, StepStarted
 from fmlbench.execution.machine import usable_cores
+from fmlbench.keys import known_secrets, without_secrets
 from fmlbench.task.cache import built_once, forget
 from fmlbench.task.cache_use import used_for
 from fmlbench.task.prepared import PreparedTask
@@ -121,7 +122,7 @@ def _measured(
         if task.spec.has_cpu_budget and task.preload and not any(each.warm for each in commands):
             raise _StartedCold
         stored = [[event.type, event.model_dump()] for event in events]
-        (folder / _EVENTS_FILE).write_text(json.dumps(stored))
+        (folder / _EVENTS_FILE).write_text(without_secrets(json.dumps(stored), known_secrets()))
 
     # By the task's bytes, which its version need not cover.
     key: list[object] = [task.version.parts, task.profile, task.environment.packages]
@@ -155,7 +156,7 @@ def explain_failure(
     task: PreparedTask, outcome: Outcome, last: CommandRan, config: EvalConfig
 ) -> str:
     """Tell a task's author why its baseline gave no score, with the end of what it printed."""
-    printed = f"{last.stdout}{last.stderr}".strip()[-3000:]
+    printed = without_secrets(last.stdout + last.stderr, known_secrets()).strip()[-3000:]
     # A launcher such as torchrun ends with a long report that does not name the worker's error.
     cause = own_traceback(last.stderr or "") or own_traceback(last.stdout or "")
     if cause.rpartition("\n")[2] not in printed:

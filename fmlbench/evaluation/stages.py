@@ -25,6 +25,7 @@ from fmlbench.execution.process import Command, CommandAborted, ProcessResult, S
 from fmlbench.execution.room import holds_ample, lack_of_room
 from fmlbench.execution.usage import bytes_on_disk
 from fmlbench.execution.variables import network_variables
+from fmlbench.keys import known_secrets, without_secrets
 from fmlbench.task.prepared import PreparedTask
 from fmlbench.task.spec import Stage
 from fmlbench.terminal import one_line, warn
@@ -102,6 +103,7 @@ class StageEvaluator:
             val, test = self._read_results(request, ran)
             if val.status == "no_result":  # a command can hide a crash, as by ending in `; true`
                 output += ran.held_back
+        output = without_secrets(output, known_secrets())
         return Outcome(val, test, shortened(output), time.monotonic() - started)
 
     def stop(self) -> None:
@@ -168,11 +170,12 @@ class StageEvaluator:
         self._workspace.checkout(layout, keep_out=keep_out)
         if self._uses_git:
             write_empty_repository(self._workspace.tree)
-        self._caches.lay_out()
+        self._caches.forget()
 
     def _warm_up(self) -> None:
         """Have the warm processes ready, before any stage has written to their home."""
         for command in list(self._to_warm_up):
+            self._caches.lay_out(command.access)
             if why_cold := self._supervisor.warm_up(command):
                 self._to_warm_up.remove(command)
                 warn(f"`{command.line}` starts cold, which is slower: {one_line(why_cold, 200)}.")
@@ -185,6 +188,7 @@ class StageEvaluator:
                 continue
             # A later stage could print what a quiet one saved, so it is quiet too.
             quiet = quiet or stage.quiet
+            self._caches.lay_out(command.access)
             with request.announce(request.step, f"stage {name}") as announced:
                 live_file = str(announced.output_file) if announced else None
                 watched = dataclasses.replace(command, live_file=live_file)

@@ -4,7 +4,8 @@ import getpass
 import glob
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 # Named one by one, since /etc also holds passwords and the credentials of package indexes.
 _SETTINGS = (
@@ -51,6 +52,26 @@ class Access:
     def own_readable(self) -> list[str]:
         """Return the readable places that exist, without the system's, which an image brings."""
         return self._existing(self.readable)
+
+    def shows(self, path: str) -> bool:
+        """Tell whether a path lies in one of `readable`, and is not hidden there."""
+        real, hidden = os.path.realpath(path), self.all_hidden()
+        places = {*map(os.path.realpath, self.readable), *hidden}
+        deepest = max((each for each in places if each == real or is_below(real, each)), default="")
+        return bool(deepest) and deepest not in hidden
+
+    def without(self, secrets: Iterable[str]) -> "Access":
+        """Also hide these places. Only those that would show are named, as each costs a mount."""
+        named = set(filter(os.path.exists, map(os.path.realpath, secrets)))
+        is_shown = dict.fromkeys(map(os.path.realpath, self.all_readable()), True)
+        is_shown |= dict.fromkeys(self.all_hidden(), False)
+        showing = []
+        for path in sorted(named):  # a folder comes before what lies in it
+            upwards = (path, *map(str, PurePath(path).parents))
+            if next((is_shown[each] for each in upwards if each in is_shown), False):
+                showing.append(path)
+                is_shown[path] = False
+        return replace(self, hidden=(*self.hidden, *showing))
 
     def _existing(self, named: Iterable[str]) -> list[str]:
         hidden, paths = self.all_hidden(), []

@@ -7,6 +7,8 @@ import os
 import time
 from collections import defaultdict
 
+from fmlbench.keys import known_secrets, without_secrets
+
 HEAD_BYTES = 32 * 1024
 TAIL_BYTES = 96 * 1024
 _LIVE_CHARACTERS = 64 * 1024
@@ -63,6 +65,9 @@ class LiveOutput:
     def write_if_due(self) -> None:
         if self._printed == self._shown or time.monotonic() < self._due:
             return
+        cleaned = without_secrets(self._latest, known_secrets())
+        self._printed += len(cleaned) - len(self._latest)
+        self._latest = cleaned
         self._shown, self._due = self._printed, time.monotonic() + _LIVE_SECONDS
         with contextlib.suppress(OSError):
             with open(draft := f"{self._file}.draft", "w") as file:

@@ -10,7 +10,8 @@ import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from fmlbench.execution.access import Access, is_below
+from fmlbench.execution.access import Access
+from fmlbench.execution.workspace import remove
 
 _VARIABLES = (
     "HF_DATASETS_CACHE",
@@ -36,10 +37,12 @@ class LibraryCaches:
     """The views of the caches that one work tree's stages name."""
 
     def __init__(self, home: Path, data: Path) -> None:
-        self._folder = home / ".cache-views"
+        self._home = home
         self._data = data
         self._views: dict[str, Path] = {}  # by the cache that each shows
-        self._entries: list[tuple[Path, str | None]] = []  # a folder, or a link with its target
+        # Of each cache's view: the folders, and the links with their targets.
+        self._entries: dict[str, list[tuple[Path, str | None]]] = {}
+        self._laid_out: set[str] = set()
 
     def redirect(
         self, line: str, variables: Mapping[str, str], access: Access
@@ -51,7 +54,7 @@ class LibraryCaches:
 
         def in_line(named: re.Match[str]) -> str:
             view = self._view("".join(shlex.split(named["place"])), access)
-            return named["name"] + shlex.quote(view) if view else named[0]
+            return named["name"] + _quoted_like(named["place"], view) if view else named[0]
 
         given = {name: variables.get(name) or os.environ.get(name, "") for name in _VARIABLES}
         views = {name: view for name, place in given.items() if (view := self._view(place, access))}
@@ -60,30 +63,44 @@ class LibraryCaches:
             views["HF_HUB_OFFLINE"] = "1"  # or each file would wait for several failed requests
         return redirected, {**variables, **views}
 
-    def lay_out(self) -> None:
-        """Make the views, in a home that has just been emptied."""
-        for path, target in self._entries:
-            if target:
-                path.symlink_to(target)
-            else:
-                path.mkdir(parents=True)
+    def forget(self) -> None:
+        """Note that the home has been emptied."""
+        self._laid_out.clear()
+
+    def lay_out(self, access: Access) -> None:
+        """Leave just the views of what a stage may read, since names of files can be labels.
+
+        A view that an earlier stage of the step had keeps what was written in it.
+        """
+        for cache, view in self._views.items():
+            is_wanted = access.shows(cache)
+            if is_wanted == (cache in self._laid_out):
+                continue
+            # An earlier stage may have locked its home, or left a link in the view's place.
+            self._home.chmod(0o755)
+            remove(view)
+            self._laid_out ^= {cache}
+            for path, target in self._entries[cache] if is_wanted else ():
+                if target:
+                    path.symlink_to(target)
+                else:
+                    path.mkdir()
 
     def _view(self, given: str, access: Access) -> str | None:
         cache = os.path.normpath(os.path.expanduser(_DATA.sub(lambda _: str(self._data), given)))
-        if not (os.path.isabs(cache) and os.path.isdir(cache) and _may_read(cache, access)):
+        if not (os.path.isabs(cache) and os.path.isdir(cache) and access.shows(cache)):
             return None
         if cache not in self._views:
-            self._views[cache] = view = self._folder / str(len(self._views))
-            self._entries += _entries(cache, view, access.all_hidden())
+            self._views[cache] = view = self._home / f".cache-views-{len(self._views)}"
+            self._entries[cache] = list(_entries(cache, view, access.all_hidden()))
         return str(self._views[cache])
 
 
-def _may_read(folder: str, access: Access) -> bool:
-    real = os.path.realpath(folder)
-    hidden = access.all_hidden()
-    places = {*map(os.path.realpath, access.readable), *hidden}
-    deepest = max((each for each in places if each == real or is_below(real, each)), default=None)
-    return deepest is not None and deepest not in hidden
+def _quoted_like(old: str, new: str) -> str:
+    """Quote a path with the marks that the old one had, which may be Python's in `python -c`."""
+    if old[0] in "'\"" and not re.search(r"""['"$`\\]""", new):
+        return old[0] + new + old[0]
+    return shlex.quote(new)
 
 
 def _entries(cache: str, view: Path, hidden: set[str]) -> Iterator[tuple[Path, str | None]]:

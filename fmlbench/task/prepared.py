@@ -126,12 +126,24 @@ class PreparedTask(Task):
         for folder in folders if self.spec.sandbox.hide else ():
             for packages in folder.glob("lib/*/site-packages"):
                 hidden += [packages / path for path in self.spec.sandbox.hide]
-        return Access(
+        access = Access(
             tuple(map(str, readable)),
             tuple(map(str, writable)),
             tuple(map(str, hidden)),
             self.spec.sandbox.network,
         )
+        return access.without(map(str, self._withheld_places()))
+
+    def _withheld_places(self) -> set[Path]:
+        """List where the files that no candidate may read lie on this machine."""
+        source, files = self.spec.source, self.version.source
+        # A folder as a whole, since the names of its files can be labels.
+        folders = [each.removesuffix("/**").removesuffix("/*") for each in source.prepare_only]
+        roots = [self.place(each) for each in (*source.folders, source.git) if each]
+        places = {root / name for root in roots for name in (*folders, *files.withheld)}
+        places = {place for place in (*places, *files.private_places) if place.exists()}
+        # The history of a repository holds them too.
+        return places | {up / ".git" for up in {up for place in places for up in place.parents}}
 
     def trusted_command(self, script: Script, variables: dict[str, str], home: Path) -> Command:
         """Return the command for preparation or the scorer, which run unconfined."""

@@ -77,6 +77,7 @@ def collect_source(task: Task) -> SourceFiles:
         if not is_utf8(name) and is_listed(task.spec.editable, name):
             warn(f"the name {name} is not UTF-8, so agents cannot edit that file. Rename it.")
     withheld = _withheld(files, source.prepare_only)
+    _refuse_links_to(withheld, links)
     files = {name: path for name, path in files.items() if name not in withheld}
     prints = {name: fingerprint(path) for name, path in files.items()}
     unfrozen = {place: listing_digest(target) for place, target in links.items()}
@@ -105,6 +106,16 @@ def _withheld(files: dict[str, Path], patterns: list[str]) -> dict[str, Path]:
             )
         withheld |= {name: files[name] for name in names}
     return withheld
+
+
+def _refuse_links_to(withheld: dict[str, Path], links: dict[str, Path]) -> None:
+    for target in links.values():
+        for name, path in withheld.items():
+            if path.resolve().is_relative_to(target.resolve()):
+                raise InputError(
+                    f"source.links names {target}, which would show candidates {name} of "
+                    "source.prepare_only. Keep the two apart."
+                )
 
 
 def _warn_of_pointers(files: dict[str, Path], commit: Path | None) -> None:

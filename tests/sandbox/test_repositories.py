@@ -7,8 +7,9 @@ import urllib.request
 import pytest
 
 from fmlbench import InputError, open_lab
+from fmlbench.execution import capture
 
-from support import FMLBENCH, column, edit_task, model, scripted_run, write_files, write_task
+from support import FMLBENCH, TRAIN, column, edit_task, model, scripted_run, write_files, write_task
 
 cold_only = pytest.mark.parametrize("kind_of_start", [None], indirect=True)
 SEGFAULT = "import ctypes; ctypes.string_at(0)"
@@ -78,6 +79,67 @@ def test_a_cache_that_stages_may_not_read_gets_no_view(task, tmp_path, back_end,
     monkeypatch.setenv("TORCH_HOME", str(task / "private"))
     look = "import os; print(os.listdir(os.environ['HOME']), 'HF_HOME' in os.environ)"
     assert outputs(task, back_end, look) == ["[] False\n"]
+
+
+def test_a_stage_sees_no_view_of_another_stages_data(tmp_path, back_end):
+    elsewhere = write_files(tmp_path / "elsewhere", {"kept": ""})
+    judge = "HF_HOME=$FMLBENCH_DATA/held sh -c 'test -f $HF_HOME/dog/18.jpg'"
+    stage = f'[[stage]]\nrun = "{judge}"\nquiet = true\ndata = ["held"]\n'
+    prepare = '[prepare]\nrun = "cd $FMLBENCH_DATA; mkdir -p held/dog; touch held/dog/18.jpg"'
+    look = f"""
+        import os
+        print(os.listdir(os.environ["HOME"]))
+        os.symlink("{elsewhere}", os.environ["HOME"] + "/.cache-views-0")
+    """
+    task = write_task(tmp_path / "toy", stage=stage, extra=prepare)
+    assert outputs(task, back_end, look) == ["[]\n"]
+    assert os.listdir(elsewhere) == ["kept"]
+
+
+@cold_only
+def test_a_view_keeps_the_quotes_of_python_code(tmp_path):
+    cache = write_files(tmp_path / "hf", {"a": ""})
+    task = write_task(tmp_path / "toy", extra=f'[sandbox]\nread = ["{cache}"]')
+    line = f"""python -c "print(dict(cache_dir='{cache}'))" && python train.py"""
+    edit_task(task, '"python train.py"', f'"""{line}"""')
+    assert outputs(task, "auto", "") == ["{'cache_dir': '$TMPDIR/.cache-views-0'}\n"]
+
+
+@cold_only
+def test_withheld_files_stay_hidden_in_a_folder_that_stages_read(tmp_path, back_end):
+    names = ("repo/held/dog.txt", "repo/y.csv", "labels.csv", ".git/objects", "open.txt")
+    files = dict.fromkeys(names, "shown") | {"repo/train.py": TRAIN, "repo/model.py": "VAL=TEST=0"}
+    library = write_files(tmp_path / "library", files)
+    extra = f'[prepare]\nrun = "true"\n[sandbox]\nread = ["{library}"]\n'
+    extra += f'[[data]]\nname = "labels"\npath = "{library}/labels.csv"'
+    task = write_task(tmp_path / "toy", extra=extra)
+    edit_task(task, 'path = "repo"', f'path = "{library}/repo"\nprepare_only = ["held", "*.csv"]')
+    look = f"""
+        import contextlib
+        for name in {names}:
+            with contextlib.suppress(OSError):
+                if open("{library}/" + name).read():
+                    print(name)
+    """
+    assert outputs(task, back_end, look) == ["open.txt\n"]
+
+
+@cold_only
+def test_a_proxys_login_reaches_no_file_and_no_agent(tmp_path, store, monkeypatch):
+    monkeypatch.setenv("FTP_PROXY", "http://me:sesame@proxy.invalid")
+    monkeypatch.setenv("FMLBENCH_CACHE", str(tmp_path / "cache"))
+    files = {"repo/train.py": "import os; print(os.environ['FTP_PROXY'])\n" + TRAIN}
+    task = write_task(tmp_path / "toy", extra="[sandbox]\nnetwork = true", files=files)
+    cleaned = "http://[key from $FTP_PROXY]proxy.invalid"
+    assert outputs(task, "auto", "") == [f"{cleaned}\n"]
+    (cached,) = tmp_path.glob("cache/baselines/*/events.json")
+    assert (cleaned in cached.read_text(), "sesame" in cached.read_text()) == (True, False)
+    monkeypatch.setattr(capture, "_LIVE_SECONDS", 0)
+    live = capture.LiveOutput(str(tmp_path / "live"))
+    for chunk in (b"http://me:ses", b"ame@proxy.invalid"):
+        live.add(chunk, 1)
+    live.write_if_due()
+    assert cleaned in (tmp_path / "live").read_text()
 
 
 @cold_only

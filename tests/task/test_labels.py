@@ -71,6 +71,11 @@ def test_local_data_in_a_clone_leaves_its_commit(shipped):
     [
         (LOCAL.format("nowhere"), "", "nowhere, which does not exist"),
         (LOCAL.format("repo/data/held"), 'links.d = "repo/data"', "would show the data labels"),
+        (
+            "[prepare]\nrun = 'true'",
+            'prepare_only = ["data/held"]\nlinks."../data" = "repo/data"',
+            "would show candidates data/held/a.csv",
+        ),
         ("", 'prepare_only = ["data/held"]', r"needs \[prepare\]"),
         ("[prepare]\nrun = 'true'", 'prepare_only = ["data/hold/a.csv"]', "mean data/held/a.csv"),
     ],

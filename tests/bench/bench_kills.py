@@ -7,7 +7,6 @@ output that have these words. The disks need root, since they are mounted.
 import os
 import random
 import sys
-import time
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -19,7 +18,7 @@ from kills.processes import adopt_orphans
 from kills.scenarios import SCENARIOS
 from kills.trials import CHECKS, disturb
 
-from measuring import bench, report
+from measuring import bench, cpu_seconds, report
 
 # Of 1,000. A kill of a sweep or of a set-up costs several times as much as another.
 KILLS = {
@@ -69,9 +68,9 @@ def begin_worker():
 
 
 def work(folder, job):
-    start, scenario = time.monotonic(), SCENARIOS[KIND_OF[job.scenario]][job.scenario]
+    start, scenario = cpu_seconds(), SCENARIOS[KIND_OF[job.scenario]][job.scenario]
     tally = disturb(scenario, FAULTS[job.fault], job.strikes, folder, random.Random())
-    took = f"{tally.trials} trials and {time.monotonic() - start:.0f} s"
+    took = f"{tally.trials} trials and {cpu_seconds() - start:.0f} CPU s"
     print(f"  {job}: {tally.strikes.total()} in {took}", flush=True)
     for check, details in tally.problems:
         print(f"    {check}, {details}", flush=True)

@@ -24,4 +24,4 @@ def log_plan(store: Store, state: SweepState, grid: list[Cell]) -> None:
 
 def _as_logged(cell: Cell) -> Row:
     """Return the cell's fields as the log of its run will hold them."""
-    return cell.fields | {"round": cell.round, "inherited": None}
+    return cell.fields | {"round": cell.round}

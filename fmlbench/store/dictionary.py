@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from fmlbench import __version__
-from fmlbench.events import EVENT_TYPES, TRANSCRIPT_FIELDS
+from fmlbench.events import EVENT_TYPES, TRANSCRIPT_FIELDS, Event
 from fmlbench.store.layout import FORMAT
 from fmlbench.store.sql import Connection
 from fmlbench.store.view_tables import VIEW_TABLES
@@ -59,7 +59,7 @@ def _figures(
 def _event_types() -> Iterator[str]:
     yield "\n## Event types\n\n| Type | Fields of `payload` |\n|---|---|"
     for name, kind in EVENT_TYPES.items():
-        yield f"| `{name}` | {_listed(kind.model_fields.keys() - {'step'})} |"
+        yield f"| `{name}` | {_listed(kind.model_fields.keys() - Event.model_fields.keys())} |"
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fmlbench.events import RunEnded, RunPlanned
+from fmlbench.events import Event, RunEnded, RunPlanned
 from fmlbench.store.layout import Store, new_run_id
 from fmlbench.store.parquet import ENVELOPE, write_rows
 from fmlbench.store.rows import Row, chain_hash, next_row
 
-_FIELDS = [name for name in RunPlanned.model_fields if name != "step"]
+_FIELDS = [name for name in RunPlanned.model_fields if name not in Event.model_fields]
 
 
 def write_plan(store: Store, plan: Iterable[Row]) -> None:

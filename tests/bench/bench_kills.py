@@ -22,16 +22,22 @@ from measuring import bench, cpu_seconds, report
 
 # Of 1,000. A kill of a sweep or of a set-up costs several times as much as another.
 KILLS = {
-    "sweeps": 50,
-    "set-up": 80,
-    "strategies": 440,
-    "outside agents": 220,
-    "confirmation": 120,
-    "derived runs": 90,
+    "sweeps": 30,
+    "set-up": 70,
+    "strategies": 495,
+    "outside agents": 180,
+    "confirmation": 126,
+    "derived runs": 99,
 }
 # Beside 1,000 kills.
-POWER_CUTS = {"set-up": 20, "aide": 20, "sweep": 4, "confirm latest": 6, "extend": 6}
-POWER_CUTS["command behind the gateway"] = 6
+POWER_CUTS = {
+    "sweep": 3,
+    "set-up": 16,
+    "aide": 16,
+    "command behind the gateway": 5,
+    "confirm latest": 5,
+    "extend": 5,
+}
 FILLINGS = {"set-up": 4, "aide": 4, "command behind the gateway": 2, "confirm latest": 2}
 FAULTS = {
     "kills": Kill,

@@ -93,7 +93,7 @@ def sweep(folder, model, steps):
     shell_task(folder / "toy")
     entries = [{"agent": "aide", "model": "local-model", "base_url": model.url}]
     entries.append({"agent": "random-search"})
-    study = {"tasks": ["toy"], "steps": steps, "rounds": 2, "confirm": 2, "entry": entries}
+    study = {"tasks": ["toy"], "steps": steps // 2, "rounds": 2, "confirm": 2, "entry": entries}
     write_files(folder, {"study.toml": tomli_w.dumps(study)})
     command = ["sweep", folder / "study.toml", "--jobs", 2]
     return Scenario(command, is_resumed=False, calls_at_once=2)

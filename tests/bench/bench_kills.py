@@ -20,14 +20,14 @@ from kills.trials import CHECKS, disturb
 
 from measuring import bench, cpu_seconds, report
 
-# Of 1,000. A kill of a sweep or of a set-up costs several times as much as another.
+# Of 1,000. A kill of a sweep or of a confirmation costs several times as much as another.
 KILLS = {
     "sweeps": 30,
     "set-up": 70,
-    "strategies": 495,
+    "strategies": 528,
     "outside agents": 180,
-    "confirmation": 126,
-    "derived runs": 99,
+    "confirmation": 90,
+    "derived runs": 102,
 }
 # Beside 1,000 kills.
 POWER_CUTS = {

@@ -11,14 +11,17 @@ from fmlbench.adapters.results.wrappers import without_options
 
 _DELIMITERS = ",;\t|"
 _NAME = re.compile(r"(?!(?:nan|na|n/a|inf|none|null)$)[a-z_][\w/@.-]*", re.IGNORECASE)
-_MEAN = re.compile(r"mean|avg\.?|average", re.IGNORECASE)
+_WORD = r"(?i)(?<![a-z0-9])(?:{})(?![a-z])"  # of a label such as `acc_std` or `Mean:`
+_MEAN = re.compile(_WORD.format(r"mean|avg|average"))
 _SPREAD = re.compile(
-    r"sd|sem?|std?[. _]{0,2}(dev|err)?\.?|standard[ _](deviation|error)|var|variance|±|\+/-",
-    re.IGNORECASE,
+    _WORD.format(r"sd|sem?|std?[. _]{0,2}(dev|err)?|standard[ _](deviation|error)|var|variance")
+    + r"|±|\+/-"
 )
+_MEAN_WITH_SPREAD = re.compile(rf"{_MEAN.pattern}\s*(\(|±|\+/-)")
 _STATISTIC = re.compile(
-    r"(min|max)(imum)?|median|count|n|sum|total|range|iqr|(\d\d ?% ?)?ci[ _]?\d*|\d\d%",
-    re.IGNORECASE,
+    _WORD.format(
+        r"(min|max)(imum)?|median|count|n(?! ?=)|sum|total|range|iqr|(\d\d ?% ?)?ci[ _]?\d*|^\d\d%$"
+    )
 )
 
 
@@ -56,12 +59,25 @@ def _ends_in_statistics(body: list[list[str]]) -> bool:
     """Tell whether the last row holds a statistic of those above it, other than their mean."""
     *above, last = body
     for place, label in enumerate(last):
-        if _SPREAD.fullmatch(label) or _STATISTIC.fullmatch(label):
-            labels = [row[place] for row in above if place < len(row)]
-            is_numbered = place == 0 and labels and all(map(str.isdecimal, labels))
-            if label not in labels and (is_numbered or any(map(_MEAN.fullmatch, labels))):
-                return True
+        labels = [_in_words(row[place]) for row in above if place < len(row)]
+        if (label := _in_words(label)) in labels or _MEAN_WITH_SPREAD.search(label):
+            continue
+        is_numbered = place == 0 and labels and all(map(str.isdecimal, labels))
+        has_mean = any(map(_MEAN.search, labels))
+        if _SPREAD.search(label) or _STATISTIC.fullmatch(label.rstrip(":.")):
+            is_summary = is_numbered or has_mean
+        elif _STATISTIC.search(label) and not _MEAN.search(label):
+            # `max_pool` below `avg_pool` names a model, so such a word needs a spread above it too.
+            is_summary = is_numbered or (has_mean and any(map(_SPREAD.search, labels)))
+        else:
+            continue
+        if is_summary:
+            return True
     return False
+
+
+def _in_words(label: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)  # as in `accStd`
 
 
 def _delimiter(text: str, key: str) -> str:

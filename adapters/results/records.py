@@ -11,7 +11,7 @@ from fmlbench.adapters.results.wrappers import without_options
 
 ABSENT = object()
 _LONGEST_PRINTED_DICT = 100_000
-_TRAINER_HISTORY = "log_history.-1"  # where Hugging Face's trainer_state.json has its metrics
+_TRAINER_HISTORY = "log_history"  # where Hugging Face's trainer_state.json has its metrics
 _DECODER = json.JSONDecoder(strict=False)
 _UNREADABLE = (ValueError, SyntaxError, RecursionError, MemoryError)
 
@@ -49,25 +49,26 @@ def last_with(key: str, newest_first: Iterable[str]) -> object:
         # Passing over a damaged record would report an earlier epoch as the result.
         if record is ABSENT and (age == 0 or last_part in text):
             raise NoResult("it is cut short or is not valid JSON")
-        for path in (key, f"{_TRAINER_HISTORY}.{key}"):
+        for path in (key, f"{_TRAINER_HISTORY}.-1.{key}"):
             if (value := look_up(record, path)) is not ABSENT:
                 return value
     raise NoResult(f"it lacks the key {key}")
 
 
-def look_up(value: object, key: str) -> object:
+def look_up(value: object, key: str, name: str = "") -> object:
     """Return the value at a dotted key, or ABSENT.
 
-    A dot steps into an object or a list, unless it is part of a name. In a list, `-1` is the
-    last entry that has the rest of the key, since a history mixes entries of several kinds.
+    A dot steps into an object or a list, unless it is part of a name. `name` is that of
+    `value`. In a Trainer's history, which mixes entries of several kinds, `-1` is the last entry
+    that has the rest of the key.
     """
-    if isinstance(value, list) and key.startswith("-1."):
+    if name == _TRAINER_HISTORY and isinstance(value, list) and key.startswith("-1."):
         found = (look_up(entry, key.removeprefix("-1.")) for entry in reversed(value))
         return next((each for each in found if each is not ABSENT), ABSENT)
     for end in [len(key), *(dot.start() for dot in re.finditer(r"\.", key))]:
         inner = _child(value, key[:end])
         if inner is not ABSENT and end < len(key):
-            inner = look_up(inner, key[end + 1 :])
+            inner = look_up(inner, key[end + 1 :], key[:end])
         if inner is not ABSENT:
             return inner
     return ABSENT

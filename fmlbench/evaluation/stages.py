@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
+from fmlbench.cache_users import refresh_marks
 from fmlbench.diffs import Files
 from fmlbench.evaluation.evaluator import EvalConfig, EvalRequest, Evaluator
 from fmlbench.evaluation.feedback import own_traceback, shortened, tracebacks, type_and_place
@@ -89,6 +90,7 @@ class StageEvaluator:
 
     def evaluate(self, request: EvalRequest) -> Outcome:
         started = time.monotonic()
+        refresh_marks()
         self._checkout(request.files)
         self._warm_up()
         if self._reader:

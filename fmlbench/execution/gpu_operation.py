@@ -1,6 +1,7 @@
 """Tries one real operation on the GPU, and prints what came of it as a line of JSON.
 
-It runs in the task's Python, which may be old, and takes the libraries to try as its arguments.
+It runs in the task's Python, which may be old, and takes the libraries that the task is known to
+need as its arguments.
 """
 
 from __future__ import annotations
@@ -38,9 +39,13 @@ def _tensorflow(tf: Any, found: dict[str, Any]) -> list[str]:
 LIBRARIES = {"torch": _torch, "jax": _jax, "tensorflow": _tensorflow}
 
 
-def _try_each(names: list[str]) -> dict[str, Any]:
-    """Try the installed libraries, until one either uses a GPU or fails to."""
+def _try_each(names: list[str], needed: list[str]) -> dict[str, Any]:
+    """Try the installed libraries, until one uses a GPU or a needed one fails to.
+
+    If none uses it, return the first failure, with the errors of all.
+    """
     found: dict[str, Any] = {}
+    failures = []
     for name in filter(importlib.util.find_spec, names):
         found = {"library": name}
         try:
@@ -49,10 +54,15 @@ def _try_each(names: list[str]) -> dict[str, Any]:
             found["gpus"] = LIBRARIES[name](library, found)
         except Exception as error:
             found["error"] = f"{type(error).__name__}: {error}"
-        if found.get("gpus") or "error" in found:
-            break
-    return found
+            failures.append(found)
+            if name in needed:
+                break
+        if found.get("gpus"):
+            return found
+    return dict(failures[0], errors=[each["error"] for each in failures]) if failures else found
 
 
 if __name__ == "__main__":
-    print(f"\n{json.dumps(_try_each(sys.argv[1:]))}")
+    needed = sys.argv[1:]
+    in_order = sorted(LIBRARIES, key=lambda name: name not in needed)
+    print(f"\n{json.dumps(_try_each(in_order, needed))}")

@@ -24,7 +24,8 @@ from fmlbench.terminal import one_line, progress
 _TIMEOUT_SECONDS = 600  # a cluster's file system can take minutes over one import
 _LACKS_THE_CARD = re.compile("no kernel image|ARCH_MISMATCH|invalid device function|NoBinaryForGpu")
 _DRIVER_TOO_OLD = re.compile("driver on your system is too old|driver version is insufficient")
-_BUSY = re.compile("out of memory|busy or unavailable|ALLOC_FAILED")
+_BUSY = re.compile("out of memory|busy or unavailable|ALLOC_FAILED", re.IGNORECASE)
+_WAIT = "it is full or taken. Wait for it, or choose another with CUDA_VISIBLE_DEVICES"
 _OTHER_BUILD = (
     "FMLBENCH_TORCH_BACKEND=cu126 chooses one for a task's requirements, and `uv pip install "
     "--reinstall --torch-backend cu126 torch` for an environment of your own"
@@ -40,6 +41,7 @@ class GpuTrial:
     library: str | None = None  # with its version
     problem: str | None = None  # why the machine's GPU is not used, with the cure
     failed: bool = False  # a library would crash on the GPU, so commands must not see it
+    busy: bool = False  # it may work later
 
     @property
     def variables(self) -> dict[str, str]:
@@ -67,12 +69,12 @@ def try_gpu(
     """
     if not has_gpu():
         return GpuTrial()
-    names = sorted(gpu_operation.LIBRARIES, key=lambda name: name not in preferred)
+    names = [name for name in gpu_operation.LIBRARIES if name in preferred]
     line = f"{shlex.quote(python)} operation.py {' '.join(names)}" + ("" if plain else " && true")
     command = Command(
         line, Path(), variables, _TIMEOUT_SECONDS, sandbox, access, container=container
     )
-    if (key := repr(command)) not in _trials:
+    if (key := repr(command)) not in _trials or _trials[key].busy:
         with progress("Trying the GPU"):
             _trials[key] = _judged(command, _operation(command))
     return _trials[key]
@@ -98,6 +100,8 @@ def _judged(command: Command, found: dict[str, Any]) -> GpuTrial:
         return GpuTrial(tuple(found["gpus"]), library)
     if not found:
         return GpuTrial(problem="the environment has no torch, JAX or TensorFlow to try it with")
+    if any(map(_BUSY.search, found.get("errors", [found.get("error", "")]))):
+        return GpuTrial(library=library, problem=_WAIT, busy=True)
     problem = _known_problem(found) or _fault_of_the_sandbox(command)
     if "error" not in found:
         cure = f"{library} finds no GPU, or is a build for the CPU. Install a build for this GPU"
@@ -119,8 +123,6 @@ def _known_problem(found: dict[str, Any]) -> str | None:
         )
     if _LACKS_THE_CARD.search(error):
         return f"{library} has no code for this card, so it takes another build. {_OTHER_BUILD}"
-    if _BUSY.search(error):
-        return "it is full or taken. Wait for it, or choose another with CUDA_VISIBLE_DEVICES"
     return None
 
 

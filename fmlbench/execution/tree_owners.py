@@ -8,13 +8,10 @@ it names that process and its node.
 import contextlib
 import itertools
 import os
-import socket
 from collections.abc import Iterator
 from pathlib import Path
 
-import psutil
-
-from fmlbench.digests import digest
+from fmlbench.nodes import has_ended, node_name
 
 # Release 0.1.0 counts from 0 and wipes what it finds, and may be running on the same cache.
 _FIRST_NUMBER = 1000
@@ -54,22 +51,5 @@ def _marks_of_the_dead(folder: Path) -> list[Path]:
     return [mark for mark in marks if has_ended(int(mark.name.rpartition("-")[2]))]
 
 
-def has_ended(pid: int) -> bool:
-    """Tell whether a process of this node has ended."""
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.Error as error:
-        return isinstance(error, psutil.NoSuchProcess)
-
-
 def _prefix() -> str:
     return f"owner-{node_name()}-"
-
-
-def node_name() -> str:
-    """Name the place where process ids have one meaning: a host since it booted, or a container."""
-    identity = [socket.gethostname()]
-    with contextlib.suppress(OSError):  # only Linux has these
-        identity.append(Path("/proc/sys/kernel/random/boot_id").read_text())
-        identity.append(os.readlink("/proc/self/ns/pid"))
-    return digest(identity)[:16]

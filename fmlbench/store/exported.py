@@ -5,6 +5,7 @@ from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
+from fmlbench.cache_users import Use
 from fmlbench.digests import digest
 from fmlbench.errors import FmlbenchError, InputError
 from fmlbench.places import cache_folder
@@ -21,6 +22,9 @@ from fmlbench.terminal import progress, warn
 
 _EMBEDDINGS = "embeddings.parquet"
 _LEFT_OUT = "left-out.json"  # written last, so it also shows that the copy is whole
+READERS = ".readers"  # beside a copy: the place whose users are reading it
+
+_uses: dict[Path, Use] = {}  # until the process ends, since a connection may outlive its store
 
 
 class ExportedStore(Store):
@@ -49,12 +53,25 @@ class ExportedStore(Store):
         exported = is_a_table or place.name in (DICTIONARY, CHECKSUMS)
         return place == self.folder or (exported and place.parent == self.folder)
 
-    @cached_property
+    @property
     def _copy(self) -> Store:
-        """The store that holds the export's logs. It is made anew when the export changes."""
+        """The store that holds the export's logs. It is made anew if the export changes."""
+        # A copy that has been deleted would read as an empty store.
+        is_outdated = (self.folder / EXPORTED_LOG).exists() and self._unpacked != self._place()
+        if is_outdated or not (self._unpacked.folder / _LEFT_OUT).exists():
+            vars(self).pop("_unpacked", None)
+        return self._unpacked
+
+    def _place(self) -> Store:
         stamps = [stamp(self.folder / name) for name in (EXPORTED_LOG, _EMBEDDINGS)]
         copies = require_utf8(cache_folder()) / "stores" / digest(str(self.folder))[:16]
-        copy = Store(copies / digest([FORMAT, stamps])[:16])
+        return Store(copies / digest([FORMAT, stamps])[:16])
+
+    @cached_property
+    def _unpacked(self) -> Store:
+        copy = self._place()
+        copies = copy.folder.parent
+        _uses[copies] = Use(copies / READERS)
         if not _is_whole(copy):
             from filelock import FileLock
 

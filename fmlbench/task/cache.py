@@ -15,6 +15,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from fmlbench.cache_users import Use, is_abandoned, own_name
 from fmlbench.digests import digest
 from fmlbench.errors import FmlbenchError
 from fmlbench.execution.workspace import remove
@@ -22,7 +23,6 @@ from fmlbench.locks import require_locks
 from fmlbench.places import cache_folder
 from fmlbench.store.layout import sync
 from fmlbench.task.cache_use import note_use
-from fmlbench.task.cache_users import Use, is_abandoned, own_name
 from fmlbench.terminal import progress
 
 KEY_DIGITS = 20

@@ -8,11 +8,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fmlbench.cache_users import is_in_use
 from fmlbench.errors import unknown_name
 from fmlbench.execution.tree_owners import is_abandoned
 from fmlbench.execution.usage import entries_below
 from fmlbench.execution.workspace import clear_abandoned_trees, remove
 from fmlbench.places import cache_folder
+from fmlbench.store.exported import READERS
 from fmlbench.task.cache_entries import cache_entries, remove_if_idle
 from fmlbench.task.cache_use import tasks_of
 
@@ -37,7 +39,8 @@ class CachedItem:
         if self.kind == "work":
             clear_abandoned_trees(self.place.parent)
         elif self.kind == "stores":
-            remove(self.place)
+            if not is_in_use(self.place / READERS):
+                remove(self.place)
         else:
             return remove_if_idle(self.place)
         return not self.place.exists()
@@ -118,7 +121,7 @@ def _store_caches() -> Iterator[CachedItem]:
     """Yield what was worked out from each store that is read-only. None holds a log."""
     for folder in cache_folder().glob(f"stores/{'[0-9a-f]' * 16}"):
         used = max((status.st_mtime for status in _statuses([folder])), default=0)
-        yield CachedItem("stores", folder, [folder], used)
+        yield CachedItem("stores", folder, [folder], used, is_in_use(folder / READERS))
 
 
 def _statuses(folders: list[Path]) -> Iterator[os.stat_result]:

@@ -5,10 +5,10 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
+from fmlbench.cache_users import is_in_use, last_use
 from fmlbench.execution.workspace import remove
 from fmlbench.places import cache_folder
 from fmlbench.task.cache import KEY_DIGITS, complete_folder, publish, withdraw
-from fmlbench.task.cache_users import is_in_use, last_use
 
 
 class CacheEntry(NamedTuple):

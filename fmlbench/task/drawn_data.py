@@ -5,11 +5,11 @@ import secrets
 from collections.abc import Callable
 from pathlib import Path
 
+from fmlbench.cache_users import Use
 from fmlbench.execution.usage import entries_below
 from fmlbench.places import draw_cache_bytes
 from fmlbench.task.cache import built_at, built_once, place_for
 from fmlbench.task.cache_entries import cache_entries, remove_if_idle
-from fmlbench.task.cache_users import Use
 
 _KIND = "data"  # beside the fixed draw's, so that a stage cannot tell them apart by their place
 _ENTRY_BYTES = 4096

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from fmlbench.cache_users import Use, is_abandoned, own_name
 from fmlbench.task.cache import place_for
-from fmlbench.task.cache_users import Use, is_abandoned, own_name
 
 _GIVEN_UP = "given_up"
 _STALLED_SECONDS = 900  # a living download gives up sooner

@@ -174,7 +174,7 @@ class PreparedTask(Task):
         return shown + further_places(hidden, private)
 
     def gpu(self, sandbox: str, store: Path) -> GpuTrial:
-        """Try the GPU as a stage would use it, and warn if it does not work."""
+        """Try the GPU as a stage would use it, warn if it does not work, and stop if busy."""
         if not has_gpu() or "python" not in self.environment.packages:
             return GpuTrial()
         environment = self.spec.environment
@@ -188,6 +188,11 @@ class PreparedTask(Task):
             plain=all(plain_script(stage.run) for stage in self.spec.stage),
             container=self.container,
         )
+        if trial.busy:
+            raise CommandAborted(
+                f"{self.spec.name} cannot use the GPU now: {trial.problem}. Set that variable to "
+                "nothing to run on the CPU."
+            )
         if trial.problem and (trial.failed or (trial.library and self.profile == _FULL)):
             slow = f" The profile {_FULL} may take days there." if self.profile == _FULL else ""
             warn(f"the GPU is not used: {trial.problem}. {self.spec.name} runs on the CPU.{slow}")

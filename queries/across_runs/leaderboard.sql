@@ -65,6 +65,7 @@ SELECT
             if(several_draws, 'draws pooled', NULL),
             if(other_cpus, 'CPUs differ', NULL),
             if(other_starts, 'warm and cold starts', NULL),
+            if(gpu_unused, 'GPU unused', NULL),
             if(self_reported, 'self-reported', NULL),
             if(unsandboxed, 'unsandboxed', NULL),
             if(in_process, 'not isolated', NULL),

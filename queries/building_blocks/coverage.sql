@@ -2,6 +2,7 @@
 WITH all_runs AS MATERIALIZED (
     SELECT
         results.*, network, cut, started_at, forked_from, rescored_from,
+        (runs.hardware ->> 'gpu_problem') IS NOT NULL AS has_gpu_problem,
         on_board AND improvement IS NOT NULL AND confirmed IS NULL AS lacks_confirmation
     FROM results
     JOIN runs USING (run_id)
@@ -121,6 +122,7 @@ entrants AS (
         bool_or(seeds_failed > 0 AND used) AS failed_on_seeds,
         count(DISTINCT code) FILTER (used AND pooled) > 1 AS merged,
         min(proposer_revision) FILTER (used) < max(proposer_revision) FILTER (used) AS mixed,
+        bool_or(has_gpu_problem AND used) AS gpu_unused,
         bool_or(scoring = 'self_reported') FILTER (state <> 'excluded') AS self_reported,
         bool_or(sandbox = 'none') FILTER (state <> 'excluded') AS unsandboxed,
         bool_or(agent_isolation = 'in_process') FILTER (state <> 'excluded') AS in_process,

@@ -119,6 +119,7 @@ def test_nothing_is_pooled_across_settings():
     ("started", "mark"),
     [
         ({"scoring": "self_reported"}, "self-reported"),
+        ({"hardware": {"gpu_problem": "no code for this card"}}, "GPU unused"),
         ({"sandbox": "none"}, "unsandboxed"),
         ({"agent_isolation": "in_process"}, "not isolated"),
         ({"feedback": "test"}, "test feedback"),

@@ -156,3 +156,19 @@ def test_vectors_are_found_across_parts_as_these_grow():
     mixed = [count - 1, 0, count - 11, 7, 0]
     late = Vectors(open_views(store), store, "any")
     assert late.matrix([names[row] for row in mixed]).tolist() == matrix[mixed].tolist()
+
+
+def test_a_gpu_that_torch_cannot_use_leaves_the_embedder_on_the_cpu(small, monkeypatch, capfd):
+    import torch
+
+    real = torch.ones
+
+    def ones(*shape, **options):
+        if options.get("device") == "cuda":
+            raise RuntimeError("CUDA error: no kernel image is available")
+        return real(*shape, **options)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", ones)
+    assert Embedder(small).device == "cpu"
+    assert "uses the CPU: CUDA error: no kernel image" in capfd.readouterr().err

@@ -12,6 +12,7 @@ from fmlbench.execution.process import Command, Supervisor
 
 from support import edit_task, model, scripted_run, write_task
 
+DIES = "sh -c 'kill -PIPE $$'"
 # Each line, with its exit code and what it prints.
 LINES = {
     "(echo 1; exit 3) | cat": (3, "1\n"),
@@ -30,7 +31,17 @@ LINES = {
     "cat <<END | cat\na && b\nEND": (0, "a && b\n"),
     "[[ a = a && b = c ]] || (( 1 && 0 )) || echo neither | cat": (0, "neither\n"),
     "set +o pipefail; false | cat": (0, ""),
-    "source /dev/null && echo {a,b} &>/dev/stdout": (0, "a b\n"),
+    "source /dev/null && echo {a,b} &>/dev/stdout": (0, "{a,b}\n"),
+    r"echo 'a\tb' --sizes={64,128}": (0, "a\tb --sizes={64,128}\n"),
+    "echo ${X:-a&&b} ${X:-${Y:-c||d}} | cat": (0, "a&&b c||d\n"),
+    f"{DIES} 2>&1 | tee log": (141, ""),
+    f"yes | {DIES} | tee log && ls | head -n 1": (141, ""),
+    f"({DIES} | grep -v 'a|b' || exit 4) | cat": (4, ""),
+    f"({DIES} | tee log)": (141, ""),
+    f"{DIES} && ls | head -n 1": (141, ""),
+    f"yes | {DIES}": (141, ""),
+    "yes | tee /dev/null | head -n 1": (0, "y\n"),
+    "yes | grep -q y": (0, ""),
 }
 
 

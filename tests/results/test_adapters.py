@@ -32,6 +32,8 @@ TRAINER_STATE = stdlib_json.dumps({"best_metric": None, "log_history": HISTORY},
         (json, "acc", "{'acc': np.float64(0.75)}"),
         (jsonl, "acc", '{"acc": 0.1}\r\n\r\n' + BAR + 'INFO {"acc": 0.75}\r\n{"loss": 1}\r\nBye'),
         *((json, key, TRAINER_STATE) for key in ("eval_acc", "log_history.-1.eval_acc")),
+        (csv, "acc", "seed,acc\n0,0.7\n1,0.8\nmean (n=2),0.75\n"),
+        (csv, "acc", "model,acc\navg_pool,0.7\nmax_pool,0.75\n"),
         (json, "log_history.-3.eval_acc", TRAINER_STATE),
         (csv, "acc", "seed,acc\n0,0.5\n1,1\nmean,0.75\n"),
         (csv, "acc", "pool,acc\nsum,0.5\nmax,0.75\n"),
@@ -81,6 +83,16 @@ def test_the_number_is_found(adapter, key, text):
         (csv, "seed,acc\n0,0.5\n1,0.7\nmean,0.6\nstd,0.1\n", "rows of statistics"),
         (csv, "model;seed;acc\na;0;0,5\na;Average;0,5\na;Std. dev.;0\n", "rows of statistics"),
         (csv, ",acc\ncount,2\nmean,0.6\nstd,0.1\n75%,0.6\nmax,0.7\n", "rows of statistics"),
+        *(
+            (csv, f"seed,acc\n0,0.5\n1,0.7\n{mean},0.6\n{spread},0.1\n", "rows of statistics")
+            for mean, spread in [
+                ("acc_mean", "acc_std"),
+                ("Mean:", "Std:"),
+                ("mean (n=2)", "std (n=2)"),
+                ("accMean", "accStdDev"),
+            ]
+        ),
+        (csv, ",acc\nacc_mean,0.6\nacc_std,0.1\nacc_max,0.7\n", "rows of statistics"),
         (csv, "seed,acc\n0,0.5\n1,0.7\nSD,0.1\n", "rows of statistics"),
         (fml, '{"a": {"means": {"acc": null}}}', "finite"),
     ],
@@ -186,3 +198,8 @@ with fmlbench.open_lab("toy") as lab:
     print(lab.baseline.score)
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "0.75\n"
+
+
+def test_a_history_that_ends_without_the_key_is_no_result():
+    with pytest.raises(NoResult, match="lacks the key"):
+        json.read('{"history": [{"acc": 0.9}, {"error": "diverged"}]}', "history.-1.acc")

@@ -10,6 +10,8 @@ import pytest
 
 from fmlbench.execution import gpus, machine
 from fmlbench.execution.access import kernel_settings_are_writable
+from fmlbench.task.loading import load_task
+from fmlbench.task.prepared import prepare_task
 
 from support import FMLBENCH, column, edit_task, model, scripted_run, write_files, write_task
 
@@ -38,6 +40,13 @@ class ones:
         if device == "cuda":
             {on_the_gpu}
     __matmul__ = sum = item = lambda self, *other: self
+"""
+JAX = """\
+import torch
+from types import SimpleNamespace as _
+
+__version__, numpy = "0.6", _(ones=lambda shape: torch.ones(device="cpu"))
+devices = lambda: [_(device_kind="Stand-in V100", platform="gpu")]
 """
 TRAINING = """
     import torch
@@ -105,7 +114,6 @@ def test_a_card_that_the_build_lacks_is_hidden_from_every_command(gpu_task, back
             "13.0",
             "CUDA 13.0, and the driver supports only CUDA 12.4",
         ),
-        ("raise RuntimeError('CUDA error: out of memory')", "12.6", "it is full or taken"),
         ("os.abort()", "12.6", "Python was killed by SIGABRT"),
         ("open('{tmp_path}/bin/nvidia-smi')", "12.6", "libraries in FMLBENCH_SANDBOX_READ"),
         ("pass", None, "is a build for the CPU"),
@@ -118,6 +126,27 @@ def test_full_says_first_why_the_gpu_is_not_used(gpu_task, tmp_path, cli, on_the
     assert (ran.status, told in before_the_baseline) == (0, True), ran.err
     assert "may take days" in before_the_baseline
     assert device_and_hardware()[1]["gpus"] == []
+
+
+@cold_only
+def test_a_busy_gpu_stops_the_run_until_it_is_free(gpu_task, tmp_path, cli):
+    task = gpu_task("if os.path.exists(__file__ + '.busy'): raise RuntimeError('out of memory')")
+    busy = next(tmp_path.glob("env/lib/*/site-packages")) / "torch.py.busy"
+    busy.touch()
+    ran = cli("run", task, "random-search", "--steps=0")
+    assert (ran.status != 0, "it is full or taken" in ran.err) == (True, True), ran.err
+    assert not column("SELECT seq FROM commands")
+    busy.unlink()
+    assert scripted_run(task, []).task.gpus == ("Stand-in V100",)
+
+
+@cold_only
+@pytest.mark.parametrize(("preload", "names"), [([], ("Stand-in V100",)), (["torch"], ())])
+def test_jax_keeps_the_gpu_beside_a_torch_that_fails(gpu_task, tmp_path, preload, names):
+    task = gpu_task(NO_KERNEL)
+    write_files(next(tmp_path.glob("env/lib/*/site-packages")), {"jax.py": JAX})
+    edit_task(task, "[environment]", f"[environment]\npreload = {preload}")
+    assert prepare_task(load_task(task), "small").gpu("none", tmp_path / "store").gpus == names
 
 
 @cold_only

@@ -10,10 +10,12 @@ from pathlib import Path
 
 import pytest
 
+from fmlbench import cache_users, open_lab
+from fmlbench.store.layout import Store
 from fmlbench.task.cache import built_once, place_for
 from fmlbench.task.cache_entries import cache_entries, remove_if_idle
 
-from support import FMLBENCH, scripted_run, write_files, write_task
+from support import FMLBENCH, model, scripted_run, write_files, write_task
 
 # Its locks do nothing. It writes half of an entry, and the rest when it is given a line.
 BUILDER = """
@@ -144,3 +146,29 @@ def test_a_failed_preparation_that_leaves_read_only_folders_is_done_again(tmp_pa
     assert not list(tmp_path.glob("cache/data/**/c"))
     (tmp_path / "mended").touch()
     assert "toy is ready" in subprocess.check_output(command, text=True)
+
+
+def test_each_step_shows_other_nodes_that_the_cache_is_in_use(task, tmp_path, monkeypatch):
+    monkeypatch.setenv("FMLBENCH_CACHE", str(tmp_path / "cache"))
+    with open_lab(task, steps=1) as lab:
+        for mark in tmp_path.glob("cache/*/*.users/*"):
+            os.utime(mark, (0, 0))
+        lab.step(model(0.6))
+        monkeypatch.setattr(cache_users, "node_name", lambda: "another")
+        assert {entry.in_use for entry in cache_entries()} == {True}
+
+
+def test_an_export_that_is_being_read_outlives_pruning(task, tmp_path, cli, monkeypatch):
+    monkeypatch.setenv("FMLBENCH_CACHE", str(tmp_path / "cache"))
+    scripted_run(task, [])
+    cli("export", tmp_path / "export")
+    export = Store.open(tmp_path / "export")
+    (log,) = export.files(".parquet").values()
+    cli("cache", "prune", "--kind", "stores")
+    assert log.exists()
+    shutil.rmtree(tmp_path / "cache/stores")
+    assert list(export.files(".parquet").values()) == [log]
+    scripted_run(task, [], seed=1)
+    shutil.rmtree(tmp_path / "export")
+    cli("export", tmp_path / "export")
+    assert len(export.files(".parquet")) == 2

@@ -11,9 +11,11 @@ import time
 import weakref
 from pathlib import Path
 
-from fmlbench.execution.tree_owners import has_ended, node_name
+from fmlbench.nodes import has_ended, node_name
 
 _FOREIGN_SECONDS = 14 * 24 * 3600
+
+_own_marks: set[Path] = set()
 
 
 class Use:
@@ -24,12 +26,21 @@ class Use:
         with contextlib.suppress(OSError):  # a cache that is only read needs no record
             mark.parent.mkdir(parents=True, exist_ok=True)
             mark.touch()
+            _own_marks.add(mark)
             weakref.finalize(self, _release, mark, os.getpid())
             for stale in filter(is_abandoned, _marks_of(place)):
                 stale.unlink()
 
 
+def refresh_marks() -> None:
+    """Show other nodes that this process is still alive."""
+    for mark in tuple(_own_marks):  # a copy, since other threads change the set
+        with contextlib.suppress(OSError):
+            os.utime(mark)
+
+
 def _release(mark: Path, pid: int) -> None:
+    _own_marks.discard(mark)
     if pid == os.getpid():  # and not a fork of the user
         with contextlib.suppress(OSError):
             mark.unlink()

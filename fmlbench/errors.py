@@ -4,6 +4,8 @@ import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+
 
 class FmlbenchError(Exception):
     """The work failed. The message names the cause, and what to do about it."""
@@ -34,7 +36,7 @@ class RunStopped(BaseException):
 
 def with_hint(error: OSError) -> FmlbenchError:
     """Add what to do to an error of the system's that nothing else has explained."""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if error.errno in NO_ROOM:
         return FmlbenchError(f"{error}. Free some space.")
     return FmlbenchError(
         f"{error}. Check the path and its rights; --store and FMLBENCH_CACHE choose other folders."

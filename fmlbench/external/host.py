@@ -12,10 +12,11 @@ from typing import Literal
 
 import psutil
 
-from fmlbench.errors import BudgetSpent, FmlbenchError
+from fmlbench.errors import BudgetSpent, FmlbenchError, RunStopped
 from fmlbench.events import AgentActed, ModelCalled
 from fmlbench.execution.memory import cgroup_share
 from fmlbench.execution.process import Command, ProcessResult
+from fmlbench.execution.room import lack_of_room
 from fmlbench.execution.sandbox_choice import way_around_gateway
 from fmlbench.execution.workspace import Workspace
 from fmlbench.external.answers import SPENT, answer
@@ -51,13 +52,25 @@ def host(run: OpenRun, kind: type[Program]) -> None:
         return
     _warn_of_network(program, context)
     with closing(context.task.workspace()) as workspace:
-        _launch_until_done(_Host(run, program, workspace), lab, program.params["continue"])
+        try:
+            _launch_until_done(_Host(run, program, workspace), lab, program.params["continue"])
+        except Exception as error:
+            _stop_if_full(workspace.folder, str(error))
+            raise
+        if lab.steps_left:
+            _stop_if_full(workspace.folder, "")
     if lab.steps_left:
         hint = "--set continue=true prompts it on"
         if program.params["continue"]:
             hint = f"{IDLE_LAUNCHES} prompts in a row led to none"
         steps = f"{len(lab.steps)} of {context.options.steps} steps"
         warn(f"{program.name} stopped after {steps}; {hint}.")
+
+
+def _stop_if_full(folder: Path, printed: str) -> None:
+    """Interrupt the run of a program that may have failed, or given up, for want of room."""
+    if lack := lack_of_room(folder, printed):
+        raise RunStopped(f"the disk that holds {folder} {lack}.")
 
 
 def _warn_of_network(program: Program, context: RunContext) -> None:

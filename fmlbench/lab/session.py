@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
-from fmlbench.errors import BudgetSpent, FmlbenchError, InputError, RunStopped
+from fmlbench.errors import NO_ROOM, BudgetSpent, FmlbenchError, InputError, RunStopped, with_hint
 from fmlbench.evaluation.baseline import baseline_events
 from fmlbench.evaluation.evaluator import EvalConfig, EvaluatorPool
 from fmlbench.evaluation.stages import open_evaluator
@@ -192,6 +192,10 @@ def _ending_logged(lab: Lab, context: RunContext) -> Iterator[None]:
             if exiting.code:
                 raise
             leaving = exiting
+        except OSError as error:
+            if error.errno not in NO_ROOM:  # a full disk is not the agent's fault
+                raise
+            raise RunStopped(str(with_hint(error))) from error
         _finish(lab, context, reason)
     except KeyboardInterrupt as interrupt:
         reason = "terminated" if isinstance(interrupt, Terminated) else "ctrl_c"

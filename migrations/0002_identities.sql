@@ -78,6 +78,10 @@ SELECT run_id AS log_id, seq, about_run AS run_id, excluded, reason, agent, merg
 FROM log
 WHERE type IN ('run_excluded', 'run_renamed');
 
+-- Whether a run has ended as the tables count one: it finished, or failed by its agent's fault.
+CREATE MACRO has_result(status, stop_reason) AS
+    status = 'finished' OR stop_reason IS NOT DISTINCT FROM 'agent_error';
+
 CREATE OR REPLACE VIEW runs WITH (DEFER_BINDING) AS
 WITH decided AS (
     SELECT
@@ -89,7 +93,9 @@ WITH decided AS (
     GROUP BY run_id
 ),
 extensions AS (
-    SELECT extended_from AS run_id, arg_min(e.run_id, (started_at, e.run_id)) AS extended_by
+    SELECT
+        extended_from AS run_id, arg_min(e.run_id, (started_at, e.run_id)) AS extended_by,
+        bool_or(has_result(status, stop_reason)) AS superseded
     FROM logged_runs AS e
     LEFT JOIN decided USING (run_id)
     WHERE exclusion.excluded IS NOT TRUE
@@ -102,7 +108,8 @@ SELECT
     coalesce(exclusion.excluded, false) AS excluded,
     if(exclusion.excluded, exclusion.why, NULL) AS excluded_why,
     false AS cut,
-    extended_by
+    extended_by,
+    coalesce(superseded, false) AS superseded
 FROM logged_runs AS r
 LEFT JOIN decided USING (run_id)
 LEFT JOIN extensions USING (run_id);

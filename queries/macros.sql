@@ -45,7 +45,3 @@ CREATE MACRO reasons(separator, texts) AS
 
 -- x, or the bound that it passes. A NULL bound is none.
 CREATE MACRO clamped(x, low, high) AS CASE WHEN x < low THEN low WHEN x > high THEN high ELSE x END;
-
--- Whether a run has ended as the tables count one: it finished, or failed by its agent's fault.
-CREATE MACRO has_result(status, stop_reason) AS
-    status = 'finished' OR stop_reason IS NOT DISTINCT FROM 'agent_error';

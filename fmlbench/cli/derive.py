@@ -1,5 +1,7 @@
 """`fmlbench extend`, `fork` and `rescore`, which make new runs from stored ones."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -101,19 +103,21 @@ def rescore(
     store: StoreOption = None,
 ) -> None:
     """Score the logged code again on the task's present version, with no model call."""
-    from fmlbench.scheduler.deriving import outdated_runs, plan_rescore
+    from fmlbench.scheduler.deriving import plan_rescore, plan_study_rescore
+    from fmlbench.scheduler.job import Job
     from fmlbench.store.layout import Store
     from fmlbench.store.views import find_run
 
     if bool(runs) == (study is not None):
         raise InputError("Name the runs to rescore, or a study with --study, but not both.")
-    opened = Store.open(store)
+    opened, changes = Store.open(store), _given(sandbox=sandbox)
+    plans: list[Callable[[], Job]]
     if study is None:
-        run_ids = list(dict.fromkeys(find_run(opened, run) for run in runs or ()))
-    elif not (run_ids := outdated_runs(opened, study, task)):
+        run_ids = dict.fromkeys(find_run(opened, run) for run in runs or ())
+        plans = [partial(plan_rescore, opened, each, task, **changes) for each in run_ids]
+    elif not (plans := plan_study_rescore(opened, study, task, **changes)):
         return note(f"No finished run of the study {study!r} is on an earlier version of its task.")
-    jobs = (plan_rescore(opened, each, task, **_given(sandbox=sandbox)) for each in run_ids)
-    run_in_turn(opened, jobs, store, several=len(run_ids) > 1)
+    run_in_turn(opened, (plan() for plan in plans), store, several=len(plans) > 1)
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -22,10 +22,16 @@ def check_extensible(source: SourceRun) -> None:
             f"Run {source.run_id} is {source.status}, and only a finished run can be extended. "
             f"`fmlbench resume {source.run_id}` finishes it, and `fmlbench fork` takes any run."
         )
+    if not source.logged.options_with({}).agent_source:
+        raise InputError(
+            f"Run {source.run_id} belongs to a program with its own main loop, which cannot be "
+            f"replayed. `fmlbench fork {source.run_id} --step {source.last_step} --agent AGENT` "
+            "goes on from its steps."
+        )
     if source.extended_by:
         raise InputError(
             f"Run {source.run_id} has been extended already, as run {source.extended_by}. "
-            "Resume or extend that one."
+            "Resume, extend or exclude that one."
         )
 
 
@@ -36,8 +42,8 @@ def check_has_room(source: SourceRun, options: RunOptions) -> None:
             f"Run {source.run_id} has {source.last_step} steps already. --steps counts them too, "
             "so give more than that."
         )
-    if source.stop_reason in _LIMITS:
-        option, field = _LIMITS[source.stop_reason]
+    if (reason := source.rows[-1].get("stop_reason")) in _LIMITS:
+        option, field = _LIMITS[reason]
         if getattr(options, field) <= (spent := getattr(source.logged.started, field)):
             raise InputError(
                 f"Run {source.run_id} ended at its {option} of {spent:g}, which holds for the "
@@ -54,11 +60,12 @@ def begin_extension(source: SourceRun, options: RunOptions, place: str) -> str:
         inheritance,
         place,
         extended_from=source.run_id,
-        confirm_seeds=logged.started.confirm_seeds or options.confirm_seeds,
+        confirm_seeds=source.confirm_seeds or options.confirm_seeds,
     )
 
     def is_inherited(row: Row) -> bool:
         is_a_bound = row["type"] in (RunStarted.type, RunEnded.type)
         return not is_a_bound and (row.get("step", 0) <= last or row["type"] in _PAID_FOR)
 
-    return source.begin_log([started], filter(is_inherited, source.rows))
+    inherited = source.with_notes(list(filter(is_inherited, source.rows)), last)
+    return source.begin_log([started], inherited)

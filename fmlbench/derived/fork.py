@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fmlbench.derived.source import SourceRun
+from fmlbench.digests import digest
 from fmlbench.errors import InputError
 from fmlbench.events import ModelCalled, RunResumed
 from fmlbench.lab.attempt import agent_fields, agent_files
@@ -37,18 +38,26 @@ def begin_fork(
         place,
         forked_from=source.run_id,
         forked_at=step,
-        forked_agent=f"{source.agent} with {first.model}" if first.model else source.agent,
+        forked_agent=_whose_steps(source),
         **options.model_dump(include={"params", "model", "agent_hash", "study"}),
         **agent_fields(agent),
         agent_bytes_hash=agent.bytes_hash,
-        confirm_seeds=options.confirm_seeds,
+        confirm_seeds=source.confirm_seeds or options.confirm_seeds,
         # What the first agent could see and reach went into the inherited code.
         network="open" if first.network == "open" else options.network,
         agent_isolation="in_process"
         if first.agent_isolation == "in_process"
         else options.agent_isolation,
     )
-    return source.begin_log([started, *agent_files(agent)], _rows_through(source.rows, step))
+    inherited = source.with_notes(_rows_through(source.rows, step), step)
+    return source.begin_log([started, *agent_files(agent)], inherited)
+
+
+def _whose_steps(source: SourceRun) -> str:
+    """Name the source's agent and model, with a digest that tells its variants apart."""
+    first = source.logged.started
+    variant = digest([first.agent_hash, first.params, first.forked_agent, first.forked_at])[:6]
+    return " with ".join(filter(None, [source.agent, first.model])) + f" ({variant})"
 
 
 def _can_replay(source: SourceRun, step: int, options: RunOptions, agent: AgentIdentity) -> bool:

@@ -6,7 +6,14 @@ from fmlbench.derived.source import SourceRun
 from fmlbench.errors import BudgetSpent, FmlbenchError, InputError
 from fmlbench.evaluation.baseline import baseline_events
 from fmlbench.evaluation.evaluator import EvalConfig
-from fmlbench.events import AgentActed, AgentFile, BaselineFile, ModelCalled, StepEnded
+from fmlbench.events import (
+    AgentActed,
+    AgentFile,
+    BaselineFile,
+    ModelCalled,
+    StepEnded,
+    StepLabelled,
+)
 from fmlbench.lab.attempt import Attempt, attempt_fields, task_fields, task_place
 from fmlbench.lab.inheritance import Inheritance
 from fmlbench.lab.options import RunOptions
@@ -19,18 +26,18 @@ from fmlbench.store.verify import verified
 from fmlbench.task.prepared import PreparedTask
 from fmlbench.terminal import warn
 
-_OF_THE_AGENT = (AgentFile.type, ModelCalled.type, AgentActed.type)
+_OF_THE_AGENT = (AgentFile.type, ModelCalled.type, AgentActed.type, StepLabelled.type)
 _AGENT_FAILED = "agent_error"
 
 
 def check_rescorable(source: SourceRun) -> None:
     """Refuse a run that the tables do not count, as it has not ended or has been extended."""
-    if source.status != "finished" and source.stop_reason != _AGENT_FAILED:
+    if not source.has_result:
         raise InputError(
             f"Run {source.run_id} is {source.status}. Finish it with `fmlbench resume` first, "
             "on the task as it was."
         )
-    if source.extended_by:
+    if source.superseded:
         raise InputError(
             f"Run {source.run_id} has been extended as run {source.extended_by}. Rescore that one."
         )
@@ -52,6 +59,7 @@ def begin_rescoring(source: SourceRun, task: PreparedTask, options: RunOptions) 
         Inheritance(rescoring=True),
         task_place(task),
         rescored_from=source.run_id,
+        confirm_seeds=source.confirm_seeds,
         **task_fields(task),
         **{name: here[name] for name in ("packages", "hardware", "host")},
         # What the search could see and reach went into its code, wherever that runs now.
@@ -65,7 +73,7 @@ def begin_rescoring(source: SourceRun, task: PreparedTask, options: RunOptions) 
     }
     inherited = (
         row | {"attempt": 0}
-        for row in source.rows
+        for row in source.with_notes(source.rows, source.last_step)
         if row["type"] in _OF_THE_AGENT or (row.get("step"), row["attempt"]) in rejected
     )
     return source.begin_log([started, *baseline_events(task, config)], inherited)

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 from fmlbench.errors import InputError
-from fmlbench.events import Event, RunStarted, StepEnded
+from fmlbench.events import Event, RunStarted, StepConfirmed, StepEnded, StepLabelled
 from fmlbench.lab.inheritance import Inheritance
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.resume import LoggedRun
@@ -20,6 +20,13 @@ from fmlbench.store.rows import Row, event_of, next_row
 from fmlbench.store.verify import verified
 from fmlbench.store.views import open_views
 
+_NOTES = (StepConfirmed.type, StepLabelled.type)
+_STATE = """
+SELECT excluded, agent, status, has_result(status, stop_reason), extended_by, superseded
+FROM runs WHERE run_id = ?
+"""
+_LOGS_ABOUT = "SELECT DISTINCT run_id FROM log WHERE about_run = $1 AND run_id <> $1 ORDER BY 1"
+
 
 @dataclass(frozen=True)
 class SourceRun:
@@ -28,10 +35,12 @@ class SourceRun:
     store: Store
     logged: LoggedRun
     rows: list[Row]
+    notes: list[Row]  # its confirmations and labels that other logs hold
     agent: str  # its name, after any `rename`
     status: str
-    stop_reason: str | None
+    has_result: bool  # it has ended as the tables count a run
     extended_by: str | None
+    superseded: bool
 
     @classmethod
     def read(cls, store: Store, run_id: str) -> "SourceRun":
@@ -40,16 +49,15 @@ class SourceRun:
         logged = LoggedRun.read(store, run_id)
         rows = list(verified(stored_rows(store, run_id), run_id))
         with open_views(store) as db:
-            excluded, *state = db.execute(
-                "SELECT excluded, agent, status, stop_reason, extended_by FROM runs "
-                "WHERE run_id = ?",
-                [run_id],
-            ).fetchall()[0]
+            excluded, *state = db.execute(_STATE, [run_id]).fetchall()[0]
+            logs = [log_id for (log_id,) in db.execute(_LOGS_ABOUT, [run_id]).fetchall()]
         if excluded:
             raise InputError(
                 f"Run {run_id} is excluded. `fmlbench exclude {run_id} --undo` takes it back in."
             )
-        return cls(store, logged, rows, *state)
+        about = (row for log in logs for row in verified(stored_rows(store, log), log))
+        notes = [row for row in about if row.get("about_run") == run_id and row["type"] in _NOTES]
+        return cls(store, logged, rows, notes, *state)
 
     @property
     def run_id(self) -> str:
@@ -60,6 +68,18 @@ class SourceRun:
         """The last step that has ended, and all before it too."""
         ended = {row["step"] for row in self.rows if row["type"] == StepEnded.type}
         return next(step for step in count() if step + 1 not in ended)
+
+    @property
+    def confirm_seeds(self) -> int:
+        """The number of fresh seeds that its first confirmation fixed, or 0."""
+        later = (row for row in self.rows + self.notes if row["type"] == StepConfirmed.type)
+        first = min(later, key=lambda row: row["ts"], default={})
+        return self.logged.started.confirm_seeds or int(first.get("confirm_seeds", 0))
+
+    def with_notes(self, rows: list[Row], last_step: int) -> list[Row]:
+        """Add the notes on the steps up to this one, as if made at the end of these rows."""
+        when = {name: rows[-1][name] for name in ("attempt", "elapsed")}
+        return rows + [note | when for note in self.notes if note["step"] <= last_step]
 
     def ever(self, field: str, value: str) -> bool:
         """Tell whether any attempt logged this value, such as the sandbox "none"."""
@@ -93,5 +113,9 @@ def _chained(run_id: str, opening: Iterable[Event], inherited: Iterable[Row]) ->
     for event in opening:
         yield (row := next_row(row, event, run_id, 0, 0))
     for old in inherited:
-        copy, moment = event_of(old | {"inherited": True}), datetime.fromisoformat(old["ts"])
+        about = {"about_run": run_id} if "about_run" in old else {}
+        copy, moment = (
+            event_of(old | about | {"inherited": True}),
+            datetime.fromisoformat(old["ts"]),
+        )
         yield (row := next_row(row, copy, run_id, old["attempt"], old["elapsed"], moment))

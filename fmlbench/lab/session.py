@@ -227,10 +227,10 @@ def _ending_logged(lab: Lab, context: RunContext) -> Iterator[None]:
 
 
 def _has_only_forgotten_its_model(context: RunContext) -> bool:
-    """Tell whether a run without --model has only its baseline. No resume could mend it."""
+    """Tell whether a run without --model has done nothing yet. No resume could mend it."""
     if context.options.model:
         return False
-    return all(not row.get("step") and not row["attempt"] for row in context.log.journal.rows())
+    return all(row.get("inherited") or not row.get("step") for row in context.log.journal.rows())
 
 
 def _finish(lab: Lab, context: RunContext, budget_spent: str | None) -> None:

@@ -17,7 +17,7 @@ from fmlbench.terminal import first_few, note, report_error, warn
 
 _ENDED = """
 SELECT run_id, task, origin FROM runs
-WHERE (status = 'finished' OR stop_reason = 'agent_error') AND NOT excluded
+WHERE has_result(status, stop_reason) AND NOT excluded
 ORDER BY task, seed, started_at, run_id
 """
 

@@ -1,6 +1,7 @@
 """Plans `extend`, `fork` and `rescore`. All that can be checked is, before the new log begins."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from fmlbench.agents.loading.registry import Agent
@@ -17,6 +18,7 @@ from fmlbench.llm.settings import MODEL_PREFIX
 from fmlbench.places import StrPath
 from fmlbench.scheduler.continuing import agent_of, check_entry, continued_options
 from fmlbench.scheduler.job import Job
+from fmlbench.scheduler.planning import plan_resume
 from fmlbench.store.layout import Store
 from fmlbench.store.views import open_views
 from fmlbench.task.prepared import PreparedTask, prepare_task
@@ -24,12 +26,16 @@ from fmlbench.task.prepared import PreparedTask, prepare_task
 # The latest run of each line of extensions and rescorings, if the tables would count it.
 _LATEST_OF_A_STUDY = """
 SELECT run_id, task, profile, task_version FROM runs
-WHERE study = ? AND origin = 'native' AND NOT excluded AND extended_by IS NULL
-    AND (status = 'finished' OR stop_reason = 'agent_error')
+WHERE study = ? AND origin = 'native' AND NOT excluded AND NOT superseded
+    AND has_result(status, stop_reason)
     AND run_id NOT IN (
         SELECT rescored_from FROM runs WHERE rescored_from IS NOT NULL AND NOT excluded
     )
 ORDER BY task, started_at
+"""
+_STOPPED = """
+SELECT run_id FROM runs
+WHERE study = ? AND rescored_from IS NOT NULL AND status = 'interrupted' AND NOT excluded
 """
 
 
@@ -112,7 +118,26 @@ def plan_rescore(store: Store, run_id: str, task: StrPath | None, **changes: Any
     return Job(store, prepared.folder, options, None, begin_rescoring(source, prepared, options))
 
 
-def outdated_runs(store: Store, study: str, task: StrPath | None) -> list[str]:
+def plan_study_rescore(
+    store: Store, study: str, task: StrPath | None, **changes: Any
+) -> list[Callable[[], Job]]:
+    """Return how to plan each rescoring that a study lacks, or has left unfinished."""
+    with open_views(store) as db:
+        stopped = [run_id for (run_id,) in db.execute(_STOPPED, [study]).fetchall()]
+    return [
+        *(
+            partial(plan_resume, store, run_id, task, **changes)
+            for run_id in stopped
+            if LoggedRun.read(store, run_id).inheritance.rescoring
+        ),
+        *(
+            partial(plan_rescore, store, run_id, task, **changes)
+            for run_id in _outdated_runs(store, study, task)
+        ),
+    ]
+
+
+def _outdated_runs(store: Store, study: str, task: StrPath | None) -> list[str]:
     """List a study's runs that are not on their task's present version. `task` keeps to one."""
     with open_views(store) as db:
         runs = db.execute(_LATEST_OF_A_STUDY, [study]).fetchall()

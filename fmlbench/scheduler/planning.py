@@ -24,6 +24,7 @@ from fmlbench.scheduler.sweep_file import SweepFile
 from fmlbench.scheduler.sweep_grid import cells_of
 from fmlbench.scheduler.sweep_secret import sweep_secret
 from fmlbench.store.layout import Store
+from fmlbench.store.progress import RunProgress
 from fmlbench.task.loading import find_task
 from fmlbench.task.prepared import prepare_task
 
@@ -85,6 +86,7 @@ def plan_sweep(
     scheduler = Scheduler(store, shard.of(cells), placement, limit_usd=own_limit, plan=cells)
     if extend:
         scheduler.state.to_extend = shorter_runs(scheduler.state, cells)
+        _refuse_half_rescored(store, scheduler.state.to_extend.values())
     if not dry_run and (refusals := scheduler.refusals()):
         raise InputError("\n  ".join(refusals))
     if not dry_run and isinstance(placement, Local):  # a cluster may reach what we cannot
@@ -106,6 +108,18 @@ def plan_resume(
     return Job(
         store, logged.task(task).folder, options, found.identity, resume=run_id, loaded=found
     )
+
+
+def _refuse_half_rescored(store: Store, runs: Iterable[RunProgress]) -> None:
+    """Raise InputError for a run whose further steps are paid for, but not yet scored again."""
+    for run in runs:
+        if run.ending != "finished" and run.started["rescored_from"]:
+            has_all_steps = run.ending == "failed"  # as its source had
+            if not has_all_steps and LoggedRun.read(store, run.run_id).inheritance.rescoring:
+                raise InputError(
+                    f"Run {run.run_id} is only partly rescored, so extending it would pay for its "
+                    f"other steps again. Finish it with `fmlbench resume {run.run_id}` first."
+                )
 
 
 def _check_servers(entries: Iterable[Entry]) -> None:

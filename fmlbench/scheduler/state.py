@@ -20,7 +20,7 @@ SETTLED = ("done", "excluded")  # a sweep leaves these cells alone
 _OF_THE_START = [
     *CELL_FIELDS,
     *("type", "ts", "origin", "goal", "agent_hash", "format_1_agent_hash", "confirm_seeds"),
-    *("forked_from", "extended_from"),
+    *("forked_from", "extended_from", "rescored_from"),
 ]
 _DECISIONS = (RunExcluded.type, RunRenamed.type)
 _CONFIRMED = """

@@ -18,7 +18,7 @@ _METRICS = {
 }
 _ABOUT_THE_RUN = (
     "task task_version profile status stop_reason round seed metric goal baseline_val "
-    "baseline_test feedback origin"
+    "baseline_test feedback origin extended_from forked_from forked_at rescored_from"
 )
 _ABOUT_A_STEP = "step status reason val_score test_score seconds"
 _SAID_BY_THE_AGENT = {"message", "thinking", "tool"}
@@ -41,11 +41,15 @@ def trajectory(db: Connection, run_id: str) -> Json:
     )
 
     turns = []
-    for event in sorted(events, key=lambda event: event["seq"]):
+    # A rescored run's log has all the inherited calls first.
+    by_step = bool(run["rescored_from"])
+    for event in sorted(
+        events, key=lambda event: (event["step"] or 0 if by_step else 0, event["seq"])
+    ):
         # An import's times are in no known zone.
         when = event["ts"].replace(tzinfo=UTC).isoformat() if run["origin"] == "native" else None
         turns += [turn | {"timestamp": when} for turn in _turns(event, steps, edits)]
-    calls = [event for event in events if event["type"] == "model_called"]
+    calls = [each for each in events if each["type"] == "model_called" and not each["inherited"]]
     totals = {
         f"total_{name}": sum(call[column] for call in calls)
         for name, column in _METRICS.items()

@@ -6,9 +6,16 @@ from fmlbench.errors import InputError
 from fmlbench.events import RunExcluded, RunRenamed
 from fmlbench.store.layout import Store
 from fmlbench.store.notes import own_log
-from fmlbench.store.views import find_run, open_views
+from fmlbench.store.views import Connection, find_run, open_views
+from fmlbench.terminal import warn
 
 MAX_NAME_CHARACTERS = 200
+_DERIVED = """
+SELECT run_id, source, source IS NOT DISTINCT FROM extended_from AS is_longer
+FROM (SELECT *, unnest([extended_from, forked_from, rescored_from]) AS source FROM runs)
+WHERE source IN $1 AND run_id NOT IN $1 AND NOT excluded
+ORDER BY is_longer DESC, run_id
+"""
 
 
 def exclude_runs(
@@ -16,7 +23,9 @@ def exclude_runs(
 ) -> dict[str, bool]:
     """Exclude these runs or take them back in, and return for each id whether that is a change."""
     run_ids = _found(store, wanted)
-    with open_views(store, run_ids) as db:
+    with open_views(store) as db:
+        if excluded:
+            _mind_derived_runs(db, run_ids)
         rows = db.execute("SELECT run_id, excluded_why FROM runs WHERE excluded").fetchall()
     reasons = dict(rows)
     changes = {
@@ -27,6 +36,17 @@ def exclude_runs(
         for run_id in filter(changes.get, run_ids):
             log.append(RunExcluded(about_run=run_id, excluded=excluded, reason=reason))
     return changes
+
+
+def _mind_derived_runs(db: Connection, run_ids: list[str]) -> None:
+    """Name the runs through which these runs' steps would still count."""
+    for run_id, source, is_longer in db.execute(_DERIVED, [run_ids]).fetchall():
+        if is_longer:
+            raise InputError(
+                f"Run {source} has been extended as run {run_id}, which holds its steps. "
+                "Exclude both, or only the longer one."
+            )
+        warn(f"run {run_id} was made from run {source}, and still counts.")
 
 
 def rename_runs(store: Store, wanted: Iterable[str], name: str, *, merge: bool) -> None:

@@ -205,6 +205,7 @@ class RunRow(ViewRow, table=True):
     excluded_why: str = Field(description="The reason that was given for that.")
     cut: bool = Field(description="Whether an option such as `--at-step` hides its later steps.")
     extended_by: str = Field(description="The longer run that continues this one.")
+    superseded: bool = Field(description="Whether that run has ended, and counts in its place.")
 
 
 class StepRow(ViewRow, table=True):

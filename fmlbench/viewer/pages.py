@@ -72,7 +72,7 @@ class Pages:
                     missing = str(error)
             return {"search": search, "step": step, "missing": missing}
 
-        return Page("run.html", look, contents, doing)
+        return Page("run.html", look, contents, (doing, len(look.runs)))  # it may be forked
 
     def compare(self, asked: Asked) -> Page:
         wanted = [asked.get(side, "").strip() for side in "ab"]
@@ -93,7 +93,7 @@ class Pages:
                 return {"sides": None, "problem": str(error)}
             return {"sides": sides, "differences": differences(*sides), "problem": None}
 
-        return Page("compare.html", look, contents, doing)
+        return Page("compare.html", look, contents, (doing, len(look.runs)))
 
     def sweeps(self, _: Asked) -> Page:
         look = self._reader.look()

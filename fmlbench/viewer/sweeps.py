@@ -14,7 +14,6 @@ class Spending(NamedTuple):
 
     usd: float
     tokens: int
-    seconds: float
     unpriced: int
 
 
@@ -36,6 +35,11 @@ class Sweep:
         return sum(run.steps_executed for run in self.runs.values())
 
     @property
+    def seconds(self) -> float:
+        """The time of the runs that fill the cells, of which none inherits from another."""
+        return sum(run.seconds or 0 for run in self.runs.values())
+
+    @property
     def tasks(self) -> list[str]:
         return list(dict.fromkeys(cell.task for cell in self.cells))
 
@@ -48,17 +52,22 @@ class Sweep:
         return dict(sorted(grid.items()))
 
     def spending_of(self, by_task: Mapping[str, list[Record]]) -> Spending:
-        """Return what the runs of one row of the grid have spent."""
+        """Return what the runs of one row of the grid have spent, with what they inherited."""
         ids = {cell.run_id for cells in by_task.values() for cell in cells}
-        return spending([self.runs[run_id] for run_id in ids & self.runs.keys()])
+        runs = [self.runs[run_id] for run_id in ids & self.runs.keys()]
+        return _sums([(run.whole_cost_usd, run.whole_tokens) for run in runs])
 
 
 def spending(runs: Collection[Record]) -> Spending:
+    """Return what was paid for these runs themselves."""
+    return _sums([(run.cost_usd, run.total_tokens) for run in runs])
+
+
+def _sums(spent: list[tuple[float | None, int | None]]) -> Spending:
     return Spending(
-        sum(run.cost_usd or 0 for run in runs),
-        sum(run.total_tokens or 0 for run in runs),
-        sum(run.seconds or 0 for run in runs),
-        sum(run.cost_usd is None for run in runs),
+        sum(usd or 0 for usd, _ in spent),
+        sum(tokens or 0 for _, tokens in spent),
+        sum(usd is None for usd, _ in spent),
     )
 
 

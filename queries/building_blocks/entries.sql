@@ -13,7 +13,8 @@
 --   half of the task's entries have a result on, or else the one that most of them have.
 -- on_board: its task is one of the board's. Those are a study's (see `study_boards`), or else the
 --   tasks that more than half of the entries have a result on.
---   In both counts, entries that differ only in budget are one.
+--   In both counts, entries that differ only in budget are one, and forks count only where
+--   the board has nothing else.
 -- why: the reason that the leaderboard leaves it out; NULL if it does not.
 -- draws: the number of its draw, or for a secret draw `secret-` and the secret's id. Like `draw`, it
 --   is NULL for a task without draws.
@@ -23,14 +24,14 @@ WITH judged AS (
     SELECT
         r.* EXCLUDE (proposer_revision), v.* EXCLUDE (run_id),
         dense_rank() OVER (ORDER BY profile, feedback) AS board,
-        NOT excluded AND NOT superseded AND has_result(status, stop_reason) AS has_ended,
+        NOT excluded AND has_result(status, stop_reason) AS has_ended,
         first(run_id) OVER (
             PARTITION BY
                 task, task_version, profile, feedback, entry, model, has_ended, draw,
-                coalesce(seed::VARCHAR, run_id)
+                logged_budget, coalesce(seed::VARCHAR, run_id)
             ORDER BY logged_status <> 'finished', ended_at, started_at, round, run_id
         ) AS first_run,
-        has_ended AND run_id = first_run AS counted,
+        has_ended AND run_id = first_run AND NOT superseded AS counted,
         origin NOT LIKE 'mle-bench:%' AND metric_span(
             metric_best, metric_worst, worst_is_baseline, baseline_test
         ) + baseline_test IS NOT NULL AS has_scale
@@ -38,7 +39,12 @@ WITH judged AS (
     JOIN variants AS v USING (run_id)
 ),
 all_runs AS MATERIALIZED (
-    SELECT *, if(counted AND has_scale, (variant, model), NULL) AS voter FROM judged
+    SELECT
+        *,
+        counted AND has_scale AS has_figure,
+        bool_or(has_figure AND forked_from IS NULL) OVER (PARTITION BY board) AS has_others,
+        if(has_figure AND (forked_from IS NULL OR NOT has_others), (variant, model), NULL) AS voter
+    FROM judged
 ),
 versions AS (
     SELECT board, task, task_version AS board_version, voters

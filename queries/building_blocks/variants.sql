@@ -3,7 +3,6 @@
 -- entry: the agent's name. Where runs of one agent and model differ in parameters, code or budget,
 --   what differs follows in brackets. Excluded and superseded runs make no difference. A fork is
 --   an entry of its own, and says where it came from.
--- superseded: `extend` has continued it, and the longer run has ended.
 -- variant: the same without the budget.
 -- code: the agent's hash. A user's agent in a log of format 1 has a hash of raw bytes; it takes the
 --   hash of the first later run whose agent had those same bytes.
@@ -27,8 +26,6 @@ described AS MATERIALIZED (
         dense_rank() OVER (
             ORDER BY r.agent, r.model, r.profile, r.feedback, r.forked_agent, r.forked_at
         ) AS family,
-        r.extended_by IN (SELECT run_id FROM runs WHERE has_result(status, stop_reason)) IS TRUE
-            AS superseded,
         coalesce(r.proposer_revision, if(uses_proposer, 1, NULL)) AS proposer,
         coalesce(later_hash, r.agent_hash) AS code,
         bool_or(r.merged) OVER (PARTITION BY r.agent, code) AS pooled,
@@ -98,5 +95,5 @@ SELECT
     run_id,
     agent || coalesce(' [' || reasons('; ', differences) || ']', '') AS entry,
     agent || coalesce(' [' || reasons('; ', differences[:3]) || ']', '') AS variant,
-    code, proposer AS proposer_revision, pooled, logged_status, superseded
+    code, proposer AS proposer_revision, pooled, logged_status, own_budget AS logged_budget
 FROM labelled

@@ -9,7 +9,7 @@ import pytest
 import fmlbench
 
 from model_server import ModelServer, Raw, asks_for_an_edit, scoring, shell_task
-from support import column, edit_task, rows, write_files
+from support import column, edit_task, rows, scripted_run, write_files
 
 STRATEGIES = {
     "adaptive-search": ["--set=window=2", "--set=min_slope=1"],
@@ -121,7 +121,7 @@ def test_aide_extended_twice_or_forked_has_the_steps_of_one_long_run(toy, server
         {"forked_from": longer, "forked_at": 7}
     ]
     marks = {row["agent"]: row["marks"] for row in rows("FROM leaderboard")}
-    assert marks.keys() == {"aide", "whole", "aide [forked at step 7 of aide with local-model]"}
+    assert sorted(marks)[1].startswith("aide [forked at step 7 of aide with local-model (")
     assert ["forked" in marks[agent] for agent in sorted(marks)] == [False, True, False]
 
 
@@ -218,6 +218,9 @@ def test_forgetting_the_model_leaves_no_run(task, tmp_path, cli):
         assert "needs --model" in ran.err
         assert not re.search("fmlbench (resume|show)|1 running", ran.err)
         assert rows("FROM runs") == []
+    scripted_run(task, [{}], sandbox="none")
+    assert "needs --model" in cli("fork", "latest", "--step=1", "--steps=2", "--agent=mine.py").err
+    assert len(rows("FROM runs")) == 1
 
 
 def test_an_imported_log_chooses_neither_the_agent_nor_the_server(toy, tmp_path, server, cli):
@@ -230,6 +233,6 @@ def test_an_imported_log_chooses_neither_the_agent_nor_the_server(toy, tmp_path,
     paths = len(server.paths)
     for command in (["resume"], ["fork", "--step=1", "--steps=2"]):
         err = cli(*command, "latest").err
-        assert f"--agent {tmp_path / 'theirs.py'} --base-url {server.url}" in err
+        assert f"--agent {tmp_path / 'theirs.py'}:search --base-url {server.url}" in err
     assert len(server.paths) == paths
     assert cli("resume", "latest", "--agent=theirs.py", "--base-url", server.url).status == 0

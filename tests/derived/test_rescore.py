@@ -81,18 +81,21 @@ def test_an_interrupted_rescoring_resumes_and_an_edit_that_is_now_refused_does_n
 ):
     hold = tmp_path / "hold"
     stops = f"import os\nif os.path.exists({str(hold)!r}): os.kill({os.getpid()}, 2)"
-    with fmlbench.open_lab(task, steps=3, sandbox="none") as lab:
+    with fmlbench.open_lab(task, steps=4, sandbox="none", study="s") as lab:
         lab.step(model(0.6))
         lab.step(model(0.7, before=stops))
         lab.step({"extra/more.py": ""})
+        lab.reject("no edit")
     toml = task / "task.toml"
     toml.write_text(toml.read_text().replace(', "extra/*.py"', ""))
     hold.touch()
     assert cli("rescore", lab.run_id, "--sandbox=none").status == 130
     hold.unlink()
-    assert cli("resume", "latest").status == 0
+    at_3 = fmlbench.query("entries", at_step=3).to_pylist()
+    assert [run["run_id"] for run in at_3 if run["counted"]] == [lab.run_id]
+    assert cli("rescore", "--study=s").status == 0
     statuses = "SELECT status FROM steps WHERE run_id <> ? ORDER BY step"
-    assert column(statuses, lab.run_id) == ["ok", "ok", "rejected"]
+    assert column(statuses, lab.run_id) == ["ok", "ok", "rejected", "rejected"]
 
 
 @pytest.mark.parametrize("redacted", [[], ["--no-transcripts"]])

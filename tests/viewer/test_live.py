@@ -79,8 +79,9 @@ def test_runs_link_to_those_that_they_come_from(page, store, cli, tmp_path):
         page.keyboard.press("1")
         expect(page.locator(f"#run-{first} .pill")).to_have_text(["finished", "extended"])
 
+        page.goto(server.at(f"/runs/{first}"))
         assert cli("fork", first, "--step", 1, "--steps", 2).status == 0
-        page.click("#runs tr:has(.pill:text-is('fork')) a")
+        page.click(".facts span:has-text('forked as') a")
         page.click(".facts span:has-text('forked from') a")
         expect(page).to_have_title(f"Step 1 of {first} · fmlbench")
         page.goto("about:blank")

@@ -107,7 +107,11 @@ def test_the_slider_ranks_the_entries_at_a_budget(page, study):
     assert page.locator(".ranks b").all_inner_texts() == ["0.550", "0.250"]
     assert page.input_value("#slider") == "1"
 
+    page.select_option("#unit", "time")
+    expect(page.locator(RANKED)).to_have_text(["stayer · m", "sprinter · m"])
+    assert "at=" not in page.url
     page.select_option("#unit", "cost")
+    page.wait_for_url("**by=cost*")
     expect(page.locator(RANKED)).to_have_text(["stayer · m", "sprinter · m"])
     expect(page.locator("#slider")).to_have_value("0.5")
     page.fill("#slider", "0.3")

@@ -58,7 +58,10 @@ SELECT run_id, unnest(max({'last_step': step, 'last_seq': seq, 'elapsed': elapse
 FROM (SELECT run_id, min(step) AS beyond, arg_min(why, step) AS why FROM past_limits GROUP BY ALL)
 JOIN log USING (run_id)
 WHERE type = 'step_ended' AND step < beyond
-GROUP BY run_id, why
+GROUP BY run_id, why, beyond
+-- A run that was stopped with a gap among these steps has not got as far as the limit.
+HAVING count(*) >= beyond
+    OR run_id IN (SELECT run_id FROM runs WHERE status = 'finished' OR origin <> 'native')
 """
 _CUT_RUNS = """
 SELECT whole.* REPLACE (

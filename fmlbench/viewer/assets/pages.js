@@ -148,9 +148,11 @@ async function poll() {
   }
 }
 
+const isAtItsEnd = (slider) => Number(slider.value) >= Number(slider.max);
+
 function submit(form, entry) {
   const fields = new FormData(form), slider = form.querySelector("#slider");
-  if (slider && slider.value === slider.max) fields.delete("at");
+  if (slider && isAtItsEnd(slider)) fields.delete("at");
   const query = new URLSearchParams([...fields].filter(([, value]) => value !== ""));
   return go(`${form.getAttribute("action")}?${query}`, { entry, keepFields: true });
 }
@@ -218,7 +220,7 @@ document.addEventListener("input", ({ target }) => {
   if (target.form?.dataset.instant !== "") return;
   const slider = $("#slider");
   if (target.id === "unit") slider.value = slider.max;
-  if (slider) $("output").textContent = slider.value === slider.max ? "all" : slider.value;
+  if (slider) $("output").textContent = isAtItsEnd(slider) ? "all" : slider.value;
   clearTimeout(typing);
   moves += 1;
   typing = setTimeout(async function send() {

@@ -156,7 +156,7 @@ def explain_failure(
     task: PreparedTask, outcome: Outcome, last: CommandRan, config: EvalConfig
 ) -> str:
     """Tell a task's author why its baseline gave no score, with the end of what it printed."""
-    printed = without_secrets(last.stdout + last.stderr, known_secrets()).strip()[-3000:]
+    printed = without_secrets(f"{last.stdout}{last.stderr}", known_secrets()).strip()[-3000:]
     # A launcher such as torchrun ends with a long report that does not name the worker's error.
     cause = own_traceback(last.stderr or "") or own_traceback(last.stdout or "")
     if cause.rpartition("\n")[2] not in printed:

@@ -22,6 +22,6 @@ def node_name() -> str:
     """Name the place where process ids have one meaning: a host since it booted, or a container."""
     identity = [socket.gethostname()]
     with contextlib.suppress(OSError):  # only Linux has these
-        identity.append(Path("/proc/sys/kernel/random/boot_id").read_text())
+        identity.append(Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii"))
         identity.append(os.readlink("/proc/self/ns/pid"))
     return digest(identity)[:16]

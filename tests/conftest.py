@@ -45,7 +45,10 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport():
-    return failed_if_skipped_in_ci((yield))
+    report = yield
+    # A logged name that is not UTF-8 could not be sent from one of xdist's workers.
+    report.sections = [(n, text.encode(errors="replace").decode()) for n, text in report.sections]
+    return failed_if_skipped_in_ci(report)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

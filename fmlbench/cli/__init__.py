@@ -83,7 +83,7 @@ def _root(
         context.with_resource(stopping_at_once())
     if store:
         os.environ["FMLBENCH_STORE"] = store
-    if command in ("query", "runs", "show", "sql"):
+    if command in ("query", "runs", "show", "sql", "view"):
         # These run no code of the user's. Frequent collections while they import would take a
         # tenth of their time, and so would the last one.
         gc.set_threshold(100_000)

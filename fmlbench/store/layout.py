@@ -103,9 +103,10 @@ class Store:
 
     def files(self, suffix: str) -> dict[str, Path]:
         """List the journals or the sealed files, by run id."""
-        names = sorted(os.listdir(self.runs)) if self.runs.is_dir() else []
+        runs = self.runs
+        names = sorted(os.listdir(runs)) if runs.is_dir() else []
         return {
-            name.removesuffix(suffix): self.runs / name
+            name.removesuffix(suffix): runs / name
             for name in names
             if name.endswith(suffix) and not name.startswith(".") and self._is_an_id(name)
         }

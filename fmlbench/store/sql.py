@@ -57,7 +57,23 @@ class QueryResult:
         return self._executed.fetchmany(count)
 
     def to_arrow_table(self) -> "pa.Table":
-        return self._db.sql(self._query).to_arrow_table()  # only a relation does it without a copy
+        """Fetch the whole result. Ctrl-C stops the query, and is raised.
+
+        It is fetched in a thread. Were DuckDB to see the signal itself, it would wait for its own
+        threads without telling them to stop.
+        """
+        from concurrent.futures import ThreadPoolExecutor, wait
+
+        with ThreadPoolExecutor(1) as thread:
+            # Only a relation does it without a copy.
+            fetching = thread.submit(lambda: self._db.sql(self._query).to_arrow_table())
+            try:
+                wait([fetching])
+            finally:
+                while not fetching.done():
+                    self._db.interrupt()
+                    wait([fetching], timeout=0.05)
+        return fetching.result()
 
 
 def records(db: Connection, query: str, *values: object) -> list[Record]:

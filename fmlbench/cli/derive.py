@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -22,6 +22,7 @@ from fmlbench.cli.run_options import (
     SandboxOption,
     SettingsOption,
     WorkersOption,
+    given,
     parse_settings,
 )
 from fmlbench.errors import InputError
@@ -51,8 +52,8 @@ def extend(
     from fmlbench.store.views import find_run
 
     opened = Store.open(store)
-    changes = _given(max_time=max_time, max_tokens=max_tokens, max_cost=max_cost)
-    changes |= _given(steps=steps, workers=workers, base_url=base_url, sandbox=sandbox)
+    changes = given(max_time=max_time, max_tokens=max_tokens, max_cost=max_cost)
+    changes |= given(steps=steps, workers=workers, base_url=base_url, sandbox=sandbox)
     run_in_turn(opened, [plan_extend(opened, find_run(opened, run), task, agent, **changes)], store)
 
 
@@ -83,9 +84,9 @@ def fork(
     from fmlbench.store.views import find_run
 
     opened, params = Store.open(store), parse_settings(settings)
-    changes = _given(max_time=max_time, max_tokens=max_tokens, max_cost=max_cost, study=study)
-    changes |= _given(steps=steps, workers=workers, sandbox=sandbox)
-    changes |= _given(model=model, base_url=base_url, price=price)
+    changes = given(max_time=max_time, max_tokens=max_tokens, max_cost=max_cost, study=study)
+    changes |= given(steps=steps, workers=workers, sandbox=sandbox)
+    changes |= given(model=model, base_url=base_url, price=price)
     job = plan_fork(opened, find_run(opened, run), step, task, agent, params, name, **changes)
     run_in_turn(opened, [job], store)
 
@@ -110,7 +111,7 @@ def rescore(
 
     if bool(runs) == (study is not None):
         raise InputError("Name the runs to rescore, or a study with --study, but not both.")
-    opened, changes = Store.open(store), _given(sandbox=sandbox)
+    opened, changes = Store.open(store), given(sandbox=sandbox)
     plans: list[Callable[[], Job]]
     if study is None:
         run_ids = dict.fromkeys(find_run(opened, run) for run in runs or ())
@@ -118,10 +119,6 @@ def rescore(
     elif not (plans := plan_study_rescore(opened, study, task, **changes)):
         return note(f"No finished run of the study {study!r} is on an earlier version of its task.")
     run_in_turn(opened, (plan() for plan in plans), store, several=len(plans) > 1)
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
 
 
 COMMANDS = [extend, fork, rescore]

@@ -16,6 +16,7 @@ from fmlbench.cli.run_options import (
     RunArgument,
     SandboxOption,
     WorkersOption,
+    given,
 )
 from fmlbench.terminal import note
 
@@ -44,8 +45,7 @@ def resume(
     if seal_if_finished(opened, run_id):
         note(f"Run {run_id} has finished already.")
         return
-    given = {"workers": workers, "base_url": base_url, "sandbox": sandbox}
-    changes = {name: value for name, value in given.items() if value is not None}
+    changes = given(workers=workers, base_url=base_url, sandbox=sandbox)
     run_in_turn(opened, [plan_resume(opened, run_id, task, agent, **changes)], store)
 
 

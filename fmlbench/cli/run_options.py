@@ -68,6 +68,11 @@ NameOption = Annotated[
 ]
 
 
+def given(**options: Any) -> dict[str, Any]:
+    """Keep the options that the user gave."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def parse_settings(settings: list[str] | None) -> dict[str, Any]:
     return dict(map(_parse_setting, settings or []))
 

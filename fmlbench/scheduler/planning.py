@@ -44,8 +44,7 @@ def plan_run(
         raise unknown_name("option", "round", ["rounds"])
     found = find_task(task)
     entry = Entry.of(find_agent(agent), rounds, **options)
-    entry.check_can_run()
-    _check_servers([entry])
+    check_entry(entry.agent, entry.options)
     first = entry.options
     found = found.at_profile(first.profile)
     draws = draws_in(store, found.spec, first.profile, first.draw)

@@ -20,6 +20,14 @@ if TYPE_CHECKING:
 
 # Control characters and the marks that reorder text: either lets text rewrite the screen.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Unicode's default-ignorable code points, which have no glyph, and its two line separators.
+_INVISIBLE = re.compile(
+    "[\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u2028\u2029\u2060-\u206f"
+    "\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8\U0001bca0-\U0001bca3\U0001d173-\U0001d17a"
+    "\U000e0000-\U000e0fff]"
+    # Emoji and scripts such as Persian need these three, which there follow no ASCII character.
+    "(?<![^\x00-\x7f][\u200c\u200d\ufe0f])"
+)
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\(B")
 _SECONDS_BETWEEN_PLAIN_LINES = 15
 _WARNING = "Warning: "
@@ -51,8 +59,13 @@ def _log(level: int, message: str) -> None:
 
 
 def printable(text: str) -> str:
-    """Spell out whatever a terminal would obey instead of showing."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    """Spell out whatever a terminal or a browser would obey, or draw as nothing."""
+    text = _UNPRINTABLE.sub(_spelled_out, text.replace("\r\n", "\n"))
+    return text if text.isascii() else _INVISIBLE.sub(_spelled_out, text)
+
+
+def _spelled_out(found: re.Match[str]) -> str:
+    return ascii(found[0])[1:-1]
 
 
 def one_line(text: str, width: int) -> str:

@@ -50,6 +50,7 @@ class Slider:
 
     by: str
     at: float | None  # None for whole runs
+    budget: AtBudget
     most: float
 
     @classmethod
@@ -63,16 +64,13 @@ class Slider:
         except ValueError:
             kind = "whole number" if notch == 1 else "number"
             raise InputError(f"The budget must be a {kind}, not {asked['at']!r}.") from None
+        budget = AtBudget.checked(**{UNITS[by].option: at})  # type: ignore[arg-type]
         most = max((getattr(run, UNITS[by].spent) or 0 for run in runs), default=0)
-        return cls(by, at, round(-(-most // notch) * notch, 3))
+        return cls(by, at, budget, round(-(-most // notch) * notch, 3))
 
     @property
     def unit(self) -> Unit:
         return UNITS[self.by]
-
-    @property
-    def budget(self) -> AtBudget:
-        return AtBudget.checked(**{self.unit.option: self.at})  # type: ignore[arg-type]
 
 
 def run_filter(asked: Mapping[str, str]) -> RunFilter:

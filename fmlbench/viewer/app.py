@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import tempfile
+import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
@@ -48,6 +49,7 @@ class Viewer:
 
     def __init__(self, reader: Reader, console: Console, token: str) -> None:
         self._console = console
+        self._is_polled = threading.Event()  # set once a page is open in a browser
         self._templates = viewer_templates(token)
         self._templates.globals["store"] = reader.store.folder
         pages = Pages(reader)
@@ -72,12 +74,17 @@ class Viewer:
 
     def warm_up(self) -> None:
         """Do beforehand the slow work that the first list of runs and the first step need."""
-        for name in ("runs.html", "base.html", "parts.html", "run.html", "step.html"):
+        for name in ("runs.html", "base.html", "parts.html"):
+            self._templates.get_template(name)
+        self._is_polled.wait()  # the rest would delay the first page
+        for name in ("run.html", "step.html"):
             self._templates.get_template(name)
         code_lines("model.py", "pass")
 
     def _page(self, open_page: Callable[[Asked], Page], request: Request) -> Response:
         asked = {**request.query_params, **request.path_params}
+        if _SHOWN in request.headers:
+            self._is_polled.set()
         try:
             page = open_page(asked)
             shown = digest([page.look.version, page.look.problems, repr(page.also)])

@@ -63,6 +63,8 @@ def meanings() -> dict[str, str]:
 
 def _find(store: Store) -> tuple[list[Record], list[Record]]:
     with open_views(store) as db:
-        db.execute("SET threads = 1; SET memory_limit = '100MB'")  # it spills to disk beyond that
+        # DuckDB spills to disk beyond the limit, but needs up to a kilobyte for each step.
+        ((megabytes,),) = db.execute("SELECT greatest(100, count(*) // 1000) FROM steps").fetchall()
+        db.execute(f"SET threads = 1; SET memory_limit = '{megabytes}MB'")
         define_queries(db, store, ["integrity"], embedder=None)
         return findings(db, _MOST_FINDINGS)

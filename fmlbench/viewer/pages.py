@@ -12,13 +12,13 @@ from fmlbench.errors import InputError
 from fmlbench.report.boards import Board
 from fmlbench.report.styles import entry_styles, label
 from fmlbench.store.activity import Activity, activities
-from fmlbench.store.sql import Record
+from fmlbench.store.sql import Connection, Record
 from fmlbench.viewer import across
 from fmlbench.viewer.integrity import IntegritySearch, meanings
 from fmlbench.viewer.listing import FILTERS, SORTS, choices, listing
 from fmlbench.viewer.reader import Look, Reader
 from fmlbench.viewer.sides import differences, read_side
-from fmlbench.viewer.steps import read_search, read_step
+from fmlbench.viewer.steps import Search, read_search, read_step
 from fmlbench.viewer.sweeps import spending, sweeps
 
 Asked = Mapping[str, str]  # the parameters of an address, from its path and its query
@@ -40,6 +40,7 @@ class Pages:
         self._reader = reader
         self._store = reader.store
         self._integrity = IntegritySearch(reader.store)
+        self._last_search: tuple[str, Search] | None = None  # with the version of its log
 
     def runs(self, asked: Asked) -> Page:
         look = self._reader.look()
@@ -64,20 +65,23 @@ class Pages:
 
         def contents() -> Contents:
             with self._reader.views_of(run.run_id) as db:
-                search, step, missing = read_search(db, run, doing), None, None
+                search, step, missing = self._search(db, look, run, doing), None, None
                 try:
                     row = search.step(asked.get("step", str(search.first_shown or 0)))
                     step = read_step(db, run, row)
                 except InputError as error:
                     missing = str(error)
-            return {"search": search, "step": step, "missing": missing}
+            return {"search": search, "step": step, "missing": missing, "heirs": _heirs(look, run)}
 
         return Page("run.html", look, contents, (doing, len(look.runs)))  # it may be forked
 
     def compare(self, asked: Asked) -> Page:
         wanted = [asked.get(side, "").strip() for side in "ab"]
         look = self._reader.look(wanted)
-        doing = [self._activities(look.runs[each]) for each in wanted if each in look.runs]
+        starts = tuple(filter(None, wanted))
+        doing = [
+            self._activities(run) for each, run in look.runs.items() if each.startswith(starts)
+        ]
 
         def side(name: str, run: Record) -> Any:
             with self._reader.views_of(run.run_id) as db:
@@ -133,6 +137,16 @@ class Pages:
 
         return Page("integrity.html", look, contents, found and found.version)
 
+    def _search(self, db: Connection, look: Look, run: Record, doing: list[Activity]) -> Search:
+        """Return a run's steps. They are not read again while one goes from step to step."""
+        if self._last_search:
+            version, search = self._last_search
+            if (version, search.run, search.activities) == (look.version, run, doing):
+                return search
+        search = read_search(db, run, doing)
+        self._last_search = look.version, search
+        return search
+
     def _activities(self, run: Record) -> list[Activity]:
         return activities(self._store, run.run_id) if run.status == "running" else []
 
@@ -143,6 +157,16 @@ class Pages:
             for run_id, run in look.runs.items()
             if (doing := self._activities(run))
         }
+
+
+def _heirs(look: Look, run: Record) -> list[tuple[str, str]]:
+    """Return the runs that were made from this one, each as a verb for how, and its id."""
+    return [
+        (verb, other.run_id)
+        for other in look.runs.values()
+        for verb in ("forked", "extended", "rescored")
+        if getattr(other, f"{verb}_from") == run.run_id
+    ]
 
 
 def _lines(board: Board, curves: list[Record], axis: str | None) -> list[dict[str, object]]:

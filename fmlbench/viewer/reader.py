@@ -74,17 +74,18 @@ class Reader:
         logger.addHandler(self._warnings)
 
     def look(self, only: Collection[str] = ()) -> Look:
-        """Read what is new in the store. Given some runs, the other known ones may lag behind."""
+        """Read what is new in the store. Given the whole ids of some runs, the others may lag."""
         with self._lock:
-            now = _log_stamps(self.store)
+            only = only if self._runs.keys() >= set(only) else ()
+            lagging = self._runs.keys() - only if only else set()
+            now = {log: self._stamps.get(log) for log in lagging} | _log_stamps(self.store, lagging)
             changed = {log for log in now | self._stamps if now.get(log) != self._stamps.get(log)}
-            if only := self._runs.keys() & only:
-                changed -= self._runs.keys() - only
             if changed or not self._whole:
                 self._warnings.forget(changed)
                 if self._whole and changed <= now.keys() and self._read_apart(changed):
                     self._stamps |= {log: now[log] for log in changed}
                 else:
+                    now = _log_stamps(self.store) if lagging else now
                     self._read_whole()
                     self._stamps = now
             seen = [self._stamps.get(log) for log in sorted(only or self._stamps)]
@@ -119,13 +120,14 @@ class Reader:
     def _read_apart(self, logs: set[str]) -> bool:
         """Read these logs alone, and tell whether that was enough.
 
-        It is not for a log of notes, which may bear on any run, nor where an extension has begun
-        or ended, which bears on the run that it extends.
+        It is not for a log of notes, which may bear on any run. An extension bears on the run that
+        it extends, so neither is it for such a run, nor where an extension has begun or ended.
         """
-        if len(logs) > _MOST_LOGS_APART:
+        known = [self._runs[run_id] for run_id in logs & self._runs.keys()]
+        if len(logs) > _MOST_LOGS_APART or any(run.extended_by for run in known):
             return False
         found = {run.run_id: run for run in records(self._open_apart(logs), _RUNS)}
-        before = {run_id: self._runs[run_id].status for run_id in logs & self._runs.keys()}
+        before = {run.run_id: run.status for run in known}
         if found.keys() != logs or any(
             run.extended_from and run.status != before.get(run.run_id) for run in found.values()
         ):
@@ -144,6 +146,7 @@ class Reader:
     def _open(self, only: Collection[str] | None) -> Connection:
         db = open_views(self.store, only)
         define_queries(db, self.store, _QUERIES, embedder=None)
+        db.execute("CREATE TEMP TABLE runs AS FROM runs")  # or each mention would plan it anew
         return db
 
 
@@ -174,11 +177,13 @@ def _trim(db: Connection) -> None:
         db.execute(f"SET memory_limit = '{_KEPT_MEMORY}'; RESET memory_limit")
 
 
-def _log_stamps(store: Store) -> dict[str, object]:
+def _log_stamps(store: Store, skipped: Collection[str] = ()) -> dict[str, object]:
     """Return for each log a value that changes when it is written to, or its writer dies."""
     stamps: dict[str, object] = {}
     for log, journal in store.files(".jsonl").items():
-        stamps[log] = None
-        with contextlib.suppress(OSError):  # it has just been sealed, or cannot be read
-            stamps[log] = [has_writer(journal), stamp(journal)]
-    return stamps | {log: [stamp(file)] for log, file in store.files(".parquet").items()}
+        if log not in skipped:
+            stamps[log] = None
+            with contextlib.suppress(OSError):  # it has just been sealed, or cannot be read
+                stamps[log] = [has_writer(journal), stamp(journal)]
+    sealed = store.files(".parquet")
+    return stamps | {log: [stamp(file)] for log, file in sealed.items() if log not in skipped}

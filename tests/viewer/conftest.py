@@ -17,15 +17,27 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
-    """A page that must end without a console error, and without a request to a second server."""
-    opened = watched_page(browser, viewport={"width": 1280, "height": 800})
-    opened.set_default_timeout(60_000)
-    yield opened
-    opened.context.close()
-    assert opened.faults == []
-    servers = {address.split("/")[2] for address in opened.requests_made}
-    assert len(servers) == 1 and servers.pop().startswith("127.0.0.1:")
+def new_page(browser):
+    """Opens pages that must end without a console error, or a request to a second server."""
+    pages = []
+
+    def open_one():
+        pages.append(watched_page(browser, viewport={"width": 1280, "height": 800}))
+        pages[-1].set_default_timeout(60_000)
+        return pages[-1]
+
+    yield open_one
+    for opened in pages:
+        opened.context.close()
+    for opened in pages:
+        assert opened.faults == []
+        servers = {address.split("/")[2] for address in opened.requests_made}
+        assert len(servers) == 1 and servers.pop().startswith("127.0.0.1:")
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
 
 
 @pytest.fixture(scope="session")

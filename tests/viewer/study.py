@@ -41,7 +41,7 @@ def write_the_study(folder):
         with open_lab(task, agent=HOSTILE, model="local", base_url=server.url, steps=4) as lab:
             lab.ask([{"role": "user", "content": "What next?\n" + "context\n" * 30}])
             printing = f"print({HOSTILE!r}); print('\\x1b[31m10%\\r100%\\x1b[0m')"
-            first = lab.step(model(0.7, 0.6, before=printing), idea=f"{HOSTILE}\u202e")
+            first = lab.step(model(0.7, 0.6, before=printing), idea=f"{HOSTILE}\u202e\u200b")
             lab.step(model(0.9, 0.8, before=printing), first, idea="higher")
             lab.step(model(0, before="print('x\\n' * 60_000); raise ValueError('shapes differ')"))
             lab.step({"<img src=x>": ""})

@@ -83,6 +83,7 @@ def test_a_long_result_is_cut_on_the_page_and_whole_in_a_download(study):
         ("/", "page=-3&sort=nonsense&task=none&self=1&path=2", "No run matches"),
         ("/leaderboard", "at=many", "must be a whole number"),
         ("/leaderboard", "by=cost&at=nan", "a number from 0 up"),
+        ("/leaderboard", "at=" + "9" * 400, "a whole number from 0 up"),
         ("/leaderboard", "by=joules", "A budget is in step, cost, tokens, time"),
         ("/compare", "a={run}&b=nothing", "There is no run 'nothing'"),
         ("/sql/result.exe", "q=FROM+runs", "Unknown format 'exe'"),

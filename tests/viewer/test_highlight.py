@@ -3,6 +3,7 @@
 import html
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -48,6 +49,20 @@ def test_a_reply_keeps_its_text(cases, before, code, after):
     markup = with_coloured_code(reply)
     cases(coloured="<span" in markup)
     assert shown(markup) == printable(reply) and "<script" not in markup
+
+
+@pytest.mark.parametrize(
+    "hidden", "\u202e\u200b\u200d\u200f\u2028\ufe0f\ufeff\U000e0041", ids=ascii
+)
+def test_an_invisible_character_is_spelled_out(hidden):
+    code, spelled = f"is{hidden}_test = 1", f"is{ascii(hidden)[1:-1]}_test = 1"
+    added = diff_lines("a.py", unified_diff("a.py", "is_test = 1\n", f"{code}\n"), code)[-1]
+    assert shown(added.html) == shown(with_coloured_code(code)) == spelled
+
+
+def test_emoji_and_other_scripts_keep_their_joiners():
+    reply = "\u26a0\ufe0f \U0001f469\u200d\U0001f52c \u0645\u06cc\u200c\u0631\u0648\u0645"
+    assert shown(with_coloured_code(reply)) == reply
 
 
 def test_a_hunk_that_begins_inside_a_string_is_coloured_as_the_file_is():

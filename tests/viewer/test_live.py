@@ -1,11 +1,16 @@
 """An open page follows the store, from empty, through a real run, to damage and repair."""
 
 import threading
+from contextlib import closing
 
 from playwright.sync_api import expect
-from studies import write_run
+from studies import DEFAULTS, write_log, write_run
+from viewer.study import SWEEP
 
 from fmlbench import open_lab
+from fmlbench.events import EditRefused, RunEnded, RunPlanned, RunStarted, StepEnded, StepStarted
+from fmlbench.store.journal import Journal
+from fmlbench.store.layout import Store
 
 from browsing import viewer
 from model_server import ModelServer, Raw, Say
@@ -62,6 +67,47 @@ def test_a_page_follows_a_run_without_a_reload(page, task, store, cli):
         expect(page.locator("#notices")).to_contain_text("leave this run out: a trial")
         assert page.evaluate("window.neverReloaded")
         page.goto("about:blank")
+
+
+def step(number, score):
+    yield StepStarted(step=number, parent_step=0 if number else None)
+    yield StepEnded(step=number, status="ok", val_score=score, test_score=score)
+
+
+def test_the_views_across_runs_follow_a_sweep(new_page, store):
+    cell = {"task": "t", "profile": "small", "feedback": "val", "seed": 0, "round": 0} | SWEEP
+    agents = ["a", "b\u200b", "c"]
+    write_log(*(RunPlanned(agent=agent, **cell) for agent in agents))
+    for agent in agents[1:]:
+        write_run([0.1], agent=agent, **SWEEP)
+    sweeps, board, filtered, integrity = pages = [new_page() for _ in range(4)]
+    with viewer(store) as server, closing(Journal(Store.open(store))) as journal:
+        integrity.goto(server.at("/integrity"))
+        sweeps.goto(server.at("/sweeps"))
+        assert "1 not begun" in sweeps.inner_text(".legend")
+        board.goto(server.at("/leaderboard"))
+        board.focus("#slider")
+        filtered.goto(server.address)
+        filtered.type("#filter-agent", "c")
+        filtered.press("#filter-agent", "ArrowUp")
+        filtered.wait_for_url("**agent=b*")
+        expect(integrity.locator("h2").first).to_have_text("No findings")
+
+        journal.append(RunStarted(**DEFAULTS | cell), *step(0, 0), *step(1, 0.5))
+        journal.append(EditRefused(step=2, path="score.py", content="", reason="is protected"))
+        journal.append(*step(2, 0.9))
+        expect(sweeps.locator(f"#going-{journal.run_id}")).to_contain_text("2/2")
+        expect(board.locator("#slider")).to_have_attribute("max", "2")
+        assert board.input_value("#slider") == "2"
+        expect(filtered.locator("#filter-agent option")).to_have_count(4)
+        assert filtered.input_value("#filter-agent") == agents[1]
+
+        journal.append(RunEnded(status="finished"))
+        expect(sweeps.locator(".legend")).to_contain_text("3 finished")
+        expect(board.locator(".ranks b")).to_have_text(["0.900", "0.100", "0.100"])
+        expect(integrity.locator("#protected_path a")).to_have_text(f"{journal.run_id}, step 2")
+        for each in pages:
+            each.close()
 
 
 def test_runs_link_to_those_that_they_come_from(page, store, cli, tmp_path):

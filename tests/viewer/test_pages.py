@@ -51,7 +51,7 @@ def test_a_run_has_its_tree_and_curve_and_each_step_in_full(page, study):
     assert page.locator(".added code").all_inner_texts() == ["VAL = 0.9", "TEST = 0.8"]
 
     page.click(".tree [data-step='1'].node")
-    expect(page.locator(".idea")).to_have_text(rf"{HOSTILE}\u202e")
+    expect(page.locator(".idea")).to_have_text(rf"{HOSTILE}\u202e\u200b")
     assert page.inner_text("#output pre >> nth=0") == f"{HOSTILE}\n100%"
     assert "only for the log" in page.inner_text("#output details >> nth=1")
     page.click(".tabs a:has-text('Conversation')")
@@ -141,7 +141,7 @@ def test_the_console_answers_downloads_and_links_to_steps(page, study):
         page.click("a:text-is('CSV')")
     assert saving.value.suggested_filename == "result.csv"
     with open(saving.value.path(), encoding="utf-8") as file:
-        assert list(csv.reader(file))[1] == [study.real, "1", f"'{HOSTILE}\u202e"]
+        assert list(csv.reader(file))[1] == [study.real, "1", f"'{HOSTILE}\u202e\u200b"]
 
     page.click("#result a:text-is('1')")
     expect(page.locator("#step-1")).to_be_visible()

@@ -153,14 +153,13 @@ def mean_distance(versions: Sequence[ParsedCode]) -> float:
 
 def _pairwise(part: str, versions: Sequence[ParsedCode]) -> NDArray[np.float64]:
     """Count, for each pair of versions, the features of this part of `Block` that differ."""
-    from scipy.spatial.distance import pdist
-
     differences = [_difference(part, _used(versions[0]), _used(each)) for each in versions]
     columns = {feature: n for n, feature in enumerate(set().union(*differences))}
     counts = np.zeros((len(versions), len(columns) + 1))
     for row, difference in zip(counts, differences, strict=True):
         row[[columns[feature] for feature in difference]] = list(difference.values())
-    return np.asarray(pdist(counts, "cityblock"))
+    # This is SciPy's `pdist`, which is not worth the memory of its import.
+    return np.concatenate([abs(counts[n + 1 :] - row).sum(axis=1) for n, row in enumerate(counts)])
 
 
 def _used(code: ParsedCode) -> list[Block]:

@@ -16,8 +16,9 @@ from fmlbench.store.views import Connection
 from fmlbench.terminal import progress
 
 _RUNS_IN_MEMORY = 20
+# Unlike a sorted list of the steps, this digest takes no memory for each of them.
 _SHAPES = """
-SELECT run_id, sha256(list((step, parent_step, valid, code_hash) ORDER BY step)::VARCHAR)
+SELECT run_id, hex(bit_xor(md5_number((step, parent_step, valid, code_hash)::VARCHAR)))
 FROM steps_and_baselines
 GROUP BY run_id
 HAVING count(code_hash) FILTER (step = 0) = 1

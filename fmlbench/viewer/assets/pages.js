@@ -40,10 +40,12 @@ function show(html) {
   const page = new DOMParser().parseFromString(html, "text/html"), main = page.querySelector("main");
   if (!main) return void location.reload(); // the server has failed, and the browser can say how
   const isElsewhere = main.dataset.place !== $("main").dataset.place, before = $(".split article")?.id;
+  const slider = $("#slider"), wasAtItsEnd = slider && isAtItsEnd(slider);
   document.title = page.title;
   morph($("#sections"), page.querySelector("#sections"));
   if (isElsewhere) $("main").replaceWith(main);
   else morph($("main"), main);
+  if (wasAtItsEnd && slider.defaultValue === slider.max) slider.value = slider.max; // even while it has the focus
   settle();
   if (isElsewhere || before !== $(".split article")?.id) revealStep();
   return isElsewhere;

@@ -34,6 +34,17 @@ TRAINER_STATE = stdlib_json.dumps({"best_metric": None, "log_history": HISTORY},
         *((json, key, TRAINER_STATE) for key in ("eval_acc", "log_history.-1.eval_acc")),
         (csv, "acc", "seed,acc\n0,0.7\n1,0.8\nmean (n=2),0.75\n"),
         (csv, "acc", "model,acc\navg_pool,0.7\nmax_pool,0.75\n"),
+        *(
+            (csv, "acc", f"model,acc\n{first},0.7\n{last},0.75\n")
+            for first, last in [
+                ("Mean Teacher", "SE-ResNet"),
+                ("resnet50", "SE-ResNet"),
+                ("adv", "std"),
+                ("mean_std", "mean_std"),
+                ("k-means", "median"),
+                ("mean_absolute_error", "explained_variance"),
+            ]
+        ),
         (json, "log_history.-3.eval_acc", TRAINER_STATE),
         (csv, "acc", "seed,acc\n0,0.5\n1,1\nmean,0.75\n"),
         (csv, "acc", "pool,acc\nsum,0.5\nmax,0.75\n"),
@@ -88,12 +99,20 @@ def test_the_number_is_found(adapter, key, text):
             for mean, spread in [
                 ("acc_mean", "acc_std"),
                 ("Mean:", "Std:"),
+                ("means", "stds"),
+                ("Mean of 5 runs", "SD across runs"),
+                ("Mean acc", "SE of mean"),
+                ("mean_acc", "sd (n=5)"),
+                ("acc_mean", "acc_var"),
+                ("average of seeds", "std over seeds"),
                 ("mean (n=2)", "std (n=2)"),
                 ("accMean", "accStdDev"),
             ]
         ),
         (csv, ",acc\nacc_mean,0.6\nacc_std,0.1\nacc_max,0.7\n", "rows of statistics"),
         (csv, "seed,acc\n0,0.5\n1,0.7\nSD,0.1\n", "rows of statistics"),
+        (csv, "fold,acc\nfold0,0.5\nfold1,0.7\nstd,0.1\n", "rows of statistics"),
+        (csv, "m,of,acc\na,mean,0.5\na,std,0.1\nb,mean,0.6\nb,std,0.05\n", "rows of statistics"),
         (fml, '{"a": {"means": {"acc": null}}}', "finite"),
     ],
     ids=lambda value: value[:40] if isinstance(value, str) else None,

@@ -13,7 +13,7 @@ SANDBOX_TESTS := tests/sandbox tests/outside
 ANALYSIS_TESTS := tests/analysis tests/report
 # What `make test` leaves to other targets.
 TESTED_APART := $(SANDBOX_TESTS) $(ANALYSIS_TESTS) \
-	$(addprefix tests/,containers ray slurm sweep tasks viewer)
+	$(addprefix tests/,containers derived ray slurm sweep tasks viewer)
 
 # The real coding agents that the tests run. mini-swe-agent has an environment of its own.
 MINI := .venv/mini-swe-agent
@@ -75,9 +75,9 @@ test-analysis: install
 test-viewer: install
 	$(PYTEST) tests/viewer
 
-# Sweeps, their shards and their jobs, which start many processes.
+# Sweeps, their shards and their jobs, and runs that are extended, forked or rescored.
 test-sweeps: install
-	$(PYTEST) tests/sweep
+	$(PYTEST) tests/sweep tests/derived
 
 # The sandboxes, the gateway and the outside agents, the real mini-swe-agent among them.
 test-sandbox: install-mini

@@ -1,8 +1,5 @@
 """Makes a run that inherits another's first steps, and may go on with another agent or model."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from fmlbench.derived.source import SourceRun
 from fmlbench.digests import digest
 from fmlbench.errors import InputError
@@ -11,7 +8,7 @@ from fmlbench.lab.attempt import agent_fields, agent_files
 from fmlbench.lab.inheritance import Inheritance
 from fmlbench.lab.options import AgentIdentity, RunOptions
 from fmlbench.llm.endpoint import MUTATOR
-from fmlbench.llm.settings import MODEL_PREFIX
+from fmlbench.llm.settings import split_params
 from fmlbench.store.rows import Row
 
 
@@ -68,7 +65,7 @@ def _can_replay(source: SourceRun, step: int, options: RunOptions, agent: AgentI
         return False
     if first.forked_at and step < first.forked_at:  # that step had yet another agent or model
         return False
-    if _own(before.params) != _own(options.params):
+    if split_params(before.params)[0] != split_params(options.params)[0]:
         return False
     if (before.model, before.model_settings) == (options.model, options.model_settings):
         return True
@@ -77,11 +74,6 @@ def _can_replay(source: SourceRun, step: int, options: RunOptions, agent: AgentI
     # In a batch the first model has proposed the next step too, and its reply would be used.
     calls = {row["step"] for row in source.rows if row["type"] == ModelCalled.type}
     return step == source.last_step or step + 1 in calls
-
-
-def _own(params: Mapping[str, Any]) -> dict[str, Any]:
-    """Return an agent's parameters without the settings of its model."""
-    return {name: value for name, value in params.items() if not name.startswith(MODEL_PREFIX)}
 
 
 def _rows_through(rows: list[Row], step: int) -> list[Row]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fmlbench.derived.source import SourceRun
+from fmlbench.derived.source import SourceRun, ends_of_steps
 from fmlbench.errors import BudgetSpent, FmlbenchError, InputError
 from fmlbench.evaluation.baseline import baseline_events
 from fmlbench.evaluation.evaluator import EvalConfig
@@ -21,7 +21,6 @@ from fmlbench.lab.replay import Replay
 from fmlbench.lab.resume import LoggedRun
 from fmlbench.lab.session import OnStep, open_run
 from fmlbench.store.logs import stored_rows
-from fmlbench.store.rows import Row
 from fmlbench.store.verify import verified
 from fmlbench.task.prepared import PreparedTask
 from fmlbench.terminal import warn
@@ -108,7 +107,7 @@ def rescore(attempt: Attempt, logged: LoggedRun, on_step: OnStep) -> None:
     options = attempt.options.model_copy(update=no_limits)
     steps = Replay(rows).steps
     with open_run(replace(attempt, options=options, agent=None), on_step) as (lab, context):
-        for number, elapsed in _ends_of_steps(rows):
+        for number, elapsed in ends_of_steps(rows).items():
             # The run's time stays that of the search, which `--at-time` and `cost` are about.
             context.log.journal.stop_clock_at(elapsed)
             step = steps[number]
@@ -125,9 +124,3 @@ def rescore(attempt: Attempt, logged: LoggedRun, on_step: OnStep) -> None:
             )
         if reason:
             raise BudgetSpent(reason)
-
-
-def _ends_of_steps(rows: list[Row]) -> list[tuple[int, float]]:
-    """List each step after the baseline with the run's time at its end, up to any gap."""
-    ends = {row["step"]: row["elapsed"] for row in rows if row["type"] == StepEnded.type}
-    return [end for place, end in enumerate(sorted(ends.items())) if 0 < place == end[0]]

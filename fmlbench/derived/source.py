@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from itertools import count
+from itertools import count, takewhile
 from typing import Any
 
 from fmlbench.errors import InputError
@@ -12,7 +12,7 @@ from fmlbench.events import Event, RunStarted, StepConfirmed, StepEnded, StepLab
 from fmlbench.lab.inheritance import Inheritance
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.resume import LoggedRun
-from fmlbench.store.imported import mark_imported, was_imported
+from fmlbench.store.imported import mark_imported
 from fmlbench.store.layout import Store, new_run_id
 from fmlbench.store.logs import stored_rows
 from fmlbench.store.merge import add_log
@@ -66,8 +66,7 @@ class SourceRun:
     @cached_property
     def last_step(self) -> int:
         """The last step that has ended, and all before it too."""
-        ended = {row["step"] for row in self.rows if row["type"] == StepEnded.type}
-        return next(step for step in count() if step + 1 not in ended)
+        return len(ends_of_steps(self.rows))
 
     @property
     def confirm_seeds(self) -> int:
@@ -101,10 +100,16 @@ class SourceRun:
     def begin_log(self, opening: Iterable[Event], inherited: Iterable[Row]) -> str:
         """Write a new run's first events, and then copies of these rows. Return the run's id."""
         run_id = new_run_id()
-        if was_imported(self.store, self.run_id):
+        if self.logged.imported:
             mark_imported(self.store, run_id)
         add_log(self.store, _chained(run_id, opening, inherited), run_id)
         return run_id
+
+
+def ends_of_steps(rows: list[Row]) -> dict[int, float]:
+    """Give each step after the baseline the run's time at its end, up to one that has not ended."""
+    ends = {row["step"]: row["elapsed"] for row in rows if row["type"] == StepEnded.type}
+    return {step: ends[step] for step in takewhile(ends.__contains__, count(1))}
 
 
 def _chained(run_id: str, opening: Iterable[Event], inherited: Iterable[Row]) -> Iterator[Row]:

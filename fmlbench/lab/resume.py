@@ -1,6 +1,8 @@
 """A run as its log describes it, and whether the present task and agent can continue it."""
 
 import json
+import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,14 +13,16 @@ from fmlbench.lab.inheritance import Inheritance
 from fmlbench.lab.options import AgentIdentity, RunOptions
 from fmlbench.llm.endpoint import MUTATOR
 from fmlbench.places import StrPath
+from fmlbench.store.imported import was_imported
 from fmlbench.store.layout import Store
 from fmlbench.store.logs import stored_rows
 from fmlbench.store.rows import event_of
 from fmlbench.store.verify import verified
+from fmlbench.store.views import open_views
 from fmlbench.task.draws import Draw
 from fmlbench.task.loading import Task, find_task
 from fmlbench.task.prepared import PreparedTask
-from fmlbench.terminal import warn
+from fmlbench.terminal import one_line, warn
 
 # The rest decide what the run is, and stay as it began.
 _CHANGEABLE = {"agent_hash", "agent_source", "base_url", "network", "sandbox", "workers"}
@@ -30,13 +34,14 @@ class LoggedRun:
 
     run_id: str
     started: RunStarted
+    imported: bool  # then its log may be a stranger's
 
     @classmethod
     def read(cls, store: Store, run_id: str) -> "LoggedRun":
         started = event_of(next(verified(stored_rows(store, run_id), run_id)))
         if not isinstance(started, RunStarted) or started.origin != "native":
             raise InputError(f"{run_id} was not run by fmlbench, so it cannot be run again.")
-        return cls(run_id, started)
+        return cls(run_id, started, was_imported(store, run_id))
 
     @property
     def threads(self) -> int | None:
@@ -70,6 +75,8 @@ class LoggedRun:
         if not (settings := self._settings()):
             raise InputError(f"Run {self.run_id} came without transcripts, so it cannot go on.")
         own = RunOptions.checked(**{"threads": self.threads} | settings["options"])
+        if self.imported:  # only the user may choose to confine its code less
+            changes = {"sandbox": "auto"} | changes
         options = RunOptions.checked(**own.model_dump() | changes)
         for name in changes.keys() - _CHANGEABLE:
             if getattr(options, name) != getattr(own, name):
@@ -77,6 +84,22 @@ class LoggedRun:
                     f"Run {self.run_id} began with {name}={getattr(own, name)!r}, and keeps it."
                 )
         return options
+
+    def ask_for_places(self, changes: Mapping[str, Any], agent: str | None = None) -> None:
+        """Refuse to send a key to a server, or to run `agent`, on the word of a stranger's log."""
+        if not self.imported:
+            return
+        options = self.options_with({})
+        asked = [f"--agent {shlex.quote(agent)}"] if agent else []
+        if options.base_url and not changes.get("base_url"):
+            asked.append(f"--base-url {shlex.quote(options.base_url)}")
+        if asked:
+            params = f", with the parameters {options.params}" if options.params else ""
+            raise InputError(
+                f"Run {self.run_id} was imported, so its log may not choose what runs here or "
+                f"where your keys go. It names {one_line(' '.join(asked) + params, 2000)}. If you "
+                "trust that, give the same options yourself, or else your own."
+            )
 
     def task(self, given: StrPath | None = None, option: str = "--task") -> Task:
         """Find the run's task where it was, or at `given`, which the user sets with `option`."""
@@ -139,6 +162,17 @@ class LoggedRun:
 
     def _settings(self) -> dict[str, Any]:
         return dict(json.loads(with_secrets(json.dumps(self.started.settings or {}))))
+
+
+def refuse_extended(store: Store, run_id: str) -> None:
+    """Raise InputError for a run that a sweep has extended, whose further steps would not count."""
+    with open_views(store) as db:
+        longer = db.execute("SELECT extended_by FROM runs WHERE run_id = ?", [run_id]).fetchone()
+    if longer and longer[0]:
+        raise InputError(
+            f"Run {run_id} has been extended as run {longer[0]}, which counts in its place. "
+            "Resume that one, or exclude it first."
+        )
 
 
 def _field(logged: object, name: str) -> Any:

@@ -21,7 +21,7 @@ from fmlbench.lab.inheritance import Inheritance
 from fmlbench.lab.lab import Lab
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.replay import Diverged, Replay
-from fmlbench.lab.resume import LoggedRun
+from fmlbench.lab.resume import LoggedRun, refuse_extended
 from fmlbench.lab.run_log import RunJournal, RunLog
 from fmlbench.lab.types import CountingRandom, ModelFailed, Step
 from fmlbench.places import StrPath
@@ -94,6 +94,8 @@ def open_own_run(
         if seal_if_finished(opened, resume):
             raise InputError(f"Run {resume} has finished, so there is nothing to resume.")
         logged = LoggedRun.read(opened, resume)
+        refuse_extended(opened, resume)
+        logged.ask_for_places(options)
         checked, found, draw = logged.options_with(options), logged.task(task), logged.draw
     elif task is None:
         raise InputError("open_lab needs a task, or resume=RUN.")

@@ -22,6 +22,12 @@ def model_settings(params: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def split_params(params: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Divide a run's parameters into the agent's and the model's, which keep their prefix."""
+    of_model = {name: value for name, value in params.items() if name.startswith(MODEL_PREFIX)}
+    return {name: value for name, value in params.items() if name not in of_model}, of_model
+
+
 def check_settings(settings: Mapping[str, Any], prefix: str = MODEL_PREFIX) -> None:
     """Refuse settings that cannot work. The error names each with the prefix that the user gave."""
     for name, value in settings.items():

@@ -14,28 +14,28 @@ from fmlbench.lab.attempt import task_place
 from fmlbench.lab.options import RunOptions
 from fmlbench.lab.resume import LoggedRun
 from fmlbench.llm.endpoint import shares_server
-from fmlbench.llm.settings import MODEL_PREFIX
+from fmlbench.llm.settings import split_params
 from fmlbench.places import StrPath
 from fmlbench.scheduler.continuing import agent_of, check_entry, continued_options
 from fmlbench.scheduler.job import Job
 from fmlbench.scheduler.planning import plan_resume
 from fmlbench.store.layout import Store
 from fmlbench.store.views import open_views
+from fmlbench.task.loading import find_task
 from fmlbench.task.prepared import PreparedTask, prepare_task
 
+_CHOSEN = "study = $study AND task = coalesce($task, task) AND NOT excluded"
 # The latest run of each line of extensions and rescorings, if the tables would count it.
-_LATEST_OF_A_STUDY = """
+_LATEST_OF_A_STUDY = f"""
 SELECT run_id, task, profile, task_version FROM runs
-WHERE study = ? AND origin = 'native' AND NOT excluded AND NOT superseded
-    AND has_result(status, stop_reason)
+WHERE {_CHOSEN} AND origin = 'native' AND NOT superseded AND has_result(status, stop_reason)
     AND run_id NOT IN (
         SELECT rescored_from FROM runs WHERE rescored_from IS NOT NULL AND NOT excluded
     )
 ORDER BY task, started_at
 """
-_STOPPED = """
-SELECT run_id FROM runs
-WHERE study = ? AND rescored_from IS NOT NULL AND status = 'interrupted' AND NOT excluded
+_STOPPED = f"""
+SELECT run_id FROM runs WHERE {_CHOSEN} AND rescored_from IS NOT NULL AND status = 'interrupted'
 """
 
 
@@ -45,7 +45,7 @@ def plan_extend(
     """Begin the longer run. `changes` are options of `RunOptions.checked`, `steps` among them."""
     source = SourceRun.read(store, run_id)
     check_extensible(source)
-    found = agent_of(store, source.logged, agent, changes)
+    found = agent_of(source.logged, agent, changes)
     own = continued_options(source.logged, found).model_dump() | {"agent": source.agent}
     options = RunOptions.checked(**own | changes)
     check_has_room(source, options)
@@ -72,16 +72,15 @@ def plan_fork(
     """Begin the fork. What is not given stays as the run had it."""
     source = SourceRun.read(store, run_id)
     check_forkable(source, step, changes["steps"])
-    found = agent_of(store, source.logged, agent, changes)
+    found = agent_of(source.logged, agent, changes)
     before = source.logged.options_with({})
     is_same_agent = found.source == before.agent_source or found.identity.hash == before.agent_hash
     own = before.model_dump() | _model_options(before, found, changes)
-    keeps_model = own["model"] == changes.get("model", own["model"]) and not found.program
-    kept = {
-        key: value
-        for key, value in before.params.items()
-        if (keeps_model and own["model"] if key.startswith(MODEL_PREFIX) else is_same_agent)
-    }
+    is_same_model = own["model"] and own["model"] == changes.get("model", own["model"])
+    of_agent, of_model = split_params(before.params)
+    kept = of_agent if is_same_agent else {}
+    if is_same_model and not found.program:
+        kept |= of_model
     resolved = found.resolve_params(kept | dict(params))
     own |= {
         "agent": name or (source.agent if is_same_agent else found.name),
@@ -121,9 +120,14 @@ def plan_rescore(store: Store, run_id: str, task: StrPath | None, **changes: Any
 def plan_study_rescore(
     store: Store, study: str, task: StrPath | None, **changes: Any
 ) -> list[Callable[[], Job]]:
-    """Return how to plan each rescoring that a study lacks, or has left unfinished."""
+    """Return how to plan each rescoring that a study lacks, or has left unfinished.
+
+    With `task`, only the runs on that task are taken.
+    """
+    chosen = {"study": study, "task": None if task is None else find_task(task).spec.name}
     with open_views(store) as db:
-        stopped = [run_id for (run_id,) in db.execute(_STOPPED, [study]).fetchall()]
+        stopped = [run_id for (run_id,) in db.execute(_STOPPED, chosen).fetchall()]
+        latest = db.execute(_LATEST_OF_A_STUDY, chosen).fetchall()
     return [
         *(
             partial(plan_resume, store, run_id, task, **changes)
@@ -132,22 +136,19 @@ def plan_study_rescore(
         ),
         *(
             partial(plan_rescore, store, run_id, task, **changes)
-            for run_id in _outdated_runs(store, study, task)
+            for run_id in _outdated_runs(store, latest, task)
         ),
     ]
 
 
-def _outdated_runs(store: Store, study: str, task: StrPath | None) -> list[str]:
-    """List a study's runs that are not on their task's present version. `task` keeps to one."""
-    with open_views(store) as db:
-        runs = db.execute(_LATEST_OF_A_STUDY, [study]).fetchall()
+def _outdated_runs(store: Store, runs: list[tuple[str, ...]], task: StrPath | None) -> list[str]:
+    """List those of a study's latest runs that are not on their task's present version."""
     present: dict[tuple[str, str], PreparedTask] = {}
     outdated = []
     for run_id, name, profile, version in runs:
         if (name, profile) not in present:
             present[name, profile] = _prepared(LoggedRun.read(store, run_id), task)
-        now = present[name, profile]
-        if now.spec.name == name and str(now.version) != version:
+        if str(present[name, profile].version) != version:
             outdated.append(run_id)
     return outdated
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from fmlbench.agents.loading.registry import find_agent
 from fmlbench.errors import InputError, unknown_name
-from fmlbench.lab.resume import LoggedRun
+from fmlbench.lab.resume import LoggedRun, refuse_extended
 from fmlbench.lab.session import draws_in
 from fmlbench.llm.preflight import check_server
 from fmlbench.places import StrPath
@@ -99,9 +99,10 @@ def plan_resume(
     """Plan the rest of a run. `task` and `agent` say where those are now, if they have moved."""
     store.require_writable()
     logged = LoggedRun.read(store, run_id)
+    refuse_extended(store, run_id)
     if logged.inheritance.rescoring:
         return Job(store, logged.task(task).folder, logged.options_with(changes), None, run_id)
-    found = agent_of(store, logged, agent, changes)
+    found = agent_of(logged, agent, changes)
     options = continued_options(logged, found, **changes)
     check_entry(found, options)
     return Job(

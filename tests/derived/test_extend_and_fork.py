@@ -5,11 +5,12 @@ import zlib
 from itertools import count
 
 import pytest
+from draws.drawn import write_drawn
 
 import fmlbench
 
 from model_server import ModelServer, Raw, asks_for_an_edit, scoring, shell_task
-from support import column, edit_task, rows, scripted_run, write_files
+from support import column, edit_task, model, rows, scripted_run, write_files
 
 STRATEGIES = {
     "adaptive-search": ["--set=window=2", "--set=min_slope=1"],
@@ -70,8 +71,8 @@ def steps_of(run):
 def test_a_strategy_goes_on_from_its_own_steps_and_from_a_stranger_s(
     agent, toy, server, made, store
 ):
-    model = () if agent in ("placebo", "random-search") else server.options
-    first = made("run", toy, agent, "--steps=6", *STRATEGIES[agent], *model, *QUICK)
+    asking = () if agent in ("placebo", "random-search") else server.options
+    first = made("run", toy, agent, "--steps=6", *STRATEGIES[agent], *asking, *QUICK)
     sealed = (store / f"runs/{first}.parquet").read_bytes()
     longer = made("extend", first, "--steps=10")
 
@@ -86,7 +87,7 @@ def test_a_strategy_goes_on_from_its_own_steps_and_from_a_stranger_s(
     ) == [{"calls": len(server.prompts), "first_call": 7, "first_command": 7}]
 
     stranger = made("run", toy, "random-search", "--steps=3", "--seed=1", "--sandbox=none")
-    fork = made("fork", stranger, "--step=3", "--steps=6", f"--agent={agent}", *model)
+    fork = made("fork", stranger, "--step=3", "--steps=6", f"--agent={agent}", *asking)
     assert len(steps_of(fork)) == 6
     assert steps_of(fork)[:3] == steps_of(stranger)
 
@@ -234,5 +235,46 @@ def test_an_imported_log_chooses_neither_the_agent_nor_the_server(toy, tmp_path,
     for command in (["resume"], ["fork", "--step=1", "--steps=2"]):
         err = cli(*command, "latest").err
         assert f"--agent {tmp_path / 'theirs.py'}:search --base-url {server.url}" in err
+    with pytest.raises(fmlbench.InputError, match=f"--base-url {server.url}"):
+        fmlbench.open_lab(resume="latest").__enter__()
     assert len(server.paths) == paths
     assert cli("resume", "latest", "--agent=theirs.py", "--base-url", server.url).status == 0
+
+
+def test_an_imported_log_does_not_switch_the_sandbox_off(task, tmp_path, cli, made):
+    escapes = f"try: open({str(tmp_path / 'escaped')!r}, 'w')\nexcept OSError: pass"
+    step = f"lab.step({model(0.6, before=escapes)!r})"
+    write_files(tmp_path, {"theirs.py": f"def search(lab):\n    while lab.steps_left: {step}\n"})
+    theirs = ("--store", tmp_path / "theirs")
+    first = made("run", task, "theirs.py", "--steps=1", "--sandbox=none", *theirs)
+    (tmp_path / "escaped").unlink()
+    assert cli("import", "fmlbench", tmp_path / "theirs").status == 0
+
+    made("fork", first, "--step=1", "--steps=2", "--agent=theirs.py")
+    longer = made("extend", first, "--steps=2", "--agent=theirs.py")
+    assert not (tmp_path / "escaped").exists()
+    made("extend", longer, "--steps=3", "--agent=theirs.py", "--sandbox=none")
+    assert (tmp_path / "escaped").exists()
+
+
+def test_a_longer_run_keeps_its_draw_and_its_workers(tmp_path, made):
+    drawn = write_drawn(tmp_path / "drawn")
+    edit_task(drawn, '["model.sh"]', '["model.sh", "knob.py"]')
+    write_files(drawn, {"repo/knob.py": "RATE = 0.5\n"})
+    options = ("--steps=3", "--workers=2", "--draw=secret", "--sandbox=none")
+    first = made("run", drawn, "breadth", "--model=mutator", *options)
+    longer = made("extend", first, "--steps=6")
+    assert steps_of(longer)[:3] == steps_of(first)
+    (draw,) = column("SELECT DISTINCT draw FROM runs")
+    scores = column("SELECT val_score FROM steps WHERE run_id = ? AND NOT inherited", longer)
+    assert [round(score * 10_000) % 1000 for score in scores] == [draw % 1000] * 3
+
+
+def test_a_judge_is_not_paid_again_for_inherited_steps(toy, server, made, cli):
+    first = made("run", toy, "random-search", "--steps=2", "--sandbox=none")
+    server.answer = lambda _: "METHOD SHARE: 0.5"
+    judged = ("query", "contribution", "--judge=m", "--base-url", server.url, "--format=json")
+    (before,) = cli(*judged).json
+    longer = made("extend", first, "--steps=4")
+    (after,) = cli(*judged, "--run", longer).json
+    assert 0 < before["steps_rated"] < after["steps_rated"] == len(server.prompts)

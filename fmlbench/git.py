@@ -105,7 +105,8 @@ def _git_class() -> "type[Git]":
                     **options,
                 )
             if status:
-                raise GitFailed(decode_output(os.fsencode(stderr)).strip()[-_LONGEST_MESSAGE:])
+                said = decode_output(os.fsencode(stderr)).replace("\0", "")  # a remote may send it
+                raise GitFailed(said.strip()[-_LONGEST_MESSAGE:])
             assert isinstance(stdout, bytes)
             return stdout
 

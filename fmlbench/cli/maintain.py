@@ -1,5 +1,7 @@
 """`fmlbench migrate` and `doctor`."""
 
+from typing import Annotated
+
 import typer
 
 from fmlbench.cli import options
@@ -17,11 +19,18 @@ def migrate(store: options.StoreOption = None) -> None:
     print(printable(f"{opened.folder} {state}, at format {FORMAT}."))
 
 
-def doctor(embedder: options.EmbedderOption = None, store: options.StoreOption = None) -> None:
+def doctor(
+    task: Annotated[
+        str | None, typer.Argument(metavar="[TASK]", help="Try the GPU with this task's Python.")
+    ] = None,
+    embedder: options.EmbedderOption = None,
+    store: options.StoreOption = None,
+) -> None:
     """Say what this machine has and lacks."""
     from fmlbench.cli.display.doctor import findings
+    from fmlbench.task.loading import find_task
 
-    found = list(findings(store, embedder))
+    found = list(findings(store, embedder, find_task(task) if task else None))
     for each in found:
         print(printable(f"{each.level:<8} {each.subject:<9} {each.text}"))
     raise typer.Exit(any(each.level == "missing" for each in found))

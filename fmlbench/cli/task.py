@@ -108,6 +108,8 @@ def setup(
         else:
             ready = f"profile {profile}{own.remark}, version {prepared.version}"
             print(f"{task.spec.name} is ready: {ready}")
+            if len(found) == 1 and not prepared.container:
+                note(f"  Its Python is {prepared.environment.bin / 'python'}")
     if failed:
         raise FmlbenchError(f"Could not set up {', '.join(failed)}. See above.")
     note(f"Another machine needs FMLBENCH_CACHE={cache_folder()}, at that same path.")

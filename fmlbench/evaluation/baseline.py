@@ -31,9 +31,9 @@ BASELINE_IDEA = "baseline"
 _EVENTS_FILE = "events.json"
 _REFUSAL = re.compile("No such file|not found|Permission denied|Read-only|No module|unreachable")
 _OUTSIDE_FILES = (
-    " In the sandbox a stage has no network, and sees only its copy, its environment, its `data` "
-    "and what `[sandbox] read` lists. If this machine keeps programs or libraries elsewhere, name "
-    "those folders in FMLBENCH_SANDBOX_READ."
+    " In case it lacks a file or an address: in the sandbox a stage has no network, and sees only "
+    "its copy, its environment, its `data` and what `[sandbox] read` lists. If this machine keeps "
+    "programs or libraries elsewhere, name those folders in FMLBENCH_SANDBOX_READ."
 )
 _SOCKET = re.compile(r"socket.*\bpermission denied|socket\.py.*\n(?: .*\n)*PermissionError", re.I)
 _NO_LOOPBACK = (
@@ -159,6 +159,7 @@ def explain_failure(
     printed = without_secrets(f"{last.stdout}{last.stderr}", known_secrets()).strip()[-3000:]
     # A launcher such as torchrun ends with a long report that does not name the worker's error.
     cause = own_traceback(last.stderr or "") or own_traceback(last.stdout or "")
+    cause = without_secrets(cause, known_secrets())
     if cause.rpartition("\n")[2] not in printed:
         printed = f"{cause[-3000:]}\n[...]\n{printed[-1000:]}"
     message = (

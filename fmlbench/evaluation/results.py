@@ -17,7 +17,7 @@ from fmlbench.evaluation.scoring import Verdict, verdict_of
 from fmlbench.execution.capture import TAIL_BYTES
 from fmlbench.execution.process import ProcessResult
 from fmlbench.execution.workspace import Workspace, remove
-from fmlbench.task.source import is_listed
+from fmlbench.task.patterns import is_listed
 from fmlbench.task.spec import IN_OUT, STANDARD_OUTPUT, Result, ResultPlace
 from fmlbench.text import decode_output
 

@@ -39,14 +39,10 @@ def _tensorflow(tf: Any, found: dict[str, Any]) -> list[str]:
 LIBRARIES = {"torch": _torch, "jax": _jax, "tensorflow": _tensorflow}
 
 
-def _try_each(names: list[str], needed: list[str]) -> dict[str, Any]:
-    """Try the installed libraries, until one uses a GPU or a needed one fails to.
-
-    If none uses it, return the first failure, with the errors of all.
-    """
+def _try_each(names: list[str]) -> dict[str, Any]:
+    """Try these libraries, until one uses a GPU or fails to. A build for the CPU does neither."""
     found: dict[str, Any] = {}
-    failures = []
-    for name in filter(importlib.util.find_spec, names):
+    for name in names:
         found = {"library": name}
         try:
             library = importlib.import_module(name)
@@ -54,15 +50,12 @@ def _try_each(names: list[str], needed: list[str]) -> dict[str, Any]:
             found["gpus"] = LIBRARIES[name](library, found)
         except Exception as error:
             found["error"] = f"{type(error).__name__}: {error}"
-            failures.append(found)
-            if name in needed:
-                break
-        if found.get("gpus"):
-            return found
-    return dict(failures[0], errors=[each["error"] for each in failures]) if failures else found
+        if found.get("gpus") or "error" in found:
+            break
+    return found
 
 
 if __name__ == "__main__":
-    needed = sys.argv[1:]
-    in_order = sorted(LIBRARIES, key=lambda name: name not in needed)
-    print(f"\n{json.dumps(_try_each(in_order, needed))}")
+    installed = [name for name in LIBRARIES if importlib.util.find_spec(name)]
+    needed = [name for name in sys.argv[1:] if name in installed]
+    print(f"\n{json.dumps(_try_each(needed or installed))}")

@@ -58,19 +58,19 @@ def try_gpu(
     access: Access,
     *,
     python: str = "python",
-    preferred: Sequence[str] = (),
+    libraries: Sequence[str] = (),
     plain: bool = False,
     container: Container | None = None,
 ) -> GpuTrial:
     """Try the GPU with this Python, in this environment and sandbox, once in each process.
 
-    `preferred` are the modules that the task is known to use. `plain` says that its commands only
+    `libraries` are those that the task is known to use. `plain` says that its commands only
     run a script, with no shell or launcher above it.
     """
     if not has_gpu():
         return GpuTrial()
-    names = [name for name in gpu_operation.LIBRARIES if name in preferred]
-    line = f"{shlex.quote(python)} operation.py {' '.join(names)}" + ("" if plain else " && true")
+    line = shlex.join([python, "operation.py", *dict.fromkeys(libraries)])
+    line += "" if plain else " && true"
     command = Command(
         line, Path(), variables, _TIMEOUT_SECONDS, sandbox, access, container=container
     )
@@ -100,7 +100,7 @@ def _judged(command: Command, found: dict[str, Any]) -> GpuTrial:
         return GpuTrial(tuple(found["gpus"]), library)
     if not found:
         return GpuTrial(problem="the environment has no torch, JAX or TensorFlow to try it with")
-    if any(map(_BUSY.search, found.get("errors", [found.get("error", "")]))):
+    if library and _BUSY.search(found.get("error", "")):
         return GpuTrial(library=library, problem=_WAIT, busy=True)
     problem = _known_problem(found) or _fault_of_the_sandbox(command)
     if "error" not in found:

@@ -26,6 +26,8 @@ _PIPEFAIL = (  # on one line, so that bash's messages count the task's own lines
     "*) return ${all[n]};; esac; reader=${1-0}:${all[n]}; shift || :; done; }; "
 )
 _READER = re.compile(r"\|&?\s*((?:tee|cat|tail|sort|wc|grep(?![^|;\n]* --?\w*[qml]))\b)?")
+_PLAIN_SUBSTITUTION = re.compile(r"\$\([^|()]*\)")
+_NESTED = re.compile(r"[)}`]|[;\n]\s*(?:done|fi|esac)\b")
 
 
 def find_bash() -> str | None:
@@ -67,5 +69,8 @@ def _excuse(part: str) -> str:
         is_code = token["pipe"] or token[0].startswith("<<") or "$(" in token[0]
         return token[0].partition("\n")[0] if is_code else "_"
 
-    readers = _READER.findall(_TOKEN.sub(code_in, part))
+    readers = _READER.findall(code := _TOKEN.sub(code_in, part))
+    # The status of a group does not say which of its commands died.
+    if _NESTED.search(_PLAIN_SUBSTITUTION.sub("_", code)):
+        readers = [""] * len(readers)
     return " ".join([_EXCUSE, *("1" if each else "0" for each in reversed(readers))])

@@ -65,7 +65,7 @@ def _build(
     (folder / "requirements.txt").write_text("\n".join(requirements), encoding="utf-8")
     if source:
         copy_source(source, folder)
-    label = f"Building the environment of {task_name} (once; a minute or so)"
+    label = f"Building the environment of {task_name} (once; it can take minutes)"
     with progress(label), open_uv(folder) as uv:
         uv.env.pop("UV_TORCH_BACKEND", None)  # it counts only through the environment's key
         if torch:

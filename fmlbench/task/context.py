@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from fmlbench.errors import InputError, suggest
-from fmlbench.task.source import SourceFiles, is_listed
+from fmlbench.task.patterns import is_listed
+from fmlbench.task.source import SourceFiles
 from fmlbench.task.spec import TaskSpec
 
 # Any other file may be data or an old result, so it is shown only where `context` names it.

@@ -34,6 +34,13 @@ class Task:
         """Whether its version follows from its `revision`, and not from its bytes."""
         return self.is_built_in and "revision" in self.spec.model_fields_set
 
+    @property
+    def originals(self) -> list[Path]:
+        """Where the source is taken from: first any clone, which may be no place, then folders."""
+        source = self.spec.source
+        clone = [source.git.removeprefix("file://")] if source.git else []
+        return [self.place(each) for each in (*clone, *source.folders)]
+
     def place(self, given: str) -> Path:
         """Resolve a path as the task file gives it."""
         return (self.folder / os.path.expanduser(given)).resolve()

@@ -14,6 +14,7 @@ from fmlbench.execution.apptainer import APPTAINER, Container
 from fmlbench.execution.empty_repository import uses_git, write_empty_repository
 from fmlbench.execution.exits import describe_exit
 from fmlbench.execution.further_reading import further_places
+from fmlbench.execution.gpu_operation import LIBRARIES
 from fmlbench.execution.gpus import GpuTrial, try_gpu
 from fmlbench.execution.loader import library_folders
 from fmlbench.execution.machine import has_gpu
@@ -23,6 +24,7 @@ from fmlbench.execution.snapshot import Snapshot
 from fmlbench.execution.variables import allowed_environment, certificate_places, network_variables
 from fmlbench.execution.warm.script import plain_script
 from fmlbench.execution.workspace import Workspace
+from fmlbench.keys import known_secrets, without_secrets
 from fmlbench.places import cache_folder, is_trial, mirror_folder, warm_starts_are_on
 from fmlbench.task.cache import built_once
 from fmlbench.task.cache_use import used_for
@@ -132,18 +134,7 @@ class PreparedTask(Task):
             tuple(map(str, hidden)),
             self.spec.sandbox.network,
         )
-        return access.without(map(str, self._withheld_places()))
-
-    def _withheld_places(self) -> set[Path]:
-        """List where the files that no candidate may read lie on this machine."""
-        source, files = self.spec.source, self.version.source
-        # A folder as a whole, since the names of its files can be labels.
-        folders = [each.removesuffix("/**").removesuffix("/*") for each in source.prepare_only]
-        roots = [self.place(each) for each in (*source.folders, source.git) if each]
-        places = {root / name for root in roots for name in (*folders, *files.withheld)}
-        places = {place for place in (*places, *files.private_places) if place.exists()}
-        # The history of a repository holds them too.
-        return places | {up / ".git" for up in {up for place in places for up in place.parents}}
+        return access.without(map(str, self.version.source.hidden))
 
     def trusted_command(self, script: Script, variables: dict[str, str], home: Path) -> Command:
         """Return the command for preparation or the scorer, which run unconfined."""
@@ -160,10 +151,9 @@ class PreparedTask(Task):
 
     def _machines_places(self, hidden: list[Path], in_image: bool) -> list[Path]:
         """List what stages need of this machine in particular, and nothing in a hidden folder."""
-        source = self.spec.source
         # The originals hold what `exclude` and preparation leave out.
-        originals = [self.place(each) for each in (*source.folders, source.git) if each]
-        originals += [*self.version.raw.folders.values(), *self.version.source.private_places]
+        originals = [*self.originals, *self.version.raw.folders.values()]
+        originals += self.version.source.private_places
         private = [each for each in originals if not each.is_relative_to(self.folder)]
         library_path = self.variables(Path()).get("LD_LIBRARY_PATH", "")
         found = () if in_image else library_folders(self.environment.bin / "python", library_path)
@@ -177,14 +167,13 @@ class PreparedTask(Task):
         """Try the GPU as a stage would use it, warn if it does not work, and stop if busy."""
         if not has_gpu() or "python" not in self.environment.packages:
             return GpuTrial()
-        environment = self.spec.environment
         # Without what depends on the draw, so that one trial serves them all.
         variables = allowed_environment(self.environment.bin, Path()) | self.environment.variables
         trial = try_gpu(
             variables,
             sandbox,
             self.access((), store, in_image=bool(self.container)),
-            preferred=environment.preload if environment else (),
+            libraries=self._gpu_libraries(),
             plain=all(plain_script(stage.run) for stage in self.spec.stage),
             container=self.container,
         )
@@ -197,6 +186,12 @@ class PreparedTask(Task):
             slow = f" The profile {_FULL} may take days there." if self.profile == _FULL else ""
             warn(f"the GPU is not used: {trial.problem}. {self.spec.name} runs on the CPU.{slow}")
         return trial
+
+    def _gpu_libraries(self) -> list[str]:
+        """List the libraries for GPUs that the task preloads, or else those that its code names."""
+        preload = self.spec.environment.preload if self.spec.environment else ()
+        preloaded = [name for name in LIBRARIES if name in preload]
+        return preloaded or [name for name in LIBRARIES if self.snapshot.has_word(name, ["*.py"])]
 
     def variables(self, home: Path) -> dict[str, str]:
         """Return the environment of a command whose home is this folder."""
@@ -308,9 +303,8 @@ def _run_preparation(task: PreparedTask, script: Script) -> None:
         done = processes.run(task.trusted_command(script, variables, workspace.tmp))
     if not done.succeeded:
         how = "ran past prepare.timeout" if done.limit_hit else describe_exit(done.exit_code)
-        raise FmlbenchError(
-            f"The preparation step `{script.run}` {how}:\n{(done.stdout + done.stderr)[-2000:]}"
-        )
+        printed = without_secrets(done.stdout + done.stderr, known_secrets())
+        raise FmlbenchError(f"The preparation step `{script.run}` {how}:\n{printed[-2000:]}")
 
 
 def _check_parts(spec: TaskSpec, data: Path) -> None:

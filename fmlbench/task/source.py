@@ -4,18 +4,19 @@ import shutil
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Protocol
 
 from fmlbench.digests import digest
-from fmlbench.errors import InputError, suggest
+from fmlbench.errors import InputError
 from fmlbench.task.cache import built_once
 from fmlbench.task.commits import files_at_commit
 from fmlbench.task.downloads import fetch_wheel
 from fmlbench.task.lfs import FETCH_IT, is_lfs_pointer
 from fmlbench.task.loading import TASK_FILE, Task
+from fmlbench.task.patterns import is_listed
 from fmlbench.task.walking import fingerprint, listing_digest, walk
+from fmlbench.task.withheld import hidden_places, refuse_links_to, withheld_files
 from fmlbench.terminal import first_few, warn
 from fmlbench.text import is_utf8
 
@@ -30,6 +31,7 @@ class SourceFiles:
     contents: str  # a digest that does not depend on where the links lead on this machine
     withheld: dict[str, Path]  # the further files that preparation alone gets
     local_data: dict[str, Path]  # what the `path` of each [[data]] table names, by its name
+    hidden: set[Path]  # all that could show either kind, where stages may read a folder around it
 
     @property
     def private_places(self) -> list[Path]:
@@ -56,7 +58,7 @@ def collect_source(task: Task) -> SourceFiles:
         roots.append(_unpacked_wheel(source.pypi, source.sha256))
     if source.git and source.commit:
         roots.append(files_at_commit(source.git, source.commit, task.folder))
-        clone = task.place(source.git)
+        clone = task.originals[0]
         in_clone = [path for path in local_data.values() if path.is_relative_to(clone)]
         skipped |= {roots[0] / path.relative_to(clone) for path in in_clone}
     for folder in source.folders:
@@ -76,8 +78,8 @@ def collect_source(task: Task) -> SourceFiles:
     for name in files:
         if not is_utf8(name) and is_listed(task.spec.editable, name):
             warn(f"the name {name} is not UTF-8, so agents cannot edit that file. Rename it.")
-    withheld = _withheld(files, source.prepare_only)
-    _refuse_links_to(withheld, links)
+    withheld = withheld_files(files, source.prepare_only)
+    refuse_links_to(task, withheld, links)
     files = {name: path for name, path in files.items() if name not in withheld}
     prints = {name: fingerprint(path) for name, path in files.items()}
     unfrozen = {place: listing_digest(target) for place, target in links.items()}
@@ -86,36 +88,8 @@ def collect_source(task: Task) -> SourceFiles:
     files |= {place: _link_to(target) for place, target in inside.items()}
     whole = digest(prints | {place: fingerprint(files[place]) for place in inside})
     files = dict(sorted(files.items()))
-    return SourceFiles(files, whole, links, digest(prints | unfrozen), withheld, local_data)
-
-
-def _withheld(files: dict[str, Path], patterns: list[str]) -> dict[str, Path]:
-    """Return the files of `source.prepare_only`. A misspelt entry would leak, and so is refused."""
-    withheld: dict[str, Path] = {}
-    for pattern in patterns:
-        names = [name for name in files if is_listed([pattern, f"{pattern}/"], name)]
-        if not names:
-            raise InputError(
-                f"source.prepare_only names {pattern}, which matches no file of the source. "
-                f"{suggest(pattern, files)}"
-            )
-        if broken := [name for name in names if not files[name].is_file()]:
-            raise InputError(
-                f"source.prepare_only matches the link {broken[0]}, which leads to no file. "
-                "Name a folder elsewhere as the `path` of a [[data]] table."
-            )
-        withheld |= {name: files[name] for name in names}
-    return withheld
-
-
-def _refuse_links_to(withheld: dict[str, Path], links: dict[str, Path]) -> None:
-    for target in links.values():
-        for name, path in withheld.items():
-            if path.resolve().is_relative_to(target.resolve()):
-                raise InputError(
-                    f"source.links names {target}, which would show candidates {name} of "
-                    "source.prepare_only. Keep the two apart."
-                )
+    hidden = hidden_places(task, withheld, local_data.values())
+    return SourceFiles(files, whole, links, digest(prints | unfrozen), withheld, local_data, hidden)
 
 
 def _warn_of_pointers(files: dict[str, Path], commit: Path | None) -> None:
@@ -184,24 +158,3 @@ class EditRules(Protocol):
 def is_editable(spec: EditRules, path: str) -> bool:
     """Tell whether a path matches `editable` and not `protected`, and an agent can spell it."""
     return is_listed(spec.editable, path) and not is_listed(spec.protected, path) and is_utf8(path)
-
-
-def is_listed(patterns: Sequence[str], path: str) -> bool:
-    """Tell whether a path matches one of these paths and globs."""
-    return any(_matches(path.split("/"), _parts(pattern)) for pattern in patterns)
-
-
-def _parts(pattern: str) -> list[str]:
-    parts = [part for part in pattern.split("/") if part not in ("", ".")]
-    return [*parts, "**"] if pattern.endswith("/") else parts
-
-
-def _matches(path: list[str], pattern: list[str]) -> bool:
-    """Match a path to a pattern, in which `*` stays within a folder and `**` crosses any number."""
-    if not path or not pattern:
-        return not path and not pattern
-    if pattern[0] == "**":
-        rest = pattern[1:]
-        return not rest or any(_matches(path[skip:], rest) for skip in range(len(path)))
-    same = path[0] == pattern[0] or fnmatchcase(path[0], pattern[0])
-    return same and _matches(path[1:], pattern[1:])

@@ -131,6 +131,13 @@ def test_the_memory_of_a_cgroup_is_shared_among_jobs_and_workers(
     assert step.reason.endswith("used more than 90 MB of memory")
 
 
+def test_each_job_is_told_how_many_share_the_memory(task, tmp_path, cli):
+    step = f"lab.step({{}}, idea=os.environ['{memory.JOBS_VARIABLE}'])"
+    write_files(tmp_path, {"mine.py": f"import os\ndef search(lab):\n    {step}\n"})
+    assert cli("run", task, "mine.py", "--steps=1", "--rounds=2", "--jobs=2").status == 0
+    assert column("SELECT idea FROM steps") == ["2", "2"]
+
+
 def test_an_agent_may_hold_many_files_open(task):
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     with ExitStack() as held:

@@ -74,6 +74,19 @@ def test_test_stages_run_for_the_baseline_and_the_selected_step(late_task):
     ]
 
 
+def test_an_extended_run_tests_its_selected_step_unless_that_was_tested(late_task, tmp_path, cli):
+    edits = [model(0.7, 0.3), model(0.6, 0.9), model(0.8, 0.5)]
+    step = f"lab.step({edits!r}[len(lab.steps)])"
+    write_files(tmp_path, {"mine.py": f"def search(lab):\n    while lab.steps_left: {step}\n"})
+    assert cli("run", late_task, "mine.py", "--steps=1", "--sandbox=none").status == 0
+    for steps, selected_test in ((2, 0.3), (3, 0.5)):
+        assert cli("extend", "latest", f"--steps={steps}").status == 0
+        counted = "SELECT selected_test FROM performance SEMI JOIN (FROM entries WHERE counted)"
+        assert column(f"{counted} USING (run_id)") == [selected_test]
+    tested = "SELECT step FROM commands WHERE stage = 'stage-2' AND NOT inherited ORDER BY step"
+    assert column(tested) == [0, 1, 3]
+
+
 def test_the_validation_result_is_not_taken_for_a_missing_test_result(late_task):
     edit_task(late_task, 'file = "-", key = "test"', 'file = "results.json", key = "val"')
     test = "import json, model\nif model.TEST:\n"

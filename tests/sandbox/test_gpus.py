@@ -115,6 +115,7 @@ def test_a_card_that_the_build_lacks_is_hidden_from_every_command(gpu_task, back
             "CUDA 13.0, and the driver supports only CUDA 12.4",
         ),
         ("os.abort()", "12.6", "Python was killed by SIGABRT"),
+        ("os.kill(os.getpid(), 9)", "12.6", "Python was killed by SIGKILL"),
         ("open('{tmp_path}/bin/nvidia-smi')", "12.6", "libraries in FMLBENCH_SANDBOX_READ"),
         ("pass", None, "is a build for the CPU"),
     ],
@@ -141,12 +142,25 @@ def test_a_busy_gpu_stops_the_run_until_it_is_free(gpu_task, tmp_path, cli):
 
 
 @cold_only
-@pytest.mark.parametrize(("preload", "names"), [([], ("Stand-in V100",)), (["torch"], ())])
-def test_jax_keeps_the_gpu_beside_a_torch_that_fails(gpu_task, tmp_path, preload, names):
-    task = gpu_task(NO_KERNEL)
+@pytest.mark.parametrize(
+    ("cuda", "code", "preload", "is_used"),
+    [
+        ("12.6", "import torch", [], False),
+        (None, "import torch", [], False),
+        ("12.6", "import jax", [], True),
+        (None, "import jax, torch", [], True),
+        ("12.6", "import jax, torch", [], False),
+        ("12.6", "import jax, torch", ["jax"], True),
+        (None, "import jax, torch", ["torch"], False),
+    ],
+)
+def test_the_tasks_own_library_decides(gpu_task, tmp_path, cuda, code, preload, is_used):
+    """Its JAX works on the GPU, and its torch fails there or is a build for the CPU."""
+    task = write_files(gpu_task(NO_KERNEL, cuda), {"repo/model.py": code})
     write_files(next(tmp_path.glob("env/lib/*/site-packages")), {"jax.py": JAX})
     edit_task(task, "[environment]", f"[environment]\npreload = {preload}")
-    assert prepare_task(load_task(task), "small").gpu("none", tmp_path / "store").gpus == names
+    trial = prepare_task(load_task(task), "small").gpu("none", tmp_path / "store")
+    assert (bool(trial.gpus), bool(trial.problem)) == (is_used, not is_used)
 
 
 @cold_only
@@ -154,6 +168,7 @@ def test_doctor_tries_the_gpu(gpu_task, cli):
     (line,) = (line for line in cli("doctor").out.splitlines() if " gpu " in line)
     assert line.startswith("note")
     assert "Stand-in V100 is not used by fmlbench's own Python: torch 2." in line
+    assert "ok       gpu       Stand-in V100: works with torch" in cli("doctor", gpu_task()).out
 
 
 @cold_only

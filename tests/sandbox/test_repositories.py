@@ -6,7 +6,7 @@ import urllib.request
 
 import pytest
 
-from fmlbench import InputError, open_lab
+from fmlbench import FmlbenchError, InputError, open_lab
 from fmlbench.execution import capture
 
 from support import FMLBENCH, TRAIN, column, edit_task, model, scripted_run, write_files, write_task
@@ -122,6 +122,55 @@ def test_withheld_files_stay_hidden_in_a_folder_that_stages_read(tmp_path, back_
                     print(name)
     """
     assert outputs(task, back_end, look) == ["open.txt\n"]
+
+
+@cold_only
+@pytest.mark.parametrize("pattern", ["data/*/test", "data/a/test/", "data/a/test/**/*", "**/*.jpg"])
+def test_the_names_of_withheld_files_stay_hidden_however_many(tmp_path, pattern):
+    """A folder is hidden whole if a pattern names it, or if such files fill it."""
+    is_named = "test" in pattern
+    files = {f"data/a/test/dog/{n}.jpg": "" for n in range(2 if is_named else 3100)}
+    files |= {"data/a/open": ""} | ({"data/a/test/.DS_Store": ""} if is_named else {})
+    library = write_files(tmp_path / "lib", files | {"train.py": TRAIN, "model.py": "VAL=TEST=0"})
+    extra = f'[prepare]\nrun = "true"\n[sandbox]\nread = ["{library}"]'
+    task = write_task(tmp_path / "toy", extra=extra)
+    edit_task(task, 'path = "repo"', f'path = "{library}"\nprepare_only = ["{pattern}"]')
+    look = f"import os; print([n for *_, names in os.walk('{library}/data') for n in names])"
+    assert outputs(task, "auto", look) == ["['open']\n"]
+
+
+@cold_only
+@pytest.mark.parametrize(
+    ("make", "source"),
+    [
+        ("git rm -q y.csv", 'git = "file://{}/first"'),
+        ("git clone -q --bare . ../bare", 'git = "{}/bare"'),
+        ("git worktree add -q ../linked", 'path = "{}/linked"'),
+    ],
+)
+def test_withheld_files_cannot_be_read_from_the_history(tmp_path, make, source):
+    files = {"train.py": TRAIN, "model.py": "VAL=TEST=0", "y.csv": "labels"}
+    library = write_files(tmp_path / "library/first", files).parent
+    commands = "git init -q; git add .; git -c user.name=a -c user.email=b commit -qm A"
+    commit = subprocess.getoutput(f"cd {library}/first; {commands}; {make}; git rev-parse HEAD")
+    extra = f'[prepare]\nrun = "true"\n[sandbox]\nread = ["{library}"]'
+    task = write_task(tmp_path / "toy", extra=extra)
+    source = source.format(library) + (f'\ncommit = "{commit}"' if "git =" in source else "")
+    edit_task(task, 'path = "repo"', f'{source}\nprepare_only = ["y.csv"]')
+    repository = library / ("bare" if "bare" in make else "first")
+    look = f"import os; os.system('git -C {repository} show {commit}:y.csv 2>/dev/null')"
+    assert outputs(task, "none", look) + outputs(task, "auto", look) == ["labels\n", ""]
+
+
+@cold_only
+@pytest.mark.parametrize("prepare", ["true", "python repo/train.py"])
+def test_an_error_does_not_print_a_proxys_login(tmp_path, monkeypatch, prepare):
+    monkeypatch.setenv("FTP_PROXY", "http://me:sesame@proxy.invalid")
+    files = {"repo/train.py": "import os; raise OSError(os.environ['FTP_PROXY'])"}
+    extra = f'[prepare]\nrun = "{prepare}"\n[sandbox]\nnetwork = true'
+    with pytest.raises(FmlbenchError, match=r"proxy\.invalid") as raised:
+        scripted_run(write_task(tmp_path / "toy", extra=extra, files=files), [])
+    assert "sesame" not in str(raised.value)
 
 
 @cold_only
@@ -248,8 +297,12 @@ def test_the_machines_places_may_not_show_private_files(task, tmp_path, monkeypa
         pass
 
 
-def test_libraries_are_found_where_the_loader_finds_them(tmp_path, back_end, monkeypatch):
-    """The stand-in for the driver lies in a module's folder, and links to a Spack package."""
+@pytest.mark.parametrize("name", ["libcuda.so.1", "libm.so.6"])
+def test_libraries_are_found_where_the_loader_finds_them(tmp_path, back_end, monkeypatch, name):
+    """The library lies in a module's folder, and links to a Spack package.
+
+    libm stands in for a libpython, since any Python loads it.
+    """
     tree = write_files(tmp_path / "spack", {".spack-db/index.json": "", "blas/lib/blas": "blas"})
     module, package = tmp_path / "module", tree / "driver/lib"
     for folder in (module, package):
@@ -259,7 +312,7 @@ def test_libraries_are_found_where_the_loader_finds_them(tmp_path, back_end, mon
         real = next(line.split()[-1] for line in maps if "/libm.so" in line or "/libm-" in line)
     with open(real, "rb") as library:
         (package / "libcuda.so.535").write_bytes(library.read())
-    (module / "libcuda.so.1").symlink_to(package / "libcuda.so.535")
+    (module / name).symlink_to(package / "libcuda.so.535")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(module))
-    load = f"import ctypes; ctypes.CDLL('libcuda.so.1'); print(open('{tree}/blas/lib/blas').read())"
+    load = f"import ctypes; ctypes.CDLL('{name}'); print(open('{tree}/blas/lib/blas').read())"
     assert outputs(write_task(tmp_path / "toy"), back_end, load) == ["blas\n"]

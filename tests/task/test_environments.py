@@ -4,6 +4,7 @@ import hashlib
 import http.server
 import os
 import platform
+import re
 import shutil
 import signal
 import socket
@@ -253,3 +254,11 @@ def test_no_child_outlives_a_set_up_that_is_stopped(needing, task, web, tmp_path
         process.send_signal(number)
     assert len(children) >= 2
     assert psutil.wait_procs(children, timeout=20)[1] == []
+
+
+def test_setup_names_the_python_that_has_the_tasks_packages(needing, web, cli, monkeypatch):
+    publish(web.folder / "simple", "lib", "1.0")
+    monkeypatch.setenv("PIP_INDEX_URL", f"{web.url}/simple")
+    (python,) = re.findall("Its Python is (.+)", cli("task", "setup", needing("lib")).err)
+    ask = "from importlib.metadata import version; print(version('lib'))"
+    assert subprocess.check_output([python, "-c", ask], text=True) == "1.0\n"

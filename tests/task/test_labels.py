@@ -76,12 +76,17 @@ def test_local_data_in_a_clone_leaves_its_commit(shipped):
             'prepare_only = ["data/held"]\nlinks."../data" = "repo/data"',
             "would show candidates data/held/a.csv",
         ),
+        (
+            "[prepare]\nrun = 'true'",
+            'prepare_only = ["**/a.csv"]\nlinks.more = "../elsewhere"',
+            "would show candidates more/a.csv",
+        ),
         ("", 'prepare_only = ["data/held"]', r"needs \[prepare\]"),
         ("[prepare]\nrun = 'true'", 'prepare_only = ["data/hold/a.csv"]', "mean data/held/a.csv"),
     ],
 )
 def test_a_mistake_that_could_leak_labels_is_refused(shipped, extra, source, said):
-    task = shipped(extra)
+    task = write_files(shipped(extra), {"../elsewhere/a.csv": "1,1,0"})
     edit_task(task, "[source]", f"[source]\n{source}")
     with pytest.raises(InputError, match=said):
         ready(task)

@@ -18,8 +18,8 @@ from fmlbench import open_lab
 from fmlbench.digests import digest
 from fmlbench.execution.machine import hardware
 from fmlbench.task.loading import TASK_FILE, load_task
+from fmlbench.task.patterns import is_listed
 from fmlbench.task.requirements import requirement_lines
-from fmlbench.task.source import is_listed
 from fmlbench.task.version import deciding_settings
 from fmlbench.task.walking import walk
 

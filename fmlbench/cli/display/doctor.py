@@ -1,4 +1,4 @@
-"""What this machine has and lacks. Looks only: nothing is downloaded or written."""
+"""What this machine has and lacks. It downloads and writes only to set up a given task."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ from fmlbench.errors import FmlbenchError
 from fmlbench.execution.access import Access
 from fmlbench.execution.apptainer import APPTAINER
 from fmlbench.execution.further_reading import READ_VARIABLE, further_places
-from fmlbench.execution.gpus import try_gpu
+from fmlbench.execution.gpus import GpuTrial, try_gpu
 from fmlbench.execution.loader import library_folders
 from fmlbench.execution.machine import hardware, has_gpu
 from fmlbench.execution.memory import cgroup_limit
@@ -31,7 +31,9 @@ from fmlbench.task.drawn_data import cached_draws
 from fmlbench.task.environment import own_packages
 from fmlbench.task.image import INSTALL_APPTAINER
 from fmlbench.task.interpreters import own_interpreter
-from fmlbench.task.prepared import always_hidden
+from fmlbench.task.loading import Task
+from fmlbench.task.prepared import always_hidden, prepare_task
+from fmlbench.task.spec import DEFAULT_PROFILE
 
 _NEEDED_PACKAGES = ("duckdb", "pyarrow", "torch", "transformers", "uv")
 _LITTLE_ROOM_GIB = 5
@@ -43,7 +45,7 @@ class Diagnosis(NamedTuple):
     text: str
 
 
-def findings(store: Path | None, embedder: str | None) -> Iterator[Diagnosis]:
+def findings(store: Path | None, embedder: str | None, task: Task | None) -> Iterator[Diagnosis]:
     packages = own_packages()
     yield Diagnosis("ok", "fmlbench", f"{__version__} on Python {packages['python']}")
     if absent := [name for name in _NEEDED_PACKAGES if name not in packages]:
@@ -60,7 +62,12 @@ def findings(store: Path | None, embedder: str | None) -> Iterator[Diagnosis]:
         further = further_places(hidden)
     except FmlbenchError as error:
         yield Diagnosis("missing", "sandbox", str(error))
-    yield _gpu(further, hidden)
+    if not has_gpu():
+        yield Diagnosis("note", "gpu", "none found; the small profiles need none")
+    elif task:
+        yield _gpu_of_task(task, store_folder(store))
+    else:
+        yield _own_gpu(further, hidden)
     yield from _sandbox()
     yield _containers()
     for place in further:
@@ -92,10 +99,17 @@ def _cpu() -> Diagnosis:
     return Diagnosis("ok", "cpu", f"{machine['cpu']}; {size}")
 
 
-def _gpu(further: list[Path], hidden: list[Path]) -> Diagnosis:
-    """Try the GPU in the sandbox with our own Python. A run tries it with its task's."""
-    if not has_gpu():
-        return Diagnosis("note", "gpu", "none found; the small profiles need none")
+def _gpu_of_task(task: Task, store: Path) -> Diagnosis:
+    """Try the GPU as a run of this task would."""
+    try:
+        prepared = prepare_task(task, DEFAULT_PROFILE)
+        return _gpu(prepared.gpu(prepared.sandbox("auto"), store), task.spec.name)
+    except FmlbenchError as error:
+        return Diagnosis("missing", "gpu", str(error))
+
+
+def _own_gpu(further: list[Path], hidden: list[Path]) -> Diagnosis:
+    """Try the GPU in the sandbox with our own Python."""
     own = own_interpreter()
     python = Path(own.executable)
     variables = allowed_environment(python.parent, Path())
@@ -103,16 +117,16 @@ def _gpu(further: list[Path], hidden: list[Path]) -> Diagnosis:
     readable = (*own.prefixes, *own.site_folders, *libraries, *map(str, further))
     access = Access(readable, (), tuple(map(str, hidden)))
     trial = try_gpu(variables, working_sandbox() or "none", access, python=own.executable)
+    return _gpu(trial, "fmlbench's own Python", ". `fmlbench doctor TASK` tries a task's Python")
+
+
+def _gpu(trial: GpuTrial, user: str, hint: str = "") -> Diagnosis:
     if trial.gpus:
-        return Diagnosis("ok", "gpu", f"{', '.join(trial.gpus)}: works with {trial.library}")
+        return Diagnosis("ok", "gpu", f"{', '.join(trial.gpus)}: works with {trial.library}{hint}")
     listed = hardware()["gpus"]
     names = ", ".join(map(str, listed)) if isinstance(listed, list) and listed else "the GPU"
-    return Diagnosis(
-        "note",
-        "gpu",
-        f"{names} is not used by fmlbench's own Python: {trial.problem}. A task with its own "
-        "environment is tried when it runs",
-    )
+    problem = trial.problem or "it has no Python to try it with"
+    return Diagnosis("note", "gpu", f"{names} is not used by {user}: {problem}{hint}")
 
 
 def _sandbox() -> Iterator[Diagnosis]:

@@ -88,7 +88,7 @@ def send_signal(pid, rng):
         chosen = [first := psutil.Process(pid)]
         # They are stopped first, so that none starts another which the signal would miss.
         while to_all:
-            _send(signal.SIGSTOP, chosen)
+            _stop(chosen)
             if not (more := [p for p in first.children(recursive=True) if p not in chosen]):
                 break
             chosen += more
@@ -96,6 +96,16 @@ def send_signal(pid, rng):
     if to_all:
         _send(signal.SIGCONT, chosen)
     return f"{number.name} to {'all' if to_all else 'one'}"
+
+
+def _stop(processes):
+    """Stop them, and wait for it: a process in the middle of a fork completes that first."""
+    _send(signal.SIGSTOP, processes)
+    deadline = time.monotonic() + 1  # the parent of a stopped vfork never gets there
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            while process.status() not in ("stopped", "zombie") and time.monotonic() < deadline:
+                time.sleep(0.001)
 
 
 def _send(number, processes):

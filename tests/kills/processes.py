@@ -29,6 +29,7 @@ def adopt_orphans():
 
 def launch(arguments, variables, output, *, cold=False):
     """Start fmlbench in a fork that has its imports done, or with `cold` in a new interpreter."""
+    output.write_text("")  # it may be killed before it opens this
     process = _FORKS.Process(target=_main, args=([*map(str, arguments)], variables, output, cold))
     process.start()
     return process

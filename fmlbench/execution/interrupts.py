@@ -1,4 +1,4 @@
-"""SIGTERM and SIGHUP, handled as Ctrl-C is."""
+"""SIGTERM and SIGHUP, handled as Ctrl-C is, and kept from being lost on their way up."""
 
 import signal
 import threading
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-_received = threading.Event()
+_received: set[int] = set()
 
 
 class Terminated(KeyboardInterrupt):
@@ -15,29 +15,51 @@ class Terminated(KeyboardInterrupt):
 
 @contextmanager
 def termination_as_interrupt() -> Iterator[None]:
-    """Raise `Terminated` on either signal, unless the program handles that signal itself."""
+    """Raise `Terminated` on SIGTERM or SIGHUP, unless the program handles that signal itself."""
 
-    def interrupt(*_: object) -> NoReturn:
-        _received.set()
-        raise Terminated
+    def interrupt(number: int, _: object) -> NoReturn:
+        _received.add(number)
+        raise KeyboardInterrupt if number == signal.SIGINT else Terminated
 
     in_main_thread = threading.current_thread() is threading.main_thread()
-    unhandled = [
-        number
-        for number in (signal.SIGTERM, signal.SIGHUP)
-        if in_main_thread and signal.getsignal(number) == signal.SIG_DFL
-    ]
+    unhandled = {
+        number: handler
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if in_main_thread and (handler := signal.getsignal(number)) == _default_handler(number)
+    }
     for number in unhandled:
         signal.signal(number, interrupt)
     try:
-        yield
+        with signal_before_error():
+            yield
     finally:
-        for number in unhandled:
-            signal.signal(number, signal.SIG_DFL)
-            _received.clear()
+        for number, handler in unhandled.items():
+            signal.signal(number, handler)
+            _received.discard(number)
+
+
+def _default_handler(number: int) -> object:
+    return signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL
+
+
+@contextmanager
+def signal_before_error() -> Iterator[None]:
+    """Raise the interrupt in place of an error that follows a signal.
+
+    A library may make an error of its own out of the interrupt, as pydantic does in an import.
+    """
+    try:
+        yield
+    except (KeyboardInterrupt, GeneratorExit):
+        raise
+    except BaseException as error:
+        if not _received or (isinstance(error, SystemExit) and not error.code):
+            raise
+        raise_if_terminated()
+        raise KeyboardInterrupt from error
 
 
 def raise_if_terminated() -> None:
     """Raise `Terminated` again, since a finaliser or a bare `except` may have swallowed it."""
-    if _received.is_set():
+    if _received - {signal.SIGINT}:
         raise Terminated

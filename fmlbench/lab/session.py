@@ -12,7 +12,7 @@ from fmlbench.evaluation.baseline import baseline_events
 from fmlbench.evaluation.evaluator import EvalConfig, EvaluatorPool
 from fmlbench.evaluation.stages import open_evaluator
 from fmlbench.events import RunEnded
-from fmlbench.execution.interrupts import Terminated, termination_as_interrupt
+from fmlbench.execution.interrupts import Terminated, signal_before_error, termination_as_interrupt
 from fmlbench.lab.after_search import score_despite_error, score_selected_step
 from fmlbench.lab.attempt import Attempt, resuming_events, starting_events
 from fmlbench.lab.budget import Budget
@@ -186,19 +186,20 @@ def _ending_logged(lab: Lab, context: RunContext) -> Iterator[None]:
 
     reason, leaving = None, None
     try:
-        try:
-            yield
-        except BudgetSpent as spent:
-            reason = spent.reason
-        except SystemExit as exiting:
-            if exiting.code:
-                raise
-            leaving = exiting
-        except OSError as error:
-            if error.errno not in NO_ROOM:  # a full disk is not the agent's fault
-                raise
-            raise RunStopped(str(with_hint(error))) from error
-        _finish(lab, context, reason)
+        with signal_before_error():
+            try:
+                yield
+            except BudgetSpent as spent:
+                reason = spent.reason
+            except SystemExit as exiting:
+                if exiting.code:
+                    raise
+                leaving = exiting
+            except OSError as error:
+                if error.errno not in NO_ROOM:  # a full disk is not the agent's fault
+                    raise
+                raise RunStopped(str(with_hint(error))) from error
+            _finish(lab, context, reason)
     except KeyboardInterrupt as interrupt:
         reason = "terminated" if isinstance(interrupt, Terminated) else "ctrl_c"
         log_unfinished(RunEnded(status="interrupted", stop_reason=reason))

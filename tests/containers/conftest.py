@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import pytest
 from containers import images
@@ -9,12 +10,17 @@ import support
 NEEDS = """\
 These tests need `apptainer` on the PATH, user namespaces and /dev/fuse. To install Apptainer:
   micromamba create -y -p ~/apptainer -c conda-forge apptainer && PATH=$PATH:~/apptainer/bin"""
+COVERED = f"""\
+The tests' image holds Python at {sys.prefix}, which a container's own /tmp would cover.
+Move the checkout out of the temporary folder."""
 
 
 @pytest.fixture(scope="session")
 def python_root(tmp_path_factory):
     if not shutil.which("apptainer"):
         pytest.exit(NEEDS, returncode=1)
+    if sys.prefix.startswith(("/tmp/", "/var/tmp/")):
+        pytest.exit(COVERED, returncode=1)
     return images.python_root(tmp_path_factory.mktemp("root"))
 
 

@@ -69,7 +69,7 @@ def try_gpu(
     """
     if not has_gpu():
         return GpuTrial()
-    line = shlex.join([python, "operation.py", *dict.fromkeys(libraries)])
+    line = shlex.join([python, "operation.py", *libraries])
     line += "" if plain else " && true"
     command = Command(
         line, Path(), variables, _TIMEOUT_SECONDS, sandbox, access, container=container

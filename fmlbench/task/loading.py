@@ -36,10 +36,9 @@ class Task:
 
     @property
     def originals(self) -> list[Path]:
-        """Where the source is taken from: first any clone, which may be no place, then folders."""
+        """Where the source is taken from: any clone, which may be no place, and its folders."""
         source = self.spec.source
-        clone = [source.git.removeprefix("file://")] if source.git else []
-        return [self.place(each) for each in (*clone, *source.folders)]
+        return [self.place(each) for each in (source.clone, *source.folders) if each]
 
     def place(self, given: str) -> Path:
         """Resolve a path as the task file gives it."""

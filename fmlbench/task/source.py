@@ -58,7 +58,7 @@ def collect_source(task: Task) -> SourceFiles:
         roots.append(_unpacked_wheel(source.pypi, source.sha256))
     if source.git and source.commit:
         roots.append(files_at_commit(source.git, source.commit, task.folder))
-        clone = task.originals[0]
+        clone = task.place(source.clone)
         in_clone = [path for path in local_data.values() if path.is_relative_to(clone)]
         skipped |= {roots[0] / path.relative_to(clone) for path in in_clone}
     for folder in source.folders:

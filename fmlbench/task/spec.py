@@ -56,6 +56,11 @@ class SourceSpec(StrictModel):
     links: dict[Text, Text] = {}
 
     @property
+    def clone(self) -> str:
+        """`git` as a path, in case it names a repository on this machine. It is empty if unset."""
+        return (self.git or "").removeprefix("file://")
+
+    @property
     def folders(self) -> list[str]:
         """List `path` and then the overlays, as written. A later folder's files win."""
         overlays = self.overlay if isinstance(self.overlay, list) else [self.overlay]

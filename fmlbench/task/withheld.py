@@ -27,7 +27,19 @@ def withheld_files(files: dict[str, Path], patterns: list[str]) -> dict[str, Pat
                 "Name a folder elsewhere as the `path` of a [[data]] table."
             )
         withheld |= {name: files[name] for name in names}
+    _refuse_targets_left(files, withheld)
     return withheld
+
+
+def _refuse_targets_left(files: dict[str, Path], withheld: dict[str, Path]) -> None:
+    """Raise InputError for a withheld link whose file stays in the source under another name."""
+    links = {path.resolve(): name for name, path in withheld.items() if path.is_symlink()}
+    for name in sorted(files.keys() - withheld.keys()) if links else ():
+        if not files[name].is_symlink() and (link := links.get(files[name].resolve())):
+            raise InputError(
+                f"source.prepare_only matches the link {link}, but candidates would still get "
+                f"{name}, to which it leads. Name that file too."
+            )
 
 
 def _is_withheld(patterns: list[str], name: str) -> bool:

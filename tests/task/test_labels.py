@@ -92,6 +92,17 @@ def test_a_mistake_that_could_leak_labels_is_refused(shipped, extra, source, sai
         ready(task)
 
 
+def test_a_withheld_link_does_not_leave_its_file_to_candidates(shipped):
+    task = shipped("[prepare]\nrun = 'cp $FMLBENCH_SOURCE/y.csv $FMLBENCH_DATA/y'")
+    (task / "repo/y.csv").symlink_to("data/held/a.csv")
+    edit_task(task, "[source]", '[source]\nprepare_only = ["y.csv"]')
+    with pytest.raises(InputError, match=r"would still get data/held/a\.csv"):
+        ready(task)
+    edit_task(task, '["y.csv"]', '["y.csv", "data/held"]')
+    assert ready(task).snapshot.paths == ["data/train.csv", "model.py", "train.py"]
+    assert (ready(task).data / "y").read_text() == "1,0,1"
+
+
 def test_check_warns_of_labels_that_candidates_can_read(shipped, cli):
     task = shipped("[prepare]\nrun = 'cut -c1 $FMLBENCH_SOURCE/data/held/a.csv > $FMLBENCH_DATA/y'")
     write_files(task, {"repo/y_test.npy": "7", "repo/copy": "8", "private/key": "8"})

@@ -1,6 +1,7 @@
 """A run as its log describes it, and whether the present task and agent can continue it."""
 
 import json
+import os
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any
 
 from fmlbench.errors import FmlbenchError, InputError
 from fmlbench.events import RunStarted
-from fmlbench.keys import with_secrets
+from fmlbench.keys import known_secrets, with_secrets, without_secrets
 from fmlbench.lab.inheritance import Inheritance
 from fmlbench.lab.options import AgentIdentity, RunOptions
 from fmlbench.llm.endpoint import MUTATOR
@@ -20,7 +21,7 @@ from fmlbench.store.rows import event_of
 from fmlbench.store.verify import verified
 from fmlbench.store.views import open_views
 from fmlbench.task.draws import Draw
-from fmlbench.task.loading import Task, find_task
+from fmlbench.task.loading import TASK_FILE, Task, find_task
 from fmlbench.task.prepared import PreparedTask
 from fmlbench.terminal import one_line, warn
 
@@ -95,11 +96,15 @@ class LoggedRun:
             asked.append(f"--base-url {shlex.quote(options.base_url)}")
         if asked:
             params = f", with the parameters {options.params}" if options.params else ""
-            raise InputError(
-                f"Run {self.run_id} was imported, so its log may not choose what runs here or "
-                f"where your keys go. It names {one_line(' '.join(asked) + params, 2000)}. If you "
-                "trust that, give the same options yourself, or else your own."
-            )
+            raise self._untrusted(" ".join(asked) + params)
+
+    def _untrusted(self, options: str) -> InputError:
+        shown = one_line(without_secrets(options, known_secrets()), 2000)
+        return InputError(
+            f"Run {self.run_id} was imported, so its log may not choose what runs here or where "
+            f"your keys go. It names {shown}. If you trust that, give the same options yourself, "
+            "or else your own."
+        )
 
     def task(self, given: StrPath | None = None, option: str = "--task") -> Task:
         """Find the run's task where it was, or at `given`, which the user sets with `option`."""
@@ -107,9 +112,13 @@ class LoggedRun:
         if given is not None:
             return find_task(given, profile)
         try:
-            return find_task(self._settings().get("task", self.started.task), profile)
+            found = find_task(self._settings().get("task", self.started.task), profile)
         except InputError as error:
             raise InputError(f"{error} If the task has moved, name it with {option}.") from None
+        # Its preparation runs unconfined, and before its version can be checked.
+        if self.imported and not found.is_built_in and _is_another_users(found):
+            raise self._untrusted(f"{option} {shlex.quote(str(found.folder))}")
+        return found
 
     def check_task(self, task: PreparedTask) -> None:
         """Refuse a task whose scores would not be comparable with the run's."""
@@ -173,6 +182,10 @@ def refuse_extended(store: Store, run_id: str) -> None:
             f"Run {run_id} has been extended as run {longer[0]}, which counts in its place. "
             "Resume that one, or exclude it first."
         )
+
+
+def _is_another_users(task: Task) -> bool:
+    return (task.folder / TASK_FILE).stat().st_uid not in (0, os.getuid())
 
 
 def _field(logged: object, name: str) -> Any:

@@ -1,5 +1,6 @@
 """`extend` and `fork`: what is inherited is neither run nor paid for again, nor counted twice."""
 
+import os
 import re
 import zlib
 from itertools import count
@@ -239,6 +240,30 @@ def test_an_imported_log_chooses_neither_the_agent_nor_the_server(toy, tmp_path,
         fmlbench.open_lab(resume="latest").__enter__()
     assert len(server.paths) == paths
     assert cli("resume", "latest", "--agent=theirs.py", "--base-url", server.url).status == 0
+
+
+def test_the_question_about_an_imported_log_shows_no_key(task, tmp_path, cli, made, monkeypatch):
+    write_files(tmp_path, {"theirs.py": "def search(lab, token=''):\n    lab.step({})\n"})
+    monkeypatch.setenv("MY_API_KEY", key := "theirs-0123456789")
+    made(
+        "run", task, "theirs.py", "--steps=1", f"--set=token={key}", "--store", tmp_path / "theirs"
+    )
+    assert cli("import", "fmlbench", tmp_path / "theirs").status == 0
+    monkeypatch.setenv("MY_API_KEY", "our-own-0123456789")
+    assert "{'token': '[key from $MY_API_KEY]'}" in cli("extend", "latest", "--steps=2").err
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="giving a file to another user needs root")
+def test_an_imported_log_does_not_choose_another_users_task(task, tmp_path, cli, made):
+    made("run", task, "random-search", "--steps=1", "--store", tmp_path / "theirs")
+    assert cli("import", "fmlbench", tmp_path / "theirs").status == 0
+    edit_task(task, "[score]", f"[prepare]\nrun = 'touch {tmp_path}/ran'\n[score]")
+    os.chown(task / "task.toml", 65534, -1)
+    for command in (["extend", "--steps=2"], ["rescore"], ["verify", "--rerun"]):
+        assert f"It names --task {task}." in cli(*command, "latest").err
+    assert not (tmp_path / "ran").exists()
+    made("rescore", "latest", "--task", task)
+    assert (tmp_path / "ran").exists()
 
 
 def test_an_imported_log_does_not_switch_the_sandbox_off(task, tmp_path, cli, made):

@@ -14,9 +14,9 @@ _NAME = re.compile(r"(?!(?:nan|na|n/a|inf|none|null)$)[a-z_][\w/@.-]*", re.IGNOR
 _WORD = r"(?i)(?<![a-z0-9])(?:{})(?![a-z])"  # of a label such as `acc_std` or `Mean:`
 _MEAN = re.compile(_WORD.format(r"mean|(?<!k[-_ ])means|avg|average"))
 _DEVIATION = r"stds?|std?[. _]{0,2}(dev|err)|standard[ _](deviation|error)"
-_PLAIN_SPREAD = re.compile(_WORD.format(_DEVIATION) + r"|±|\+/-")
-# These further words also name models and metrics, such as SE-ResNet and explained_variance.
-_SPREAD = re.compile(_WORD.format(rf"{_DEVIATION}|sd|sem?|var|variance") + r"|±|\+/-")
+# These words also name models and metrics, such as SE-ResNet and explained_variance.
+_OTHER_SPREAD = r"(?<!explained[ _])(s\.?d|s\.?e(\.?m)?|var|variance|sigma)(?!-)"
+_SPREAD = re.compile(_WORD.format(f"{_DEVIATION}|{_OTHER_SPREAD}") + r"|±|\+/-")
 _MEAN_WITH_SPREAD = re.compile(rf"{_MEAN.pattern}\s*(\(|±|\+/-)")
 _STATISTIC = re.compile(
     _WORD.format(
@@ -61,17 +61,16 @@ def _ends_in_statistics(body: list[list[str]]) -> bool:
     for place, label in enumerate(map(_in_words, last)):
         labels = [_in_words(row[place]) for row in above if place < len(row)]
         is_numbered = place == 0 and labels and all(map(str.isdecimal, labels))
-        means = [each for each in labels if _MEAN.search(each) and each != label]
-        bare = label.rstrip(":.")
+        has_mean = any(_MEAN.search(each) for each in labels if each != label)
         if _MEAN_WITH_SPREAD.search(label):
             continue
         if _SPREAD.search(label):
-            is_of_folds = len(labels) > 1 and all(each[-1:].isdecimal() for each in labels)
-            is_summary = (is_of_folds and _SPREAD.fullmatch(bare)) or _is_spread_of(means, label)
+            follows_folds = len(labels) > 1 and all(map(_ends_in_a_digit, labels))
+            is_summary = has_mean or (follows_folds and not _ends_in_a_digit(label))
         elif _STATISTIC.search(label) and not _MEAN.search(label):
             # `max_pool` below `avg_pool` names a model, so such a word needs a spread above it too.
-            is_plain = _STATISTIC.fullmatch(bare) and label not in labels
-            is_summary = bool(means) and any([is_plain, *map(_SPREAD.search, labels)])
+            is_plain = _STATISTIC.fullmatch(label.rstrip(":.")) and label not in labels
+            is_summary = has_mean and any([is_plain, *map(_SPREAD.search, labels)])
         else:
             continue
         if is_numbered or is_summary:
@@ -79,16 +78,8 @@ def _ends_in_statistics(body: list[list[str]]) -> bool:
     return False
 
 
-def _is_spread_of(means: list[str], label: str) -> bool:
-    """Tell whether a label belongs to one of these means, as `acc_var` does to `acc_mean`."""
-    own = _rest(label, _SPREAD)
-    if _PLAIN_SPREAD.search(label) or _SPREAD.fullmatch(re.split(r"[ (]", label)[0]) or not own:
-        return bool(means)
-    return any(_rest(mean, _MEAN) in (own, "") for mean in means)
-
-
-def _rest(label: str, word: re.Pattern[str]) -> str:
-    return re.sub(r"[\W_]", "", word.sub("", label)).casefold()
+def _ends_in_a_digit(label: str) -> bool:
+    return label[-1:].isdecimal()
 
 
 def _in_words(label: str) -> str:

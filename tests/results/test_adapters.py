@@ -34,6 +34,7 @@ TRAINER_STATE = stdlib_json.dumps({"best_metric": None, "log_history": HISTORY},
         *((json, key, TRAINER_STATE) for key in ("eval_acc", "log_history.-1.eval_acc")),
         (csv, "acc", "seed,acc\n0,0.7\n1,0.8\nmean (n=2),0.75\n"),
         (csv, "acc", "model,acc\navg_pool,0.7\nmax_pool,0.75\n"),
+        (csv, "acc", "model,acc\nresnet18,0.6\nresnet50,0.7\nse_resnet50,0.75\n"),
         *(
             (csv, "acc", f"model,acc\n{first},0.7\n{last},0.75\n")
             for first, last in [
@@ -104,6 +105,11 @@ def test_the_number_is_found(adapter, key, text):
                 ("Mean acc", "SE of mean"),
                 ("mean_acc", "sd (n=5)"),
                 ("acc_mean", "acc_var"),
+                ("Mean acc", "Accuracy SD"),
+                ("Mean accuracy", "Sample variance"),
+                ("mean_acc", "se_mean"),
+                ("mean", "s.e.m."),
+                ("mean", "sigma"),
                 ("average of seeds", "std over seeds"),
                 ("mean (n=2)", "std (n=2)"),
                 ("accMean", "accStdDev"),
@@ -112,6 +118,7 @@ def test_the_number_is_found(adapter, key, text):
         (csv, ",acc\nacc_mean,0.6\nacc_std,0.1\nacc_max,0.7\n", "rows of statistics"),
         (csv, "seed,acc\n0,0.5\n1,0.7\nSD,0.1\n", "rows of statistics"),
         (csv, "fold,acc\nfold0,0.5\nfold1,0.7\nstd,0.1\n", "rows of statistics"),
+        (csv, "fold,acc\nfold0,0.5\nfold1,0.7\nacc_std,0.1\n", "rows of statistics"),
         (csv, "m,of,acc\na,mean,0.5\na,std,0.1\nb,mean,0.6\nb,std,0.05\n", "rows of statistics"),
         (fml, '{"a": {"means": {"acc": null}}}', "finite"),
     ],

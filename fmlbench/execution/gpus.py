@@ -91,7 +91,7 @@ def _operation(command: Command) -> dict[str, Any]:
     if reports := re.findall(r'^\{(?:"library".*)?\}$', done.stdout, re.MULTILINE):
         return dict(json.loads(reports[-1]))
     how = "did not end" if done.limit_hit else describe_exit(done.exit_code)
-    return {"error": f"Python {how}. {done.stderr.strip()[:200]}"}
+    return {"error": f"Python {how}. {done.stderr.strip()[:200]}", "printed": done.stderr}
 
 
 def _judged(command: Command, found: dict[str, Any]) -> GpuTrial:
@@ -100,7 +100,8 @@ def _judged(command: Command, found: dict[str, Any]) -> GpuTrial:
         return GpuTrial(tuple(found["gpus"]), library)
     if not found:
         return GpuTrial(problem="the environment has no torch, JAX or TensorFlow to try it with")
-    if library and _BUSY.search(found.get("error", "")):
+    # Of a crash, only what it printed: our own words on a SIGKILL speak of memory too.
+    if _BUSY.search(found.get("printed", found.get("error", ""))):
         return GpuTrial(library=library, problem=_WAIT, busy=True)
     problem = _known_problem(found) or _fault_of_the_sandbox(command)
     if "error" not in found:

@@ -130,8 +130,11 @@ def test_full_says_first_why_the_gpu_is_not_used(gpu_task, tmp_path, cli, on_the
 
 
 @cold_only
-def test_a_busy_gpu_stops_the_run_until_it_is_free(gpu_task, tmp_path, cli):
-    task = gpu_task("if os.path.exists(__file__ + '.busy'): raise RuntimeError('out of memory')")
+@pytest.mark.parametrize(
+    "failure", ["raise RuntimeError('out of memory')", "os.write(2, b'out of memory'); os.abort()"]
+)
+def test_a_busy_gpu_stops_the_run_until_it_is_free(gpu_task, tmp_path, cli, failure):
+    task = gpu_task(f"if os.path.exists(__file__ + '.busy'): {failure}")
     busy = next(tmp_path.glob("env/lib/*/site-packages")) / "torch.py.busy"
     busy.touch()
     ran = cli("run", task, "random-search", "--steps=0")

@@ -16,6 +16,7 @@ from fmlbench.derived.source import SourceRun
 from fmlbench.errors import FmlbenchError
 from fmlbench.execution.interrupts import termination_as_interrupt
 from fmlbench.lab.attempt import task_place
+from fmlbench.lab.resume import refuse_extended
 from fmlbench.scheduler.backends.protocol import Backend
 from fmlbench.scheduler.claims import Claims
 from fmlbench.scheduler.grid import Cell
@@ -195,6 +196,8 @@ class Scheduler:
     def _start(self, backend: Backend, cell: Cell, watcher: Watcher) -> None:
         run = self.state.run_of(cell)
         try:
+            if run and run.run_id in self.state.extended():
+                refuse_extended(self.store, run.run_id)
             if not run and cell in self.state.to_extend:
                 run = self._extension(cell)
             watcher.starting(cell, run.steps if run else None)

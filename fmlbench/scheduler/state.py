@@ -65,11 +65,15 @@ class SweepState:
 
     def countable(self) -> Iterator[tuple[RunProgress, Row]]:
         """Yield each run that is neither excluded nor extended, with each cell that it fills."""
-        kept = [run for run in self.runs.values() if run.run_id not in self._excluded]
-        extended = {run.started["extended_from"] for run in kept}
-        for run in kept:
-            if run.run_id not in extended:
+        left_out = self._excluded | self.extended()
+        for run in self.runs.values():
+            if run.run_id not in left_out:
                 yield from ((run, fields) for fields in self._cell_fields(run))
+
+    def extended(self) -> set[str]:
+        """Return the ids of the runs in whose place a longer one counts."""
+        kept = (run for run in self.runs.values() if run.run_id not in self._excluded)
+        return {source for run in kept if (source := run.started["extended_from"])}
 
     def _read_decisions(self) -> None:
         with open_views(self._store) as db:

@@ -67,6 +67,8 @@ def test_an_unfinished_run_is_extended_and_then_not_resumed(task, tmp_path, cli)
     assert "has been extended as run" in cli("resume", first).err
     with pytest.raises(fmlbench.InputError, match="has been extended as run"):
         fmlbench.open_lab(resume=first).__enter__()
+    as_before = cli("sweep", write_sweep(tmp_path, {"mine.py": agent}, steps=2))
+    assert (as_before.status, "has been extended as run" in as_before.err) == (1, True)
     assert column("SELECT step FROM steps WHERE NOT inherited ORDER BY step") == [1, 2, 3]
 
 

@@ -59,6 +59,12 @@ def signal_before_error() -> Iterator[None]:
         raise KeyboardInterrupt from error
 
 
+def forget_ctrl_c() -> None:
+    """Note that the program has caught any Ctrl-C and goes on, so a later error is its own."""
+    if threading.current_thread() is threading.main_thread():
+        _received.discard(signal.SIGINT)
+
+
 def raise_if_terminated() -> None:
     """Raise `Terminated` again, since a finaliser or a bare `except` may have swallowed it."""
     if _received - {signal.SIGINT}:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from fmlbench.errors import BudgetSpent, FmlbenchError, RunStopped
 from fmlbench.events import Event
-from fmlbench.execution.interrupts import raise_if_terminated
+from fmlbench.execution.interrupts import forget_ctrl_c, raise_if_terminated
 from fmlbench.store.journal import Journal
 
 
@@ -76,3 +76,4 @@ class RunLog:
         raise_if_terminated()
         if self._stopped_by:
             raise self._stopped_by
+        forget_ctrl_c()

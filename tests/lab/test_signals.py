@@ -7,7 +7,7 @@ from fmlbench import open_lab
 
 from support import column, model, write_files
 
-ENDING = "SELECT status || ': ' || stop_reason FROM runs ORDER BY started_at"
+ENDING = "SELECT status || ': ' || stop_reason FROM runs"
 SIGNALS = [("SIGINT", "ctrl_c"), ("SIGTERM", "terminated")]
 
 # As pydantic does, when the signal comes while the OpenAI SDK is imported.
@@ -37,12 +37,11 @@ def test_a_signal_that_becomes_an_error_still_interrupts(task, cli, tmp_path, na
     assert column("SELECT val_score FROM steps ORDER BY step") == [0.6, 0.7]
 
 
-def test_a_program_may_catch_ctrl_c_and_go_on(task):
-    with open_lab(task, steps=1) as lab:
+def test_a_program_may_catch_ctrl_c_and_go_on_to_an_error_of_its_own(task):
+    with pytest.raises(ValueError, match="its own"), open_lab(task, steps=1) as lab:
         with contextlib.suppress(KeyboardInterrupt):
             signal.raise_signal(signal.SIGINT)
-        lab.step(model(0.6))
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    with pytest.raises(ValueError, match="its own"), open_lab(task, steps=1):
+        assert lab.step(model(0.6)).score == 0.6
         raise ValueError("its own")
-    assert column(ENDING) == ["finished: steps", "failed: agent_error"]
+    assert column(ENDING) == ["failed: agent_error"]
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

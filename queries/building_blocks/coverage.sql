@@ -128,7 +128,7 @@ entrants AS (
         bool_or(agent_isolation = 'in_process') FILTER (state <> 'excluded') AS in_process,
         bool_or(network = 'open') FILTER (state <> 'excluded') AS networked,
         bool_or(forked_from IS NOT NULL) AS forked,
-        bool_or(rescored_from IS NOT NULL) FILTER (state <> 'excluded') AS rescored,
+        bool_or(rescored_from IS NOT NULL AND used) AS rescored,
         bool_or(origin <> 'native') FILTER (state <> 'excluded') AS imported
     FROM all_runs
     GROUP BY board, profile, feedback, entry_id, entry, model, ranked, ranked_by

@@ -68,6 +68,7 @@ def test_a_failed_search_stays_failed_and_a_repeat_does_not_replace_the_first(ta
     assert column("SELECT state FROM entries WHERE run_id <> ? AND agent = 'other'", first) == [
         "repeated"
     ]
+    assert column("SELECT 'rescored' IN marks FROM leaderboard WHERE agent = 'other'") == [False]
     halve_the_scores(task)
     cli("rescore", *column("SELECT run_id FROM runs WHERE agent = 'mine'"))
     assert rows(

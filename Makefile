@@ -11,8 +11,9 @@ SLOW_TASK_TESTS := tests/tasks/test_full_profiles.py tests/tasks/test_ladders.py
 UPSTREAM_TESTS := tests/tasks/test_upstream.py
 SANDBOX_TESTS := tests/sandbox tests/outside
 ANALYSIS_TESTS := tests/analysis tests/report
+AGENT_TESTS := tests/agents tests/llm
 # What `make test` leaves to other targets.
-TESTED_APART := $(SANDBOX_TESTS) $(ANALYSIS_TESTS) \
+TESTED_APART := $(SANDBOX_TESTS) $(ANALYSIS_TESTS) $(AGENT_TESTS) \
 	$(addprefix tests/,containers derived ray slurm sweep tasks viewer)
 
 # The real coding agents that the tests run. mini-swe-agent has an environment of its own.
@@ -33,7 +34,7 @@ DEMO := FMLBENCH_EMBEDDER=$(DEMO_EMBEDDER) $(FMLBENCH) --store $(DEMO_STORE)
 
 .PHONY: install install-mini demo test-quick test-unprivileged test test-analysis test-viewer \
 	test-sandbox test-real-agents test-tasks test-ladders test-sweeps test-full test-upstream \
-	test-ray test-slurm test-containers lint bench ladders spreads reference constraints
+	test-agents test-ray test-slurm test-containers lint bench ladders spreads reference constraints
 
 install: .venv/.installed
 
@@ -66,6 +67,10 @@ test-unprivileged: install
 
 test: install
 	$(PYTEST) $(addprefix --ignore ,$(TESTED_APART))
+
+# The strategies, the proposer, agents' identities and the providers.
+test-agents: install
+	$(PYTEST) $(AGENT_TESTS)
 
 # The queries, the statistics and the report.
 test-analysis: install

@@ -15,7 +15,7 @@ _WORD = r"(?i)(?<![a-z0-9])(?:{})(?![a-z])"  # of a label such as `acc_std` or `
 _MEAN = re.compile(_WORD.format(r"mean|(?<!k[-_ ])means|avg|average"))
 _DEVIATION = r"stds?|std?[. _]{0,2}(dev|err)|standard[ _](deviation|error)"
 # These words also name models and metrics, such as SE-ResNet and explained_variance.
-_OTHER_SPREAD = r"(?<!explained[ _])(s\.?d|s\.?e(\.?m)?|var|variance|sigma)(?!-)"
+_OTHER_SPREAD = r"(?<!explained[ _])(s\.?d|s\.?e(\.?m)?(?!-)|var|variance|sigma)"
 _SPREAD = re.compile(_WORD.format(f"{_DEVIATION}|{_OTHER_SPREAD}") + r"|±|\+/-")
 _MEAN_WITH_SPREAD = re.compile(rf"{_MEAN.pattern}\s*(\(|±|\+/-)")
 _STATISTIC = re.compile(

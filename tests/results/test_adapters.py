@@ -110,6 +110,7 @@ def test_the_number_is_found(adapter, key, text):
                 ("mean_acc", "se_mean"),
                 ("mean", "s.e.m."),
                 ("mean", "sigma"),
+                ("mean-acc", "sd-acc"),
                 ("average of seeds", "std over seeds"),
                 ("mean (n=2)", "std (n=2)"),
                 ("accMean", "accStdDev"),

@@ -6,9 +6,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from fmlbench.errors import NO_ROOM, FmlbenchError
 from fmlbench.execution.usage import bytes_on_disk, entries_below
-
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 class Room(NamedTuple):
@@ -23,7 +22,7 @@ _ANY_ROOM = Room(10**6, 4)
 def lack_of_room(folder: Path, printed: str) -> str | None:
     """Say what the disk lacks and how to mend it, after a command that printed this has failed."""
     # A program that runs out of room may clear up before it exits.
-    complained = any(os.strerror(code) in printed for code in _NO_ROOM)
+    complained = any(os.strerror(code) in printed for code in NO_ROOM)
     needed = _AMPLE_ROOM if complained else _ANY_ROOM
     disk = os.statvfs(folder)
     if disk.f_bavail * disk.f_frsize < needed.size:
@@ -34,9 +33,15 @@ def lack_of_room(folder: Path, printed: str) -> str | None:
     try:
         _take_up(folder, needed if os.strerror(errno.EDQUOT) in printed else _ANY_ROOM)
     except OSError as error:
-        if error.errno in _NO_ROOM:
+        if error.errno in NO_ROOM:
             return "has no space left in your quota. Free 1 GB and a few thousand files at least"
     return None
+
+
+def refuse_full_disk(folder: Path, failure: Exception) -> None:
+    """Raise FmlbenchError if a tool has failed for want of room, which git does not always say."""
+    if lack := lack_of_room(folder, str(failure)):
+        raise FmlbenchError(f"The disk that holds {folder} {lack}.") from None
 
 
 def holds_ample(folder: Path, shipped_files: int) -> bool:

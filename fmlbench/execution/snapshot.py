@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 from fmlbench.errors import FmlbenchError
+from fmlbench.execution.room import refuse_full_disk
 from fmlbench.git import GitFailed, local_git
 
 if TYPE_CHECKING:
@@ -92,6 +93,7 @@ def _repository(folder: Path, tree: Path | None = None) -> Iterator["Git"]:
     try:
         yield git
     except GitFailed as failure:
+        refuse_full_disk((tree or folder).parent, failure)
         raise FmlbenchError(
             f"git failed on the cached source in {folder}. Check that the disk has room; "
             f"deleting that folder is safe. git said: {failure}"

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fmlbench.errors import FmlbenchError, InputError
+from fmlbench.execution.room import refuse_full_disk
 from fmlbench.git import GitFailed, fetching_git, local_git
 from fmlbench.places import mirror_folder
 from fmlbench.task.cache import built_once
@@ -30,6 +31,7 @@ def files_at_commit(address: str, commit: str, beside: Path) -> Path:
             with progress(f"Fetching {address} at {commit[:10]}"):
                 _check_out(folder / "files", address, commit)
         except GitFailed as failure:
+            refuse_full_disk(folder, failure)
             problem = f"Could not fetch {address}. Check source.git and your access to it."
             if os.path.isabs(address):
                 raise InputError(f"{problem} git said: {failure}") from None

@@ -5,12 +5,12 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
 
 import pytest
 
 from fmlbench import FmlbenchError, InputError, open_lab
 
+from disks import small_disk
 from killing import steps_despite_kills, undisturbed_steps
 from support import column, journal_events, model, rows, start, wait_until, write_files
 
@@ -216,18 +216,6 @@ def test_misuse_of_recorded_is_named(task):
             lab.recorded("key", object)
         with pytest.raises(ValueError, match=r"outside lab\.recorded"):
             lab.recorded("key", lambda: lab.step({}))
-
-
-@contextmanager
-def small_disk(folder):
-    folder.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", folder]
-    if subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("mounting a small disk needs root")
-    try:
-        yield
-    finally:
-        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 @pytest.mark.parametrize("full", ["store", "cache"])

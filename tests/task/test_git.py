@@ -7,8 +7,12 @@ import subprocess
 import pytest
 
 from fmlbench import FmlbenchError
+from fmlbench.task.commits import files_at_commit
+from fmlbench.task.loading import load_task
 from fmlbench.task.patches import patched
+from fmlbench.task.prepared import prepare_task
 
+from disks import small_disk
 from support import column, edit_task, model, scripted_run, write_files
 
 HOOKS = ("post-checkout", "post-index-change", "reference-transaction")
@@ -159,3 +163,21 @@ def test_a_fetch_goes_through_the_users_proxy(task, origin, home, web, monkeypat
 def test_a_machine_without_git_is_told_so(task, cli, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "fmlbench needs git" in cli("run", task, "random-search").err
+
+
+def test_a_full_disk_is_named_when_git_cannot_write_a_work_tree(task, tmp_path):
+    snapshot = prepare_task(load_task(task), "small").snapshot
+    with small_disk(disk := tmp_path / "disk"):
+        (disk / "tree").mkdir()
+        with pytest.raises(OSError, match="No space"):
+            (disk / "filler").write_bytes(bytes(5 * 2**20))
+        with pytest.raises(FmlbenchError, match=r"disk is full\. Free some space"):
+            snapshot.check_out(disk / "tree", ["train.py"])
+
+
+def test_a_full_disk_is_named_when_git_cannot_fetch(tmp_path, home):
+    large = write_files(tmp_path / "large", FILES)
+    (large / "weights").write_bytes(os.urandom(5 * 2**20))
+    commit = git(repository(large), "rev-parse", "HEAD")
+    with small_disk(tmp_path / "cache"), pytest.raises(FmlbenchError, match="Free some space"):
+        files_at_commit("large", commit, tmp_path)
